@@ -1,0 +1,1 @@
+"""Tell tissue apart by its texture."""

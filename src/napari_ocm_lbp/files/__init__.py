@@ -1,0 +1,1 @@
+"""Images, annotations, tables and exports; one small module per format."""

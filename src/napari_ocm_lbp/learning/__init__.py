@@ -1,0 +1,1 @@
+"""Classifiers and column selection: arrays in, arrays out."""

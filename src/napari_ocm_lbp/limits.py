@@ -1,0 +1,21 @@
+"""Sizes past which a job is refused before it starts."""
+
+from napari_ocm_lbp.errors import InputError
+
+PIXELS = 10_000_000_000
+"""In one plane of a file that can be read piece by piece."""
+
+DECODED_BYTES = 2_000_000_000
+"""Of an image that has to be decoded whole."""
+
+CELLS = 1_000_000
+OPERATORS = 128
+COLUMNS = 4096
+CLASSES = 250
+MODEL_BYTES = 500_000_000
+
+
+def check(amount: int, limit: int, what: str, advice: str = "") -> None:
+    """Refuse ``amount`` if it passes ``limit``; ``what`` reads like "scan.tif: pixels"."""
+    if amount > limit:
+        raise InputError(f"{what}: {amount:,} is over the limit of {limit:,}. {advice}".strip())

@@ -1,0 +1,1 @@
+"""The model and its file; tissue maps, foci and verdicts."""

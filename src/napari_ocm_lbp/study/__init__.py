@@ -1,0 +1,1 @@
+"""The study folder, its classes and settings; samples and their cache."""

@@ -1,0 +1,1 @@
+"""Folds, metrics, thresholds and comparisons; training a finished model."""

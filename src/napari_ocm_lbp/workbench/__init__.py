@@ -1,0 +1,1 @@
+"""The state of an interactive session, without Qt."""
