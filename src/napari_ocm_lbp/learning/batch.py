@@ -1,0 +1,108 @@
+"""Training samples, and the sums that stand in for them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.learning.scaling import square_roots
+
+
+@dataclass(frozen=True, eq=False)
+class Crowd:
+    """The samples of one class in one batch, where they outnumber the columns."""
+
+    rows: Array
+    covariance: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """A batch as weighted points: one at the mean of each crowd, and one per other sample.
+
+    A covariance is kept only where it is smaller than the samples that it replaces.
+    """
+
+    points: Array
+    labels: Array
+    weights: Array
+    crowds: Mapping[int, Crowd]
+    """By the index of their point."""
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """One image's, or one specimen's, training samples. Its arrays must not change."""
+
+    features: Array
+    """(samples, columns) raw histograms."""
+    labels: Array
+    """Class indices from 0."""
+    specimen: str
+    weights: Array | None = None
+    """A sample of weight 0 is left out."""
+
+    @cached_property
+    def sums(self) -> Sums:
+        """What linear fits need of the square roots, computed once."""
+        labels, weights = np.asarray(self.labels, np.intp), self.sample_weights()
+        self._check(labels, weights)
+        alone = weights > 0
+        crowded = np.flatnonzero(np.bincount(labels[alone]) > max(self.features.shape[1], 1))
+        means, totals, crowds = [], [], {}
+        for index, label in enumerate(crowded):
+            rows = np.flatnonzero(alone & (labels == label))
+            alone[rows] = False
+            totals.append(weights[rows].sum())
+            shares = weights[rows] / totals[-1]
+            points = square_roots(self.features[rows]).astype(np.float64)
+            means.append(shares @ points)
+            points -= means[-1]
+            points *= np.sqrt(shares)[:, None]
+            crowds[index] = Crowd(rows.astype(np.int32), points.T @ points)
+        return Sums(
+            np.vstack([*means, square_roots(self.features[alone])], dtype=np.float32),
+            np.concatenate([crowded, labels[alone]]),
+            np.concatenate([totals, weights[alone]]),
+            crowds,
+        )
+
+    def sample_weights(self) -> Array:
+        """The weights, which are 1 where none were given."""
+        if self.weights is None:
+            return np.broadcast_to(1.0, len(self.labels))
+        return np.asarray(self.weights, np.float64)
+
+    def _check(self, labels: Array, weights: Array) -> None:
+        if self.features.ndim != 2 or not labels.shape == weights.shape == self.features.shape[:1]:
+            problem = "each sample needs one row of features, one class and one weight"
+        elif not np.isfinite(self.features).all():
+            problem = "some features are not finite"
+        elif (labels < 0).any():
+            problem = "a class index is negative"
+        elif not (np.isfinite(weights) & (weights >= 0)).all():
+            problem = "weights must be finite, and 0 or more"
+        else:
+            return
+        raise InputError(f"Specimen {self.specimen}: {problem}.")
+
+
+def merge(batches: Sequence[Batch]) -> list[Batch]:
+    """Join the batches of each specimen into one, in order of first appearance."""
+    groups: dict[str, list[Batch]] = {}
+    for batch in batches:
+        groups.setdefault(batch.specimen, []).append(batch)
+    return [
+        group[0]
+        if len(group) == 1
+        else Batch(
+            np.concatenate([batch.features for batch in group]),
+            np.concatenate([batch.labels for batch in group]),
+            specimen,
+            np.concatenate([batch.sample_weights() for batch in group]),
+        )
+        for specimen, group in groups.items()
+    ]

@@ -1,0 +1,79 @@
+"""How far features lie from everything seen in training."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.learning.batch import Batch
+from napari_ocm_lbp.learning.blas import one_thread
+from napari_ocm_lbp.learning.distances import squared_distances
+from napari_ocm_lbp.learning.methods.lda import shrunk_covariance
+from napari_ocm_lbp.learning.pool import Pool
+from napari_ocm_lbp.learning.scaling import Scaling, moved_columns
+from napari_ocm_lbp.learning.stored import Stored
+
+_SHRINKAGE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity:
+    """The shrunk Mahalanobis distance to the nearest class."""
+
+    columns: Array
+    scaling: Scaling
+    whitening: Array
+    means: Array
+    """Of the classes, whitened."""
+
+    @classmethod
+    def fit(
+        cls,
+        batches: Sequence[Batch],
+        class_count: int,
+        columns: Sequence[int] | Array | None = None,
+    ) -> "Familiarity":
+        """Fit from the batches' sums. One class is enough."""
+        with one_thread():
+            pool = Pool.of(batches, class_count, columns)
+            whitening = np.linalg.inv(np.linalg.cholesky(shrunk_covariance(pool, _SHRINKAGE))).T
+            # A pattern that training never showed is a sign of the unfamiliar, so it must count.
+            gain = pool.scaling.gain
+            usual = np.median(gain[gain > 0]) if gain.any() else 1.0
+            scaling = replace(pool.scaling, gain=np.where(gain > 0, gain, usual))
+            means = scaling(pool.means) @ whitening
+        whitening = np.ascontiguousarray(whitening, np.float32)
+        return cls(pool.columns, scaling, whitening, means.astype(np.float32))
+
+    def distance(self, features: Array) -> Array:
+        """One distance for each row of raw features."""
+
+        def of_points(points: Array) -> Array:
+            nearest = squared_distances(points @ self.whitening, self.means).min(axis=1)
+            return np.asarray(np.sqrt(nearest))
+
+        out = np.empty(len(features))
+        return self.scaling.map_rows(of_points, features, self.columns, out, len(self.means))
+
+    def reading(self, columns: Array) -> "Familiarity":
+        """The same distance for inputs that hold ``self.columns[i]`` at ``columns[i]``."""
+        return replace(self, columns=moved_columns(self.columns, columns))
+
+    def to_arrays(self) -> dict[str, Array]:
+        """Everything, as numeric arrays."""
+        arrays = {"columns": self.columns, "whitening": self.whitening, "means": self.means}
+        return arrays | vars(self.scaling)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], column_count: int) -> "Familiarity":
+        """Undo ``to_arrays``. Damaged arrays raise ``InputError``."""
+        stored = Stored(arrays)
+        columns = stored.indices("columns", None, below=column_count)
+        width = len(columns)
+        return cls(
+            columns,
+            stored.scaling(width),
+            stored.numbers("whitening", width, width, dtype=np.float32),
+            stored.numbers("means", None, width, dtype=np.float32),
+        )

@@ -1,0 +1,113 @@
+"""From a recipe and batches of samples to a classifier."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.learning import tempering
+from napari_ocm_lbp.learning.batch import Batch
+from napari_ocm_lbp.learning.blas import one_thread
+from napari_ocm_lbp.learning.classifier import Classifier
+from napari_ocm_lbp.learning.pool import Pool, Samples
+from napari_ocm_lbp.learning.table import Scorer, kind_named
+
+_PROBE_SAMPLES = 1000
+"""How many samples are scored for a temperature, in each fold."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fit. A mistake in it raises ``InputError`` at once."""
+
+    classifier: str = "lda"
+    options: Mapping[str, float] = field(default_factory=dict, hash=False)
+    select: int | None = None
+    """Keep only so many columns, by information gain."""
+    seed: int = 0
+    columns: tuple[int, ...] | None = None
+    """Use only these columns, so that one batch's sums serve many feature sets."""
+    equal_specimens: bool = False
+    """Give each specimen the same weight within a class."""
+
+    def __post_init__(self) -> None:
+        self.settings()
+        if self.select is not None and self.select < 1:
+            raise InputError(f"Select 1 or more columns, not {self.select}.")
+        if self.seed < 0:
+            raise InputError(f"The seed must be 0 or more, not {self.seed}.")
+
+    def settings(self) -> dict[str, float]:
+        """All of the classifier's options, defaults included."""
+        return kind_named(self.classifier).settings(self.options)
+
+
+def fit(
+    recipe: Recipe, batches: Sequence[Batch], class_count: int, *, calibrate: bool = True
+) -> Classifier:
+    """Fit a classifier that takes all classes as equally likely.
+
+    ``calibrate`` sets the temperature on held-out specimens, at the cost of three smaller fits.
+    It changes probabilities, never the most probable class.
+    """
+    kind = kind_named(recipe.classifier)
+    with one_thread():
+        pool = Pool.of(batches, class_count, recipe.columns, recipe.equal_specimens)
+        if len(pool.classes) < 2:
+            raise InputError("Only one class has samples: annotate at least two classes.")
+        if recipe.select is not None and recipe.select < len(pool.columns):
+            from napari_ocm_lbp.learning.selection import best_columns  # loads Numba
+
+            pool = pool.with_columns(best_columns(pool, recipe.select, recipe.seed))
+        scorer = kind.method.train(pool, recipe.settings(), recipe.seed)
+        temperature = _lead_temperature(recipe, pool, scorer) if kind.tempered else 1.0
+        if kind.tempered and calibrate and (held_out := _held_out_scores(recipe, pool)):
+            temperature = tempering.held_out_temperature(held_out, temperature)
+        return Classifier(
+            kind.name, pool.columns, class_count, pool.classes, pool.scaling, scorer, temperature
+        )
+
+
+def estimate_seconds(
+    recipe: Recipe, batches: Sequence[Batch], class_count: int, *, calibrate: bool = False
+) -> float:
+    """Roughly how long one ``fit`` takes on one core, once the batches have their sums."""
+    if not batches:
+        return 0.0
+    kind = kind_named(recipe.classifier)
+    samples = sum(len(batch.labels) for batch in batches)
+    columns = len(recipe.columns) if recipe.columns else batches[0].features.shape[1]
+    seconds = 0.002 + 3e-6 * len(batches) + 1e-10 * columns**2 * min(samples, 50 * len(batches))
+    if recipe.select is not None and recipe.select < columns:
+        seconds += 2e-7 * min(samples, 5000) * columns
+        columns = recipe.select
+    seconds += kind.method.seconds(samples, columns, class_count, recipe.settings())
+    return seconds * (tempering.FOLDS if calibrate and kind.tempered else 1)
+
+
+def _lead_temperature(recipe: Recipe, pool: Pool, scorer: Scorer) -> float:
+    if kind_named(recipe.classifier).lead_at_means:
+        count = len(pool.classes)
+        probe = Samples(pool.scaling(pool.means), np.arange(count), np.ones(count))
+    else:
+        probe = pool.standardized(_PROBE_SAMPLES, recipe.seed)
+    return tempering.lead_temperature(scorer.scores(probe.points), probe.labels, probe.weights)
+
+
+def _held_out_scores(recipe: Recipe, pool: Pool) -> Samples | None:
+    """Score each specimen with a fit that has not seen it."""
+    method = kind_named(recipe.classifier).method
+    scores, labels, weights = [], [], []
+    for training, held_out in tempering.inner_folds(pool, recipe.seed):
+        scorer = method.train(training, recipe.settings(), recipe.seed)
+        probe = held_out.draw(_PROBE_SAMPLES, recipe.seed)
+        scores.append(np.full((len(probe.labels), pool.classes[-1] + 1), -np.inf))
+        scores[-1][:, training.classes] = scorer.scores(training.scaling(probe.points))
+        labels.append(held_out.classes[probe.labels])
+        class_weights = np.bincount(held_out.ranks, held_out.weights)
+        weights.append(probe.weights / probe.weights.sum() * len(class_weights))
+        weights[-1] *= class_weights[probe.labels]
+    if not scores:
+        return None
+    return Samples(np.concatenate(scores), np.concatenate(labels), np.concatenate(weights))

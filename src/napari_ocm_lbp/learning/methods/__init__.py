@@ -1,0 +1,1 @@
+"""One module per classifier, each with ``train``, ``load`` and ``seconds``."""

@@ -1,0 +1,195 @@
+"""The batches of one fit, weighted so that every class counts the same."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.learning.batch import Batch, Crowd
+from napari_ocm_lbp.learning.scaling import Scaling, square_roots
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Single samples. Every class has the same total weight, and the mean weight is 1."""
+
+    points: Array
+    labels: Array
+    weights: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The points of several batches' sums, in the chosen columns."""
+
+    points: Array
+    labels: Array
+    weights: Array
+    specimens: Array
+    """Each point's specimen, as a number."""
+    crowd_of: Array
+    """Each point's index in ``crowds``, or -1 for a single sample."""
+    crowds: Sequence[tuple[Batch, Crowd]]
+    columns: Array
+
+    @classmethod
+    def of(
+        cls,
+        batches: Sequence[Batch],
+        class_count: int,
+        columns: Sequence[int] | Array | None = None,
+        equal_specimens: bool = False,
+    ) -> "Pool":
+        """Pool ``batches``, which must hold at least one sample."""
+        batches = [batch for batch in batches if len(batch.sums.labels)]
+        if not batches:
+            raise InputError("There are no samples to train on: annotate at least two classes.")
+        sums = [batch.sums for batch in batches]
+        if len({part.points.shape[1] for part in sums}) > 1:
+            raise InputError("The samples do not all have the same number of features.")
+        labels = np.concatenate([part.labels for part in sums])
+        if labels.max() >= class_count:
+            raise InputError(f"A sample has class index {labels.max()} of {class_count} classes.")
+        sizes = [len(part.labels) for part in sums]
+        numbers: dict[str, int] = {}
+        specimens = np.repeat(
+            [numbers.setdefault(b.specimen, len(numbers)) for b in batches], sizes
+        )
+        weights = np.concatenate([part.weights for part in sums])
+        if equal_specimens:
+            weights = _shares(weights, specimens * class_count + labels)
+        crowd_of = np.full(len(labels), -1)
+        crowds: list[tuple[Batch, Crowd]] = []
+        for batch, start in zip(batches, np.cumsum([0, *sizes[:-1]]), strict=True):
+            for index, crowd in batch.sums.crowds.items():
+                crowd_of[start + index] = len(crowds)
+                crowds.append((batch, crowd))
+        points = np.concatenate([part.points for part in sums])
+        pool = cls(points, labels, weights, specimens, crowd_of, crowds, np.arange(points.shape[1]))
+        return pool if columns is None else pool.with_columns(np.asarray(columns, np.intp))
+
+    def with_columns(self, columns: Array) -> "Pool":
+        """Keep these of the pool's columns."""
+        if not len(columns) or columns.min() < 0 or columns.max() >= len(self.columns):
+            raise InputError(f"Choose one or more columns from 0 to {len(self.columns) - 1}.")
+        return replace(self, points=self.points.take(columns, 1), columns=self.columns[columns])
+
+    def where(self, keep: Array) -> "Pool":
+        """Keep these of the pool's points."""
+        return replace(
+            self,
+            points=self.points[keep],
+            labels=self.labels[keep],
+            weights=self.weights[keep],
+            specimens=self.specimens[keep],
+            crowd_of=self.crowd_of[keep],
+        )
+
+    @cached_property
+    def classes(self) -> Array:
+        """The classes that have samples, ascending."""
+        return np.flatnonzero(np.bincount(self.labels))
+
+    @cached_property
+    def ranks(self) -> Array:
+        """Each point's class, as an index into ``classes``."""
+        return np.searchsorted(self.classes, self.labels)
+
+    @cached_property
+    def means(self) -> Array:
+        """(classes, columns) mean square roots."""
+        shares = _shares(self.weights, self.labels)
+        members = (self.labels == label for label in self.classes)
+        return np.array([shares[rows] @ self.points[rows] for rows in members])
+
+    @cached_property
+    def within(self) -> Array:
+        """The mean of the classes' covariances."""
+        shares = _shares(self.weights, self.labels) / len(self.classes)
+        offsets = self.points - self.means[self.ranks]
+        offsets *= np.sqrt(shares)[:, None]
+        covariance: Array = offsets.T @ offsets
+        crowded = np.flatnonzero(self.crowd_of >= 0)
+        if len(crowded):
+            inner = np.zeros_like(self.crowds[0][1].covariance)
+            for point in crowded:
+                inner += shares[point] * self.crowds[self.crowd_of[point]][1].covariance
+            covariance += inner[np.ix_(self.columns, self.columns)]
+        return covariance
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        """Standardizes the pool's columns."""
+        return Scaling.of(self.means.mean(axis=0), self.within.diagonal() + self.means.var(axis=0))
+
+    def draw(self, cap: int, seed: int) -> Samples:
+        """Square roots of at most ``cap`` samples, spread evenly over classes, then specimens.
+
+        The drawn samples of a specimen's class carry the weight of those left behind.
+        """
+        random = np.random.default_rng(seed)
+        crowd_sizes = np.array([*(len(crowd.rows) for _, crowd in self.crowds), 1])
+        sizes = crowd_sizes[self.crowd_of]
+        keys = self.ranks * (self.specimens.max() + 1) + self.specimens
+        _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+        order = np.argsort(groups, kind="stable")
+        group_sizes = np.bincount(groups, sizes).astype(np.intp)
+        picks = _pick(group_sizes, self.ranks[first], cap, random)
+
+        # The picks number the samples as if each crowd were laid out in its point's place.
+        starts = np.cumsum(sizes[order]) - sizes[order]
+        places = np.searchsorted(starts, picks, side="right") - 1
+        chosen, offsets = order[places], picks - starts[places]
+        points, weights = self.points[chosen], self.weights[chosen]
+        for point in np.unique(chosen[self.crowd_of[chosen] >= 0]):
+            batch, crowd = self.crowds[self.crowd_of[point]]
+            slots = np.flatnonzero(chosen == point)
+            rows, own = crowd.rows[offsets[slots]], batch.sample_weights()
+            points[slots] = square_roots(batch.features[rows][:, self.columns])
+            weights[slots] *= own[rows] / own[crowd.rows].sum()
+        weights = (
+            _shares(weights, groups[chosen]) * np.bincount(groups, self.weights)[groups[chosen]]
+        )
+        weights = _shares(weights, self.ranks[chosen])
+        return Samples(points, self.ranks[chosen], weights / weights.mean())
+
+    def standardized(self, cap: int, seed: int) -> Samples:
+        """Like ``draw``, as classifiers see the samples."""
+        samples = self.draw(cap, seed)
+        return replace(samples, points=self.scaling(samples.points))
+
+
+def _shares(weights: Array, groups: Array) -> Array:
+    """Weights that add up to 1 in each group."""
+    return np.asarray(weights / np.bincount(groups, weights)[groups])
+
+
+def _pick(sizes: Array, classes: Array, cap: int, random: np.random.Generator) -> Array:
+    """Positions in groups of ``sizes`` laid end to end, which are sorted by their ``classes``."""
+    if sizes.sum() <= cap:
+        return np.arange(sizes.sum())
+    class_quotas = _even_quotas(np.bincount(classes, sizes).astype(np.intp), cap, random)
+    quotas = np.concatenate(
+        [_even_quotas(sizes[classes == c], quota, random) for c, quota in enumerate(class_quotas)]
+    )
+    starts = np.cumsum(sizes) - sizes
+    whole = np.flatnonzero(np.repeat(quotas == sizes, sizes))
+    partial = [
+        starts[group] + random.choice(sizes[group], quotas[group], replace=False)
+        for group in np.flatnonzero((quotas > 0) & (quotas < sizes))
+    ]
+    return np.sort(np.concatenate([whole, *partial]))
+
+
+def _even_quotas(sizes: Array, total: int, random: np.random.Generator) -> Array:
+    """Share out ``total`` as evenly as ``sizes`` allow."""
+    quotas = np.zeros_like(sizes)
+    while (left := total - quotas.sum()) and len(unfilled := np.flatnonzero(quotas < sizes)):
+        if left < len(unfilled):
+            quotas[random.choice(unfilled, left, replace=False)] += 1
+        else:
+            quotas = np.minimum(sizes, quotas + left // len(unfilled))
+    return quotas

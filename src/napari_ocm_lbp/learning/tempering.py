@@ -1,0 +1,80 @@
+"""One temperature that turns scores into usable probabilities, and keeps their order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.learning.pool import Pool, Samples
+
+LEAD = 4.0
+"""Logits by which the median class leads its runner-up, where no specimens are held out."""
+
+FOLDS = 3
+
+# As factors on the temperature that gives LEAD. Held-out specimens without a mistake would
+# drive it to zero, and ones at chance to infinity.
+_FACTORS = np.geomspace(1 / 8, 16, 29)
+_LEAST_DOUBT = 0.002
+
+
+def log_softmax(scores: Array) -> Array:
+    """Row by row. The winner's value stays below 0 however far it leads, so it still ranks."""
+    rows, winners = np.arange(len(scores)), scores.argmax(axis=1)
+    shifted = scores - scores[rows, winners][:, None]
+    others = np.exp(shifted)
+    others[rows, winners] = 0
+    return np.asarray(shifted - np.log1p(others.sum(axis=1, keepdims=True)))
+
+
+def lead_temperature(scores: Array, labels: Array, weights: Array) -> float:
+    """The temperature at which the median class's mean score leads its runner-up by ``LEAD``."""
+    members = (labels == np.arange(scores.shape[1])[:, None]) * weights
+    means = members @ scores / members.sum(axis=1, keepdims=True)
+    ranked = np.sort(means, axis=1)
+    leads = ranked[:, -1] - ranked[:, -2]
+    leads = leads[leads > 1e-6]  # classes with the same samples have no lead to scale
+    return float(np.median(leads)) / LEAD if len(leads) else 1.0
+
+
+def inner_folds(pool: Pool, seed: int) -> Iterator[tuple[Pool, Pool]]:
+    """Pairs of training and held-out specimens; none if there are fewer than ``FOLDS``.
+
+    A class is held out only where the training side has it too.
+    """
+    count = pool.specimens.max() + 1
+    if count < FOLDS:
+        return
+    table = np.zeros((count, len(pool.classes)))
+    np.add.at(table, (pool.specimens, pool.ranks), pool.weights)
+    # Dealing out specimens in the order of their rarest class spreads each class over the folds.
+    spread = np.count_nonzero(table, axis=0)
+    rarest = np.where(table > 0, spread, count + 1).argmin(axis=1)
+    order = np.lexsort((np.random.default_rng(seed).random(count), rarest))
+    folds = (np.argsort(order) % FOLDS)[pool.specimens]
+    for fold in range(FOLDS):
+        training = pool.where(folds != fold)
+        held_out = (folds == fold) & np.isin(pool.labels, training.classes)
+        if len(training.classes) > 1 and held_out.any():
+            yield training, pool.where(held_out)
+
+
+def held_out_temperature(held_out: Samples, start: float) -> float:
+    """The temperature near ``start`` with the least log loss, all classes counting the same.
+
+    ``held_out.points`` are scores, with -inf for a class that a fold could not learn.
+    """
+    scores, labels = held_out.points, held_out.labels
+    if len(np.unique(labels)) < 2:
+        return start
+    weights = held_out.weights / np.bincount(labels, held_out.weights)[labels]
+    scores = scores - scores.max(axis=1, keepdims=True)
+    rows = np.arange(len(labels))
+    rivals = scores.copy()
+    rivals[rows, labels] = -np.inf
+    # Platt's soft targets: a run without mistakes is no proof that none will come.
+    doubt = max(1 / (len(labels) + 2), _LEAST_DOUBT)
+    target = (1 - doubt) * scores[rows, labels] + doubt * rivals.max(axis=1)
+    temperatures = start * _FACTORS
+    losses = [weights @ (np.log(np.exp(scores / t).sum(axis=1)) - target / t) for t in temperatures]
+    return float(temperatures[np.argmin(losses)])
