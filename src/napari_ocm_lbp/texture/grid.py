@@ -1,0 +1,110 @@
+"""Cells and their windows, and the grid of counts that windows are summed from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.progress import tell
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The edges, in pixels, between which counts are kept."""
+
+    rows: tuple[int, ...]
+    columns: tuple[int, ...]
+
+    @classmethod
+    def of_box(cls, rows: slice, columns: slice) -> "Grid":
+        return cls((int(rows.start), int(rows.stop)), (int(columns.start), int(columns.stop)))
+
+    @property
+    def shape(self) -> Shape:
+        return len(self.rows) - 1, len(self.columns) - 1
+
+
+def nearest_block(block: int, stride: int) -> int:
+    """The odd multiple of ``stride`` nearest to ``block``. The user is told if they differ."""
+    if block < 1 or stride < 1:
+        raise InputError(f"Block and stride must be 1 px or more, not {block} and {stride}.")
+    nearest = (block // stride // 2 * 2 + 1) * stride
+    if nearest != block:
+        tell(f"A block is an odd multiple of the stride ({stride}): using {nearest}, not {block}.")
+    return nearest
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The cells of an image's map, each described by the ``block`` px window around it."""
+
+    image_shape: Shape
+    block: int
+    stride: int
+
+    def __post_init__(self) -> None:
+        rows, columns = self.shape
+        limits.check(rows * columns, limits.CELLS, "Cells in the map", "Use a larger stride.")
+
+    @property
+    def shape(self) -> Shape:
+        return -(-self.image_shape[0] // self.stride), -(-self.image_shape[1] // self.stride)
+
+    @property
+    def size(self) -> Shape:
+        """A window's height and width: the block, unless the image is smaller."""
+        return min(self.block, self.image_shape[0]), min(self.block, self.image_shape[1])
+
+    def starts(self, axis: int) -> Array:
+        """Each window's first pixel along an axis. At the edges, windows slide inward."""
+        centered = np.arange(self.shape[axis]) * self.stride - (self.block - self.stride) // 2
+        return np.clip(centered, 0, self.image_shape[axis] - self.size[axis])
+
+    def boxes(self, cells: Array) -> Array:
+        """(top, left, bottom, right) of the windows of cells, given by their flat indices."""
+        rows, columns = np.unravel_index(cells, self.shape)
+        corners = np.stack([self.starts(0)[rows], self.starts(1)[columns]], axis=-1)
+        return np.concatenate([corners, corners + self.size], axis=-1)
+
+    def cell_areas(self) -> Array:
+        """Each cell's pixels; the last row and column may be cut short."""
+        heights, widths = (
+            np.diff([*range(0, length, self.stride), length]) for length in self.image_shape
+        )
+        return np.outer(heights, widths)
+
+    @cached_property
+    def grid(self) -> Grid:
+        """The cells' edges, and one more on each axis where the last window starts."""
+        rows, columns = (
+            tuple(sorted({*range(0, length, self.stride), length - size, length}))
+            for length, size in zip(self.image_shape, self.size, strict=True)
+        )
+        return Grid(rows, columns)
+
+    def window_sums(self, counts: Array) -> Array:
+        """Add counts on the grid up over each window."""
+        for axis, edges in enumerate((self.grid.rows, self.grid.columns)):
+            starts = self.starts(axis)
+            counts = _sum_between(counts, axis, edges, starts, starts + self.size[axis])
+        return counts
+
+    def cell_sums(self, counts: Array) -> Array:
+        """Add counts on the grid up over each cell."""
+        for axis, edges in enumerate((self.grid.rows, self.grid.columns)):
+            starts = np.arange(self.shape[axis]) * self.stride
+            counts = np.add.reduceat(counts, np.searchsorted(edges, starts), axis, np.int64)
+        return counts
+
+
+def _sum_between(
+    counts: Array, axis: int, edges: tuple[int, ...], starts: Array, ends: Array
+) -> Array:
+    counts = np.moveaxis(counts, axis, 0)
+    running = np.zeros((len(edges), *counts.shape[1:]), np.int64)
+    np.cumsum(counts, axis=0, dtype=np.int64, out=running[1:])
+    sums: Array = running[np.searchsorted(edges, ends)] - running[np.searchsorted(edges, starts)]
+    return np.moveaxis(sums, 0, axis)
