@@ -1,0 +1,1 @@
+"""One small module per image format; ``table`` lists them."""

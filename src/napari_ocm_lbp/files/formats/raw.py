@@ -1,0 +1,50 @@
+"""Uncompressed pixels, read in place. A memory map would stay resident and hold the file."""
+
+import math
+from collections.abc import Sequence
+from io import FileIO
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.lazy import Box, LazyArray, extent, slices
+
+CUT_OFF = "the file is cut off"
+BUFFER_BYTES = 1 << 20
+ROW_BYTES = 1 << 13
+"""Skipping less than this is slower than reading it."""
+
+
+class RawArray(LazyArray):
+    """A C-ordered array that starts at ``offset`` in a file."""
+
+    def __init__(self, path: Path, offset: int, shape: Sequence[int], dtype: DTypeLike) -> None:
+        super().__init__(shape, dtype)
+        self._path, self._offset, self._stored = path, offset, np.dtype(dtype)
+        if offset + math.prod(self.shape) * self.dtype.itemsize > path.stat().st_size:
+            raise InputError(CUT_OFF)
+
+    def read(self, box: Box) -> Array:
+        values = np.empty(extent(box), self._stored)
+        with FileIO(self._path) as file:
+            self._fill(values, file, self._offset, box)
+        return values
+
+    def _fill(self, values: Array, file: FileIO, offset: int, box: Box) -> None:
+        wanted, inner = box[0], self.shape[self.ndim - len(box) + 1 :]
+        stride = math.prod(inner) * self.dtype.itemsize
+        if inner and stride * wanted.step > ROW_BYTES:
+            for part, index in zip(values, wanted, strict=True):
+                self._fill(part, file, offset + index * stride, box[1:])
+            return
+        count = max(1, BUFFER_BYTES // (stride * wanted.step))
+        for first in range(0, len(wanted), count):
+            run = wanted[first : first + count]
+            buffer = np.empty((run[-1] - run[0] + 1, *inner), self._stored)
+            file.seek(offset + run[0] * stride)
+            if file.readinto(buffer.data) != buffer.nbytes:
+                raise InputError(CUT_OFF)
+            values[first : first + count] = buffer[(slice(None, None, run.step), *slices(box[1:]))]

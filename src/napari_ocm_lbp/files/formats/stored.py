@@ -1,0 +1,92 @@
+"""What the module of a format hands back, and the parts that several of them share."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.arrays import Array, Sliceable
+from napari_ocm_lbp.errors import Cancelled, InputError
+from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, as_lazy, slices
+from napari_ocm_lbp.files.recent import Recent
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An array in the file's own order of axes, and what the file says about it."""
+
+    pixels: Sliceable
+    axes: str
+    spacing_um: tuple[float, float] | None = None
+    orientation: int = 1
+    channel_names: tuple[str, ...] = ()
+    levels: tuple[Sliceable, ...] = ()
+    frame_rate: float | None = None
+    files: tuple[Path, ...] = ()
+    """Those that hold the pixels, if they are not just the one that was opened."""
+    squeeze: bool = True
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn whatever a decoder raises into one line that names the file."""
+    try:
+        yield
+    except Cancelled:
+        raise
+    except InputError as error:
+        raise InputError(f"{path}: {str(error).rstrip('.')}.") from error
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{path}: {error.strerror or 'cannot be opened'}.") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: there is not enough memory to read it.") from error
+    except Exception as error:  # Decoders raise every type there is on a damaged file.
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(f"{path}: damaged, cut off or not supported ({cause}).") from error
+
+
+class Blamed(LazyArray):
+    """An array whose late decoding errors name its file."""
+
+    def __init__(self, source: Sliceable, path: Path) -> None:
+        super().__init__(source.shape, source.dtype)
+        self._source, self._path = as_lazy(source), path
+
+    def read(self, box: Box) -> Array:
+        with blaming(self._path):
+            return self._source.read(box)
+
+
+class DecodedWhole(LazyArray):
+    """An array that cannot be read in part: decoded on first use, then kept."""
+
+    def __init__(self, decode: Callable[[], Array], shape: Sequence[int], dtype: DTypeLike) -> None:
+        super().__init__(shape, dtype)
+        check_decoded_size(self.shape, self.dtype)
+        self._decode, self._kept = decode, Recent()
+
+    def read(self, box: Box) -> Array:
+        values = self._kept.get(None, self._decode)
+        if values.shape != self.shape:
+            raise InputError("the file has changed since it was opened")
+        return values[slices(box)]
+
+
+def check_decoded_size(shape: Sequence[int], dtype: DTypeLike) -> None:
+    """Refuse a piece that is too large to decode at once."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    advice = "Save it as a tiled TIFF."
+    limits.check(size, limits.DECODED_BYTES, "bytes to decode at once", advice)
+
+
+def apply_palette(indices: Sliceable, palette: Array) -> tuple[LazyArray, str]:
+    """Look up an (N, 3) palette. Returns the pixels and their new axis: none if it is gray."""
+    is_gray = bool((palette == palette[:, :1]).all())
+    table = palette[:, 0] if is_gray else palette
+    return Pointwise(indices, partial(np.take, table, axis=0, mode="clip")), "" if is_gray else "S"

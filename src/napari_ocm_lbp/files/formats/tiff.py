@@ -1,0 +1,173 @@
+"""TIFF: plain, BigTIFF, OME and ImageJ; striped or tiled; stacks and pyramids."""
+
+import logging
+import math
+import struct
+from functools import partial
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.formats.raw import CUT_OFF, RawArray
+from napari_ocm_lbp.files.formats.stored import Stored, apply_palette
+from napari_ocm_lbp.files.formats.tiff_pages import TiffPages
+from napari_ocm_lbp.files.formats.units import Spacing, spacing_from_density, spacing_in
+from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, View, slices
+
+# Without a handler, tifffile prints its own lines before our one.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG2000, COMPRESSION.APERIO_JP2000_YCBC)
+_ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+
+
+def datasets(path: Path) -> list[str]:
+    with tifffile.TiffFile(path) as tiff:
+        return list(_series(tiff))
+
+
+def read(path: Path, dataset: str | None) -> Stored:
+    with tifffile.TiffFile(path) as tiff:
+        choices = _series(tiff)
+        number = choices[dataset] if dataset else next(iter(choices.values()))
+        series = tiff.series[number]
+        key = series.keyframe
+        limits.check(key.imagelength * key.imagewidth, limits.PIXELS, "pixels")
+        stored = [_stored(path, (number, at), level) for at, level in enumerate(series.levels)]
+        # In these files a palette is only the color in which a channel is displayed.
+        is_measured = tiff.is_ome or tiff.is_imagej
+        shown = [_as_shown(pixels, axes, key, is_measured) for pixels, axes in stored]
+        ome = _ome_pixels(tiff, number)
+        channels = [] if ome is None else ome.findall("{*}Channel")
+        return Stored(
+            *shown[0],
+            spacing_um=_ome_spacing(ome) or _tag_spacing(key, tiff.imagej_metadata or {}),
+            orientation=int(key.tags.valueof("Orientation", 1)),
+            channel_names=tuple(channel.get("Name", "") for channel in channels),
+            levels=tuple(pixels for pixels, axes in shown[1:] if axes == shown[0][1]),
+            files=tuple(dict.fromkeys((path, *getattr(stored[0][0], "files", ())))),
+        )
+
+
+def _series(tiff: Any) -> dict[str, int]:
+    """The number of each image in the file by its name, previews left out."""
+    if not tiff.series or _lacks_pages(tiff):
+        raise InputError(CUT_OFF)
+    numbers = [at for at, series in enumerate(tiff.series) if not series.keyframe.is_reduced] or [0]
+    names = [tiff.series[at].name or str(at) for at in numbers]
+    if len(set(names)) < len(names):
+        names = list(map(str, numbers))
+    return dict(zip(names, numbers, strict=True))
+
+
+def _lacks_pages(tiff: Any) -> bool:
+    """Whether the list of pages breaks off, which tifffile takes for a shorter stack."""
+    if tiff.series[0].dataoffset is not None and tiff.series[0].kind not in ("generic", "uniform"):
+        return False
+    if (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages):
+        return True
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    (following,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
+    return bool(following >= tiff.filehandle.size)
+
+
+def _stored(path: Path, address: tuple[int, int], level: Any) -> tuple[LazyArray, str]:
+    """The values as stored, with a letter for each axis."""
+    key = level.keyframe
+    outer, letters = _page_axes(level)
+    axes = letters + ("SZYX-" if key.shaped[0] > 1 else "-ZYXS")
+    if level.dataoffset is not None and not level.is_multifile:
+        dtype = key.dtype.newbyteorder(level.parent.byteorder)
+        return RawArray(
+            Path(key.parent.filehandle.path), level.dataoffset, outer + key.shaped, dtype
+        ), axes
+    return TiffPages(path, address, level, outer), axes
+
+
+def _page_axes(level: Any) -> tuple[tuple[int, ...], str]:
+    """The sizes and letters of the axes that run over pages."""
+    count = level.size // level.keyframe.size
+    for ndim in range(len(level.shape) + 1):
+        if math.prod(level.shape[:ndim]) == count:
+            letters = level.axes[:ndim].upper()
+            if not set(letters) & set("YXS"):
+                return tuple(level.shape[:ndim]), letters
+    return (count,), "Q"
+
+
+def _as_shown(pixels: LazyArray, axes: str, key: Any, is_measured: bool) -> tuple[LazyArray, str]:
+    """Apply the photometric interpretation."""
+    kind, sample_axis = key.photometric, axes.index("S")
+    if kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and key.compression in _JPEG):
+        return pixels, axes
+    if kind == PHOTOMETRIC.SEPARATED and key.samplesperpixel >= 4:
+        return _FromCmyk(pixels, sample_axis), axes
+    if kind == PHOTOMETRIC.MINISWHITE:
+        pixels = Pointwise(pixels, partial(_invert, bits=key.bitspersample))
+    elif kind not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE):
+        raise InputError(f"colors stored as {PHOTOMETRIC(kind).name} are not supported")
+    if key.extrasamples and key.extrasamples[-1] in _ALPHA:
+        pixels = View(pixels, {sample_axis: slice(-1)})
+    axes = axes.replace("S", "Q" if "C" in axes else "C")
+    if kind == PHOTOMETRIC.PALETTE and not is_measured:
+        palette = key.colormap.T
+        # Some programs write 8-bit colors where the standard asks for 16.
+        palette = palette >> 8 if palette.max() > 255 else palette
+        pixels, color_axis = apply_palette(pixels, palette.astype(np.uint8))
+        axes += color_axis
+    return pixels, axes
+
+
+def _invert(values: Array, bits: int) -> Array:
+    if values.dtype.kind == "u":
+        return np.subtract(2**bits - 1, values, dtype=values.dtype)
+    return -values if values.dtype.kind == "f" else ~values
+
+
+class _FromCmyk(LazyArray):
+    """Inks as red, green and blue, without a color profile."""
+
+    def __init__(self, inks: LazyArray, axis: int) -> None:
+        super().__init__((*inks.shape[:axis], 3, *inks.shape[axis + 1 :]), inks.dtype)
+        self._inks, self._axis = inks, axis
+
+    def read(self, box: Box) -> Array:
+        axis, full = self._axis, np.iinfo(self.dtype).max
+        left = full - self._inks.read((*box[:axis], range(4), *box[axis + 1 :])).astype(float)
+        colors, black = np.split(left, [3], axis)
+        wanted = (*[slice(None)] * axis, *slices([box[axis]]))
+        return np.asarray(np.rint(colors[wanted] * black / full), self.dtype)
+
+
+def _ome_pixels(tiff: Any, number: int) -> ElementTree.Element | None:
+    if tiff.series[number].kind != "ome":
+        return None
+    return ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")[number]
+
+
+def _ome_spacing(pixels: ElementTree.Element | None) -> Spacing:
+    if pixels is None:
+        return None
+    sides = []
+    for axis in "YX" if "PhysicalSizeY" in pixels.attrib else "XX":
+        size = float(pixels.get(f"PhysicalSize{axis}", 0))
+        sides.append(spacing_in(pixels.get(f"PhysicalSize{axis}Unit", "um"), size, size))
+    return (sides[0][0], sides[1][1]) if sides[0] and sides[1] else None
+
+
+def _tag_spacing(key: Any, imagej: dict[str, Any]) -> Spacing:
+    ratios = [key.tags.valueof(f"{axis}Resolution", (0, 1)) for axis in "YX"]
+    down, across = (ratio[0] / ratio[1] if ratio[1] else 0 for ratio in ratios)
+    units = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm", RESUNIT.MILLIMETER: "mm"}
+    unit = {**units, RESUNIT.MICROMETER: "um"}.get(key.resolutionunit, "")
+    # Inches are only the tag's default, whereas centimeters were chosen.
+    if unit in ("", "inch"):
+        unit = str(imagej.get("unit", unit))
+    return spacing_from_density(unit, down, across)

@@ -1,0 +1,201 @@
+"""An image whose pixels are read when they are needed."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.arrays import Array, Shape, Sliceable
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.axes import arrange, guess_axes
+from napari_ocm_lbp.files.fingerprint import Origin
+from napari_ocm_lbp.files.lazy import View
+from napari_ocm_lbp.files.overview import OVERVIEW_SIDE, Overview, shrink, to_dask
+
+COLORS = ("red", "green", "blue")
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A picture, stack or video, as a person would see it."""
+
+    pixels: Sliceable
+    """Lazy, (..., Y, X) or (..., Y, X, 3). Any thread may slice it, and it pickles as a path."""
+    valid: Sliceable | None = None
+    """Lazy, (Y, X); False where there is no data. ``None`` if all of it is valid."""
+    name: str = "image"
+    path: Path | None = None
+    axes: str = ""
+    """A letter for each leading axis: T time, Z depth, C channel; others are unnamed."""
+    is_color: bool = False
+    spacing_um: tuple[float, float] | None = None
+    """The height and width of a pixel."""
+    frame_rate: float | None = None
+    """The mean number of frames a second, for a video."""
+    channel_names: tuple[str, ...] = ()
+    levels: tuple[Sliceable, ...] = ()
+    """The file's own coarser copies of ``pixels``, finest first."""
+    origin: Origin | None = None
+
+    def __post_init__(self) -> None:
+        limits.check(math.prod(self.shape), limits.PIXELS, f"{self.name}: pixels")
+
+    @classmethod
+    def from_array(
+        cls,
+        array: Any,
+        *,
+        pixel_size_um: float | None = None,
+        is_color: bool | None = None,
+        name: str = "image",
+    ) -> "Image":
+        """Wrap a NumPy, Dask or Zarr array, less its alpha and singleton axes."""
+        array = array if hasattr(array, "dtype") else np.asarray(array)
+        try:
+            pixels, axes = arrange(array, guess_axes(array.shape, is_color))
+        except InputError as error:
+            raise InputError(f"{name}: {error}.") from None
+        image = cls(pixels, name=name, axes=axes.partition("Y")[0], is_color="S" in axes)
+        return image.with_pixel_size(pixel_size_um)
+
+    @property
+    def shape(self) -> Shape:
+        """The rows and columns of one plane."""
+        return self.pixels.shape[len(self.axes)], self.pixels.shape[len(self.axes) + 1]
+
+    @property
+    def pixel_size_um(self) -> float | None:
+        """The side of a square with a pixel's area, so that areas are right."""
+        if self.spacing_um is None:
+            return None
+        height, width = self.spacing_um
+        return height if height == width else math.sqrt(height * width)
+
+    @property
+    def has_square_pixels(self) -> bool:
+        """True to within 1%, and where the pixel size is unknown."""
+        return self.spacing_um is None or math.isclose(*self.spacing_um, rel_tol=0.01)
+
+    @property
+    def plane_count(self) -> int:
+        """The number of slices or frames."""
+        return math.prod(self._plane_axes.values())
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """What ``select`` offers as a channel; empty for a plain gray image."""
+        if "C" not in self.axes:
+            return COLORS if self.is_color else ()
+        count = self.pixels.shape[self.axes.index("C")]
+        named = len(self.channel_names) == len(set(self.channel_names) - {""}) == count
+        return self.channel_names if named else tuple(map(str, range(count)))
+
+    @property
+    def data(self) -> Any:
+        """The pixels as a Dask array."""
+        return to_dask(self.pixels, len(self.axes))
+
+    def pyramid(self) -> list[Any]:
+        """Dask arrays for display, full resolution first. A small image has one level.
+
+        Call ``thumbnail`` on a worker thread first, and the coarse levels need no more reading.
+        """
+        if max(self.shape) <= OVERVIEW_SIDE:
+            return [self.data]
+        return [to_dask(level, len(self.axes)) for level in self._overview.levels()]
+
+    def thumbnail(self, longest_side: int = 256) -> Array:
+        """The first plane and channel, averaged down; in the image's own type, never enlarged."""
+        return shrink(self.sample(), longest_side)
+
+    def sample(self) -> Array:
+        """Evenly spaced pixels of the first plane and channel, at most 2,560 a side."""
+        source = self.pixels if max(self.shape) <= OVERVIEW_SIDE else self._overview
+        return np.asarray(source[(0,) * len(self.axes)])
+
+    def select(self, channel: str | int | None = None, plane: int | None = None) -> "Image":
+        """One (Y, X) or (Y, X, 3) image. Where there is a choice, it has to be made."""
+        if channel is None and "C" in self.axes:
+            raise InputError(f"{self.name} has several channels. {self._channel_choices}")
+        if plane is None and self.plane_count > 1:
+            raise InputError(f"{self.name} has several planes. {self._plane_choices}")
+        return self.narrow(channel, plane or 0)
+
+    def narrow(self, channel: str | int | None = None, plane: int | None = None) -> "Image":
+        """Like ``select``, but what is not chosen stays: one channel of every plane, say."""
+        picks: dict[int, int] = {}
+        if plane is not None:
+            if not 0 <= plane < self.plane_count:
+                raise InputError(f"{self.name} has no plane {plane}. {self._plane_choices}")
+            at = np.unravel_index(plane, tuple(self._plane_axes.values()))
+            picks.update(zip(self._plane_axes, map(int, at), strict=True))
+        color_axis = len(self.axes) + 2
+        if channel is not None and (self.channels or str(channel) != "0"):
+            axis = self.axes.index("C") if "C" in self.axes else color_axis
+            picks[axis] = self._channel_number(str(channel))
+        if not picks:
+            return self
+        return self.derive(
+            f"select {sorted(picks.items())}",
+            lambda pixels: View(pixels, picks),
+            axes="".join(letter for axis, letter in enumerate(self.axes) if axis not in picks),
+            is_color=self.is_color and color_axis not in picks,
+        )
+
+    def with_pixel_size(self, pixel_size_um: float | None) -> "Image":
+        """The same pixels, said to be squares of this size. ``None`` changes nothing."""
+        if pixel_size_um is None:
+            return self
+        if not 0 < pixel_size_um < math.inf:
+            raise InputError(f"{self.name}: the pixel size must be above 0, not {pixel_size_um}.")
+        return replace(self, spacing_um=(float(pixel_size_um),) * 2)
+
+    def derive(
+        self, step: str, transform: Callable[[Sliceable], Sliceable], **changes: Any
+    ) -> "Image":
+        """Apply a lazy ``transform`` to every level. ``step`` names it in the fingerprint."""
+        if "levels" not in changes:
+            changes["levels"] = tuple(map(transform, self.levels))
+        origin = self.origin and self.origin.then(step)
+        return replace(self, pixels=transform(self.pixels), origin=origin, **changes)
+
+    def fingerprint(self) -> str | None:
+        """A hash of the files' content and of every step since, whatever their path.
+
+        ``None`` for an array, and for a file that has changed since it was opened.
+        """
+        return None if self.origin is None else self.origin.fingerprint()
+
+    @cached_property
+    def _overview(self) -> Overview:
+        return Overview((self.pixels, *self.levels), len(self.axes))
+
+    @property
+    def _plane_axes(self) -> dict[int, int]:
+        return {at: self.pixels.shape[at] for at, letter in enumerate(self.axes) if letter != "C"}
+
+    @property
+    def _plane_choices(self) -> str:
+        if self.plane_count == 1:
+            return "It has only plane 0."
+        return f"Choose a plane from 0 to {self.plane_count - 1}."
+
+    @property
+    def _channel_choices(self) -> str:
+        return f"Choose a channel: {', '.join(self.channels)}." if self.channels else "It is gray."
+
+    def _channel_number(self, channel: str) -> int:
+        if channel in self.channels:
+            return self.channels.index(channel)
+        wanted = channel.strip().casefold()
+        names = [name.strip().casefold() for name in self.channels]
+        if wanted in names:
+            return names.index(wanted)
+        if wanted.isdecimal() and int(wanted) < len(names):
+            return int(wanted)
+        raise InputError(f"{self.name} has no channel {channel!r}. {self._channel_choices}")
