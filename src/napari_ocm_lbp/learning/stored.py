@@ -41,6 +41,13 @@ class Stored:
         """The scaling of ``width`` columns."""
         return Scaling(self.numbers("center", width), self.numbers("gain", width))
 
+    def points_by_class(self, name: str, columns: int, classes: int) -> tuple[Array, Array]:
+        """Points that are sorted by class, and how many each class has."""
+        points = self.numbers(name, None, columns, dtype=np.float32)
+        counts = self.indices("counts", classes, least=1, below=len(points))
+        require(counts.sum() == len(points), f"'counts' does not match '{name}'")
+        return points, counts
+
     def _get(self, name: str, shape: tuple[int | None, ...], kinds: str) -> Array:
         require(name in self.arrays, f"'{name}' is missing")
         array = np.asarray(self.arrays[name])

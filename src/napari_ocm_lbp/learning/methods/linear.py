@@ -25,3 +25,11 @@ class Linear:
     @classmethod
     def load(cls, stored: Stored, columns: int, classes: int) -> "Linear":
         return cls(stored.numbers("weights", columns, classes), stored.numbers("biases", classes))
+
+    @classmethod
+    def of_logits(cls, weights: Array, biases: Array) -> "Linear":
+        """From scikit-learn's last layer, where two classes share one logit."""
+        if len(biases) == 1:
+            halves = np.array([-0.5, 0.5])
+            weights, biases = weights * halves, biases * halves
+        return cls(np.ascontiguousarray(weights, np.float64), biases.astype(np.float64))

@@ -1,0 +1,99 @@
+"""The scorer of C4.5 and of the random forest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.learning.stored import Stored, require
+
+LEAF = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Binary trees whose nodes are numbered so that a child follows its parent."""
+
+    roots: Array
+    tested: Array
+    """Each node's column, or ``LEAF``."""
+    thresholds: Array
+    children: Array
+    """(nodes, 2): for values up to the threshold, and above it. Unused in a leaf."""
+    shares: Array
+    """(leaves, classes), in the order of the nodes; all positive."""
+
+    @property
+    def width(self) -> int:
+        return int(self.shares.shape[1])
+
+    def scores(self, points: Array) -> Array:
+        leaves = np.cumsum(self.tested == LEAF) - 1
+        votes = _votes(
+            np.ascontiguousarray(points, np.float32),
+            *(self.roots, self.tested, self.thresholds, self.children, leaves, self.shares),
+        )
+        return np.asarray(np.log(votes))
+
+    @classmethod
+    def single(
+        cls, tested: Array, thresholds: Array, children: Array, totals: Array, prior: float
+    ) -> "Trees":
+        """One tree from each node's class weights, to which ``prior`` is added."""
+        leaves = tested < 0
+        shares = totals[leaves] + prior
+        return cls(
+            np.zeros(1, np.int64),
+            np.where(leaves, LEAF, tested).astype(np.int64),
+            np.where(leaves, 0.0, thresholds),
+            np.where(leaves[:, None], 0, children).astype(np.int64, order="C"),
+            (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32),
+        )
+
+    @classmethod
+    def joined(cls, trees: Sequence["Trees"]) -> "Trees":
+        """A forest of single trees."""
+        roots = np.cumsum([0, *(len(tree.tested) for tree in trees[:-1])], dtype=np.int64)
+        return cls(
+            roots,
+            np.concatenate([tree.tested for tree in trees]),
+            np.concatenate([tree.thresholds for tree in trees]),
+            np.concatenate([tree.children + root for tree, root in zip(trees, roots, strict=True)]),
+            np.concatenate([tree.shares for tree in trees]),
+        )
+
+    @classmethod
+    def load(cls, stored: Stored, columns: int, classes: int) -> "Trees":
+        tested = stored.indices("tested", None, least=LEAF, below=columns)
+        nodes, forks = len(tested), np.flatnonzero(tested != LEAF)
+        roots = stored.indices("roots", None, below=nodes)
+        children = stored.indices("children", nodes, 2, below=nodes)
+        require((children[forks] > forks[:, None]).all(), "a tree has a loop")
+        parents = np.bincount(np.concatenate([roots, children[forks].ravel()]), minlength=nodes)
+        require((parents == 1).all(), "the nodes do not form trees")
+        shares = stored.numbers("shares", nodes - len(forks), classes, dtype=np.float32)
+        require((shares > 0).all(), "'shares' is not positive")
+        return cls(roots, tested, stored.numbers("thresholds", nodes), children, shares)
+
+
+@njit(nogil=True, cache=True)
+def _votes(
+    points: Array,
+    roots: Array,
+    tested: Array,
+    thresholds: Array,
+    children: Array,
+    leaves: Array,
+    shares: Array,
+) -> Array:
+    votes = np.zeros((len(points), shares.shape[1]))
+    for root in roots:  # one tree at a time stays in the cache
+        for row in range(len(points)):
+            node = root
+            while tested[node] != LEAF:
+                node = children[node, int(points[row, tested[node]] > thresholds[node])]
+            for label in range(shares.shape[1]):
+                votes[row, label] += shares[leaves[node], label]
+    return votes
