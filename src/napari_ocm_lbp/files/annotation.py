@@ -1,0 +1,163 @@
+"""What marks the classes on an image: a mask, or a set of regions."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import shapely
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.errors import InputError
+
+EXCLUDED = 255
+"""The value in a mask of an artifact that is painted out."""
+
+EXCLUDE = "Exclude"
+"""The class of a region that is painted out."""
+
+REGION_FILE_BYTES = 200_000_000
+
+_REGION_MASK_PIXELS = 16_000_000
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name share, whatever their letter case and spaces."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def means_excluded(name: str | None) -> bool:
+    """Whether ``name`` is our word, or QuPath's, for an area to leave out."""
+    return name is not None and name_key(name) in ("exclude", "ignore*")
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """A class for each pixel, often at a lower resolution than the image.
+
+    In ``labels`` (uint8), 0 is unlabelled, k is ``classes[k - 1]`` and ``EXCLUDED`` is an artifact.
+    ``scale`` is image pixels per mask pixel, (y, x): mask pixel (i, j) covers the image from
+    (i * sy, j * sx). ``strokes`` tells a painted mask from a dense one.
+    """
+
+    labels: Array
+    classes: tuple[str, ...]
+    scale: tuple[float, float] = (1.0, 1.0)
+    strokes: bool = False
+
+    def used_classes(self) -> tuple[str, ...]:
+        """The classes that have at least one pixel."""
+        used = set(values_in(self.labels))
+        return tuple(name for value, name in enumerate(self.classes, 1) if value in used)
+
+    def renamed(self, names: Iterable[str | None]) -> "Mask":
+        """Give each class a new name, in order. Equal names merge, and None unlabels."""
+        new = list(names)
+        classes = tuple(dict.fromkeys(name for name in new if name is not None))
+        if len(classes) == len(new):
+            return Mask(self.labels, classes, self.scale, self.strokes)
+        table = np.zeros(256, np.uint8)
+        table[1 : len(new) + 1] = [0 if name is None else classes.index(name) + 1 for name in new]
+        table[EXCLUDED] = EXCLUDED
+        return Mask(table[self.labels], classes, self.scale, self.strokes)
+
+
+@dataclass(frozen=True)
+class Region:
+    """An outlined area, in image pixels (x, y); (0, 0) is the first pixel's top-left corner."""
+
+    geometry: shapely.Polygon | shapely.MultiPolygon
+    label: str | None = None
+    confidence: float | None = None
+    name: str | None = None
+
+    @property
+    def is_excluded(self) -> bool:
+        """Whether the region marks an artifact and not a class."""
+        return means_excluded(self.label)
+
+    def rasterize(self, shape: Shape) -> tuple[tuple[slice, slice], Array]:
+        """The bounding box within ``shape``, and which of its pixel centers lie inside.
+
+        A center on a top or left edge is inside and one on a bottom or right edge is not, so
+        regions that touch share no pixel.
+        """
+        left, top, right, bottom = (0,) * 4 if self.geometry.is_empty else self.geometry.bounds
+        row, row_end = _first_center(np.array([top, bottom]), 0, shape[0]).tolist()
+        col, col_end = _first_center(np.array([left, right]), 0, shape[1]).tolist()
+        crossings = np.zeros((row_end - row, col_end - col + 1), np.uint8)
+        for ring in shapely.get_rings(shapely.get_parts(self.geometry)):
+            x, y = shapely.get_coordinates(ring).T
+            first = _first_center(np.minimum(y[:-1], y[1:]), row, row_end)
+            spans = _first_center(np.maximum(y[:-1], y[1:]), row, row_end) - first
+            edge = np.repeat(np.arange(len(spans)), spans)
+            rows = first[edge] + np.arange(len(edge)) - (np.cumsum(spans) - spans)[edge]
+            # From the upper end, so that both neighbors of a shared edge round alike.
+            start, end = edge + (y[edge] > y[edge + 1]), edge + (y[edge] < y[edge + 1])
+            at = x[start] + (rows + 0.5 - y[start]) * (x[end] - x[start]) / (y[end] - y[start])
+            np.bitwise_xor.at(crossings, (rows - row, _first_center(at, col, col_end) - col), 1)
+        np.bitwise_xor.accumulate(crossings, axis=1, out=crossings)
+        return (slice(row, row_end), slice(col, col_end)), crossings[:, :-1].view(bool)
+
+
+Annotation: TypeAlias = Mask | tuple[Region, ...]
+
+
+def _first_center(positions: Array, low: int, high: int) -> Array:
+    """The first pixel whose center is at or past each position."""
+    return np.asarray(np.clip(np.ceil(positions - 0.5), low, high), np.intp)
+
+
+def values_in(labels: Array) -> list[int]:
+    """The distinct values of a mask, found among the starts of its runs, which are few."""
+    found: set[int] = set()
+    step = max(1, 4_000_000 // max(1, labels.shape[1]))
+    for row in range(0, len(labels), step):
+        flat = labels[row : row + step].ravel()
+        found.update(flat[:1].tolist(), np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist())
+    return sorted(found)
+
+
+def region_classes(regions: Iterable[Region]) -> tuple[str, ...]:
+    """The classes that ``regions`` name, in their order."""
+    return tuple(dict.fromkeys(r.label for r in regions if r.label and not r.is_excluded))
+
+
+def regions_to_mask(regions: Iterable[Region], shape: Shape) -> Mask:
+    """Draw the regions that have a class into a dense mask of at most 16 megapixels.
+
+    Where regions overlap, an excluded one wins, and then the smaller: a focus outlined inside
+    a larger area stays visible.
+    """
+    labelled = [region for region in regions if region.label]
+    classes = region_classes(labelled)
+    limits.check(len(classes), limits.CLASSES, "Classes among the regions")
+    scale = max(1, math.ceil(math.sqrt(shape[0] * shape[1] / _REGION_MASK_PIXELS)))
+    size = (math.ceil(shape[0] / scale), math.ceil(shape[1] / scale))
+    labels = np.zeros(size, np.uint8)
+    for region in sorted(labelled, key=lambda r: (r.is_excluded, -r.geometry.area)):
+        shrunk = Region(shapely.transform(region.geometry, lambda points: points / scale))
+        box, inside = shrunk.rasterize(size)
+        labels[box][inside] = EXCLUDED if region.is_excluded else classes.index(region.label) + 1
+    return Mask(labels, classes, (float(scale), float(scale)), strokes=False)
+
+
+def area_of(geometry: shapely.Geometry) -> shapely.Polygon | shapely.MultiPolygon | None:
+    """The valid area of a shape, which may cross itself; None for points and lines."""
+    if geometry.geom_type not in ("Polygon", "MultiPolygon") or not geometry.is_valid:
+        parts = shapely.get_parts(shapely.make_valid(geometry, method="structure"))
+        geometry = shapely.union_all(parts[shapely.area(parts) > 0])
+    return geometry if geometry.area > 0 else None
+
+
+def check_version(path: Path, version: int, newest: int) -> None:
+    """Refuse a file that a later release wrote."""
+    if version > newest:
+        raise InputError(
+            f"{path}: has format version {version}, and this release reads up to {newest}. "
+            "Update napari-ocm-lbp."
+        )

@@ -1,0 +1,98 @@
+"""The stored numbers of a mask image. Unlike a picture, a palette mask keeps its indices."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import BmpImagePlugin, ImageFile, PngImagePlugin
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.reading import read_image
+
+_SIGNATURES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
+_DECODER_ERRORS = (
+    OSError, ValueError, SyntaxError, RuntimeError, LookupError, TypeError, zlib.error
+)  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class MaskPixels:
+    """``values`` is (Y, X), or (Y, X, channels) with any alpha last; ``palette`` is (n, 3)."""
+
+    values: Array
+    palette: Array | None = None
+    lossy: bool = False
+
+
+@contextmanager
+def decoding(path: Path, *also: type[Exception]) -> Iterator[None]:
+    """Turn a decoder's complaint about an annotation file into one line for the user."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: the annotation is missing.") from error
+    except (*_DECODER_ERRORS, *also) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path}: is damaged, or is not an annotation ({cause}).") from error
+
+
+def signature(path: Path) -> str | None:
+    """The format that a file's first bytes announce, whatever its name says."""
+    with path.open("rb") as file:
+        return _SIGNATURES.get(file.read(2))
+
+
+def read_mask_pixels(path: Path) -> MaskPixels:
+    """Decode a mask in any format that an image may have."""
+    with decoding(path):
+        kind = signature(path)
+        lossy = kind == "jpeg"
+        if kind in ("png", "bmp"):
+            # Not Image.open, whose limit on pixels lies below the size of a specimen.
+            reader = PngImagePlugin.PngImageFile if kind == "png" else BmpImagePlugin.BmpImageFile
+            with reader(path) as picture:
+                _check_size(path, picture.width * picture.height * len(picture.getbands()))
+                if picture.mode in ("P", "1"):
+                    return _indices(picture)
+            if kind == "png":
+                import imagecodecs
+
+                return MaskPixels(imagecodecs.png_decode(path.read_bytes()))
+        elif kind == "tiff":
+            import tifffile
+
+            with tifffile.TiffFile(path) as tiff:
+                page = tiff.pages.first
+                lossy = page.compression == tifffile.COMPRESSION.JPEG
+                if page.colormap is not None and tiff.series[0].ndim == 2:
+                    _check_size(path, page.nbytes)
+                    return MaskPixels(page.asarray(), page.colormap.T >> 8)
+        image = read_image(path)
+        if len(image.pixels.shape) > 2 + image.is_color:
+            raise InputError(f"{path}: a mask must be one plane, but this is {image.pixels.shape}.")
+        _check_size(path, int(np.prod(image.pixels.shape)) * image.pixels.dtype.itemsize)
+        return MaskPixels(np.asarray(image.pixels[:, :]), lossy=lossy)
+
+
+def _check_size(path: Path, size: int) -> None:
+    advice = "Save the mask at a lower resolution."
+    limits.check(size, limits.DECODED_BYTES, f"{path}: bytes when decoded", advice)
+
+
+def _indices(picture: ImageFile.ImageFile) -> MaskPixels:
+    values = np.empty((picture.height, picture.width), np.uint8)
+    # Strip by strip, because Pillow holds two more copies of whatever it converts.
+    step = max(1, 4_000_000 // picture.width)
+    for row in range(0, picture.height, step):
+        box = (0, row, picture.width, min(row + step, picture.height))
+        values[row : row + step] = np.asarray(picture.crop(box))
+    if picture.mode == "1":
+        return MaskPixels(values.view(bool))
+    return MaskPixels(values, np.reshape(picture.getpalette() or [], (-1, 3)))

@@ -1,0 +1,132 @@
+"""Our own masks: a PNG or OME-TIFF of class numbers that says what they mean."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageColor, PngImagePlugin
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.arrays import Shape
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import EXCLUDED, Mask, check_version, values_in
+from napari_ocm_lbp.files.mask_pixels import decoding, read_mask_pixels, signature
+from napari_ocm_lbp.files.writing import replacing
+
+FORMAT_VERSION = 1
+
+_PNG_KEY = "ocm-lbp"
+_TIFF_TAG = 65117
+
+
+@dataclass(frozen=True)
+class MaskHeader:
+    """What a mask of ours says of itself. ``used`` are the classes that have pixels."""
+
+    classes: tuple[str, ...]
+    used: tuple[str, ...]
+    scale: tuple[float, float]
+    strokes: bool
+
+
+def write_mask(path: Path, mask: Mask, colors: Mapping[str, str] | None = None) -> None:
+    """Write a palette PNG that carries its class names and scale. ``colors`` is by class name."""
+    text = PngImagePlugin.PngInfo()
+    text.add_text(_PNG_KEY, _header_text(mask))
+    picture = Image.fromarray(np.asarray(mask.labels, np.uint8))
+    picture.putpalette(_palette(mask, colors or {}))
+    with replacing(path) as file:
+        picture.save(file, "PNG", pnginfo=text, compress_level=1)
+
+
+def write_mask_tiff(
+    path: Path, mask: Mask, colors: Mapping[str, str], spacing_um: tuple[float, float] | None
+) -> None:
+    """Export a label map as OME-TIFF. ``spacing_um`` (y, x) is the image's, not the mask's."""
+    import tifffile
+
+    metadata: dict[str, Any] = {"axes": "YX"}
+    resolution = None
+    if spacing_um:
+        y, x = (float(um * scale) for um, scale in zip(spacing_um, mask.scale, strict=True))
+        metadata |= {"PhysicalSizeY": y, "PhysicalSizeX": x}
+        resolution = (10_000 / x, 10_000 / y)
+    palette = np.frombuffer(_palette(mask, colors), np.uint8).reshape(256, 3)
+    with replacing(path) as file:
+        tifffile.imwrite(
+            tifffile.FileHandle(file, "wb", name=path.name),
+            np.asarray(mask.labels, np.uint8),
+            ome=True,
+            photometric="palette",
+            colormap=palette.T.astype(np.uint16) * 257,
+            compression="zlib",
+            resolution=resolution,
+            resolutionunit="CENTIMETER" if resolution else None,
+            metadata=metadata,
+            extratags=[(_TIFF_TAG, "s", 0, _header_text(mask), True)],
+        )
+
+
+def _header_text(mask: Mask) -> str:
+    limits.check(len(mask.classes), limits.CLASSES, "Classes in a mask")
+    scale = (float(mask.scale[0]), float(mask.scale[1]))
+    header = MaskHeader(tuple(mask.classes), mask.used_classes(), scale, bool(mask.strokes))
+    return json.dumps({"version": FORMAT_VERSION, **asdict(header)})
+
+
+def _palette(mask: Mask, colors: Mapping[str, str]) -> bytes:
+    palette = np.zeros((256, 3), np.uint8)
+    for value, name in enumerate(mask.classes, 1):
+        color = colors.get(name, f"hsv({value * 137 % 360},70%,95%)")
+        palette[value] = ImageColor.getrgb(color)[:3]
+    palette[EXCLUDED] = 64
+    return palette.tobytes()
+
+
+def read_mask_header(path: Path) -> MaskHeader | None:
+    """What the mask says of itself, or None if it is not ours. No pixel is decoded."""
+    with decoding(path):
+        text = _stored_header(path)
+        if text is None:
+            return None
+        data = json.loads(text)
+        check_version(path, data["version"], FORMAT_VERSION)
+        y, x = map(float, data["scale"])
+        classes, used = (tuple(map(str, data[key])) for key in ("classes", "used"))
+        if not (0 < y < math.inf and 0 < x < math.inf):
+            raise ValueError("its scale is not above 0")
+        limits.check(len(classes), limits.CLASSES, f"{path}: classes")
+        return MaskHeader(classes, used, (y, x), bool(data["strokes"]))
+
+
+def _stored_header(path: Path) -> Any:
+    match signature(path):
+        case "png":
+            with PngImagePlugin.PngImageFile(path) as picture:
+                return picture.info.get(_PNG_KEY)
+        case "tiff":
+            import tifffile
+
+            with tifffile.TiffFile(path) as tiff:
+                return tiff.pages.first.tags.valueof(_TIFF_TAG)
+    return None
+
+
+def read_own_mask(path: Path, header: MaskHeader, shape: Shape | None) -> Mask:
+    """Read a mask of ours, and check that it was made for an image of ``shape``."""
+    labels = read_mask_pixels(path).values
+    if labels.ndim != 2 or labels.dtype != np.uint8:
+        raise InputError(f"{path}: another program has changed its class numbers into colors.")
+    if stray := [value for value in values_in(labels) if len(header.classes) < value < EXCLUDED]:
+        raise InputError(f"{path}: no class has the value {stray[0]}.")
+    covered = np.multiply(labels.shape, header.scale)
+    if shape and (np.abs(covered - shape) >= np.maximum(header.scale, 1)).any():
+        raise InputError(
+            f"{path}: the mask was made for an image of about {covered[0]:.0f} x {covered[1]:.0f} "
+            f"px, but the image is {shape[0]} x {shape[1]}."
+        )
+    return Mask(labels, header.classes, header.scale, header.strokes)

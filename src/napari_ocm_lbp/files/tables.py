@@ -1,0 +1,195 @@
+"""CSV tables, as spreadsheets save and open them."""
+
+import codecs
+import csv
+import io
+import re
+import shutil
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+
+import charset_normalizer
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.writing import replacing
+
+TABLE_BYTES = 50_000_000
+"""Of a table that is read."""
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 50
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+@dataclass(frozen=True)
+class Record:
+    """A row's cells by column, without stray spaces, and its number in a spreadsheet."""
+
+    line: int
+    known: Mapping[str, str]
+    extra: Mapping[str, str]
+    overflows: bool = False
+    """It has more cells than the header, so they may lie under the wrong columns."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of a file, with what is needed to save it again as it was laid out."""
+
+    records: tuple[Record, ...] = ()
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """Each column's name, and the user's own spelling of it."""
+    title: tuple[Sequence[str], ...] = ()
+    separator: str = ","
+
+
+def read_text(path: Path) -> str:
+    """The text of a table or a settings file."""
+    try:
+        limits.check(path.stat().st_size, TABLE_BYTES, f"{path}: bytes")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
+    text = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, enable_fallback=False
+    ).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"{path}: is not a text file. Save a table as CSV UTF-8.")
+    return str(text)
+
+
+def read_table(
+    path: Path, columns: Sequence[str], synonyms: Mapping[str, str] | None = None
+) -> Table:
+    """Read a table whose header has ``columns[0]`` and may have the other ``columns``.
+
+    ``synonyms`` gives other headings for a column; they count where its own is absent.
+    """
+    text = read_text(path)
+    try:
+        separator, start = _find_header(path, text, columns, synonyms or {})
+        rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=False))
+    except csv.Error as error:
+        raise InputError(f"{path}: is not a CSV table ({error}).") from error
+    header = [_unescape(cell) for cell in rows[start]]
+    names = _column_names(header, columns, synonyms or {})
+    if repeated := [column for column in columns if names.count(column) > 1]:
+        raise InputError(f"{path}: the column '{repeated[0]}' is there twice.")
+    for index, name in enumerate(names):
+        if not name or name in names[:index]:
+            names[index] = f"{name} (column {index + 1})".strip()
+    records = []
+    for line, row in enumerate(rows[start + 1 :], start + 2):
+        cells = [_unescape(cell) for cell in row]
+        if any("\n" in cell and cell.count(separator) >= len(names) for cell in row[-1:]):
+            raise InputError(f"{path}, row {line}: a quotation mark is never closed.")
+        if any(cells) and cells != header:
+            filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+            known = {name: filled.pop(name) for name in columns if name in filled}
+            records.append(Record(line, known, filled, any(cells[len(names) :])))
+    used = {name for record in records for name in record.extra}
+    headings = {n: h for n, h in zip(names, header, strict=True) if h or n in used}
+    title = tuple([_unescape(cell) for cell in row] for row in rows[:start])
+    return Table(tuple(records), headings, title, separator)
+
+
+def _find_header(
+    path: Path, text: str, columns: Sequence[str], synonyms: Mapping[str, str]
+) -> tuple[str, int]:
+    """The separator and the row that give the most known columns."""
+    found = []
+    for separator in _SEPARATORS:
+        rows = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator)
+        for index, row in enumerate(islice(rows, _TITLE_ROWS)):
+            names = _column_names(row, columns, synonyms)
+            if columns[0] in names:
+                found.append((len(set(names) & set(columns)), separator, index))
+    if not found:
+        raise InputError(f"{path}: has no column named '{columns[0]}'.")
+    return max(found, key=lambda candidate: candidate[0])[1:]
+
+
+def _column_names(
+    header: Sequence[str], columns: Collection[str], synonyms: Mapping[str, str]
+) -> list[str]:
+    own = {_heading_key(column): column for column in columns}
+    names = [own.get(_heading_key(heading), heading) for heading in header]
+    keys = [_heading_key(heading) for heading in header]
+    for synonym, column in synonyms.items():
+        if column not in names and (key := _heading_key(synonym)) in keys:
+            names[keys.index(key)] = column
+    return names
+
+
+def _heading_key(heading: str) -> str:
+    plain = unicodedata.normalize("NFKC", heading).casefold()
+    return re.sub(r"[\W_]", "", plain.replace("\N{GREEK SMALL LETTER MU}", "u"))
+
+
+def parse_number(text: str) -> float | None:
+    """A cell's number, with a decimal point or comma, or as a percentage; None if it is none."""
+    digits = text.removesuffix("%").strip()
+    if not _NUMBER.fullmatch(digits):
+        return None
+    return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
+
+
+def _is_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _NUMBER.fullmatch(text)
+
+
+@lru_cache(maxsize=4096)
+def _escape(text: str) -> str:
+    return f"'{text}" if _is_formula(text) else text
+
+
+def _unescape(cell: str) -> str:
+    text = cell.strip()
+    return text[1:] if text.startswith("'") and _is_formula(text[1:]) else text
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a CSV file row by row. None and NaN are empty cells.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe, which ``read_table`` drops.
+    """
+    _write_rows(path, chain([header], rows), ",")
+
+
+def rewrite_table(path: Path, old: Table, records: Sequence[Mapping[str, object]]) -> None:
+    """Write ``records`` with the title, headings, column order and separator of ``old``."""
+
+    def spelled(cell: object) -> object:
+        comma = old.separator == ";" and isinstance(cell, float)
+        return str(cell).replace(".", ",") if comma else cell
+
+    filled = (name for record in records for name, cell in record.items() if cell not in (None, ""))
+    names = list(dict.fromkeys(chain(old.headings, filled)))
+    header = [old.headings.get(name, name) for name in names]
+    rows = ([spelled(record.get(name)) for name in names] for record in records)
+    _write_rows(path, chain(old.title, [header], rows), old.separator)
+
+
+def _write_rows(path: Path, rows: Iterable[Iterable[object]], separator: str) -> None:
+    cells = (
+        [_escape(c) if isinstance(c, str) else None if c != c else c for c in row] for row in rows
+    )
+    is_ascii = True
+    with replacing(path) as file, SpooledTemporaryFile(16_000_000, dir=path.parent) as body:
+        while batch := list(islice(cells, 500)):
+            buffer = io.StringIO()
+            csv.writer(buffer, delimiter=separator).writerows(batch)
+            text = buffer.getvalue()
+            is_ascii &= text.isascii()
+            body.write(text.encode(errors="replace"))
+        # Excel needs the mark to read UTF-8; plain tables are spared it, as it trips up scripts.
+        file.write(b"" if is_ascii else codecs.BOM_UTF8)
+        body.seek(0)
+        shutil.copyfileobj(body, file)

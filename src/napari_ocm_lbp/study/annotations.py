@@ -1,0 +1,114 @@
+"""How annotation files meet a study: their classes, their names, and a row's label."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path, PurePosixPath
+from uuid import uuid4
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key
+from napari_ocm_lbp.files.annotation_reading import named_classes
+from napari_ocm_lbp.files.imported_masks import LegendEntry, imported_mask_legend
+from napari_ocm_lbp.progress import tell, track
+from napari_ocm_lbp.study.classes import TissueClass, find_class, with_classes
+from napari_ocm_lbp.study.folders import ANNOTATIONS
+from napari_ocm_lbp.study.rows import Problem, Row
+
+_OWN_FILE = re.compile(rf"{ANNOTATIONS}/[^/]*\.ocm-[0-9a-f]{{8}}\.(png|geojson)")
+
+
+def is_own_file(relative: str | None) -> bool:
+    """Whether we made this annotation file, and so may replace it."""
+    return bool(relative and _OWN_FILE.fullmatch(relative))
+
+
+def new_file_name(row: Row, suffix: str) -> str:
+    """A name under ``annotations/`` that no other image, plane or colleague will get."""
+    stem = re.sub(r"[^\w-]+", "_", PurePosixPath(row.image).stem)[:50]
+    plane = "" if row.plane is None else f"-plane{row.plane}"
+    return f"{ANNOTATIONS}/{stem}{plane}.ocm-{uuid4().hex[:8]}{suffix}"
+
+
+def legend_of(classes: Sequence[TissueClass]) -> tuple[LegendEntry, ...]:
+    """What the values and colors of imported masks stand for."""
+    return tuple(LegendEntry(c.name, c.value, c.color) for c in classes)
+
+
+def unlisted_labels(rows: Sequence[Row], classes: Sequence[TissueClass]) -> list[Problem]:
+    """The labels that ``classes.csv`` does not list, which are most likely mistyped."""
+    names = {name_key(c.name): c.name for c in classes}
+    problems = []
+    for row in rows:
+        if row.label and name_key(row.label) not in names:
+            close = get_close_matches(name_key(row.label), names, 1)
+            advice = f"Did you mean '{names[close[0]]}'?" if close else "Correct it, or add it."
+            problems.append(
+                Problem(row, f"the label '{row.label}' is not in classes.csv. {advice}")
+            )
+    return problems
+
+
+def complete_classes(
+    folder: Path, rows: Sequence[Row], listed: Sequence[TissueClass], problems: list[Problem]
+) -> tuple[TissueClass, ...]:
+    """``listed``, and then the classes that the rows and their annotations name."""
+    names = dict.fromkeys(row.label for row in rows if row.label)
+    files = {row.annotation: row for row in rows if row.annotation and not row.label}
+    found: dict[LegendEntry, None] = {}
+    has_values = any(c.value is not None for c in listed)
+    for file, row in track(files.items(), "Reading annotations"):
+        try:
+            if (folder / file).is_file():
+                named = named_classes(folder / file)
+                names |= dict.fromkeys(named or ())
+                if named is None and not has_values:
+                    found |= dict.fromkeys(imported_mask_legend(folder / file, legend_of(listed)))
+        except InputError as error:
+            problems.append(Problem(row, str(error)))
+    unnamed = [
+        TissueClass(entry.name, entry.color or "", value=entry.value)
+        for entry in sorted(found, key=lambda entry: (entry.value or 0, entry.name))
+        if not find_class(listed, entry.name)
+    ]
+    if listed:
+        classes = with_classes([*listed, *unnamed], names)
+        if added := ", ".join(f"'{c.name}'" for c in classes[len(listed) :]):
+            tell(f"{folder}: annotations have classes that classes.csv does not list: {added}.")
+        return classes
+    return with_classes(unnamed, names, guess_roles=True)
+
+
+def in_study_terms(annotation: Annotation, classes: Sequence[TissueClass]) -> Annotation:
+    """Spell the annotation's classes as the study does, and drop unused ones that it lacks."""
+    spellings = {name_key(c.name): c.name for c in classes}
+    if isinstance(annotation, Mask):
+        names = [spellings.get(name_key(name)) for name in annotation.classes]
+        used = annotation.used_classes() if None in names else ()
+        pairs = zip(annotation.classes, names, strict=True)
+        return annotation.renamed(new or (old if old in used else None) for old, new in pairs)
+    return tuple(
+        replace(r, label=spellings.get(name_key(r.label), r.label)) if r.label else r
+        for r in annotation
+    )
+
+
+def as_area(annotation: Annotation, label: str, classes: Sequence[TissueClass]) -> Annotation:
+    """The area that a row's label refers to: its class if that is marked, else all that is."""
+    if isinstance(annotation, Mask):
+        # Value 0 is around the marked area, even where a class has it.
+        outside = {c.name for c in classes if c.value == 0}
+        marked = {label} if label in annotation.used_classes() else {*annotation.classes} - outside
+        return annotation.renamed(label if name in marked else None for name in annotation.classes)
+    if any(region.label == label for region in annotation):
+        return tuple(r for r in annotation if r.label == label or r.is_excluded)
+    return tuple(r if r.is_excluded else replace(r, label=label) for r in annotation)
+
+
+def with_class_renamed(annotation: Annotation, old: str, new: str | None) -> Annotation:
+    """Call the class ``old`` by another name; None takes its marks away."""
+    key = name_key(old)
+    if isinstance(annotation, Mask):
+        return annotation.renamed(new if name_key(n) == key else n for n in annotation.classes)
+    return tuple(replace(r, label=new) if name_key(r.label or "") == key else r for r in annotation)

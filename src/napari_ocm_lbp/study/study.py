@@ -1,0 +1,282 @@
+"""The study: a folder of plain files that widgets, commands and scripts all read and write."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from napari_ocm_lbp.arrays import Shape
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, region_classes
+from napari_ocm_lbp.files.annotation_reading import named_classes, read_annotation
+from napari_ocm_lbp.files.geojson import write_regions
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.masks import write_mask
+from napari_ocm_lbp.files.reading import read_image
+from napari_ocm_lbp.study import annotations
+from napari_ocm_lbp.study.classes import (
+    TissueClass,
+    class_problems,
+    find_class,
+    read_classes,
+    with_classes,
+    write_classes,
+)
+from napari_ocm_lbp.study.folders import rows_from_folder
+from napari_ocm_lbp.study.revisions import Revisions
+from napari_ocm_lbp.study.rows import Problem, Row, read_rows, write_rows
+from napari_ocm_lbp.study.settings import Settings, read_settings, write_settings
+from napari_ocm_lbp.study.specimens import Specimens
+
+_ROWS, _CLASSES, _SETTINGS = "study.csv", "classes.csv", "settings.toml"
+
+
+@dataclass(frozen=True)
+class Study:
+    """Images with their specimens, classes and annotations.
+
+    Edit a study with ``dataclasses.replace``, and then ``save`` it.
+    """
+
+    folder: Path
+    rows: tuple[Row, ...] = ()
+    classes: tuple[TissueClass, ...] = ()
+    settings: Settings = field(default_factory=Settings)
+    revisions: Revisions = field(default_factory=Revisions, compare=False, repr=False)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], *, check_files: bool = True) -> "Study":
+        """Open a folder or its ``study.csv``. One ``InputError`` lists all that is wrong.
+
+        ``check_files=False`` opens unfinished work too: what ``check`` would refuse.
+        """
+        folder, revisions = _folder_of(Path(path)), Revisions()
+        files = {name: _file(folder, name) for name in (_ROWS, _CLASSES, _SETTINGS)}
+        for file in files.values():
+            revisions.note(file)
+        faults: list[str] = []
+        problems: list[Problem] = []
+        present = {name: file for name, file in files.items() if file.exists()}
+        settings = read_settings(files[_SETTINGS], faults) if _SETTINGS in present else Settings()
+        listed = read_classes(files[_CLASSES], faults) if _CLASSES in present else ()
+        rows = read_rows(files[_ROWS], problems) if _ROWS in present else rows_from_folder(folder)
+        for row in rows:
+            if row.annotation and annotations.is_own_file(row.annotation):
+                revisions.note(folder / row.annotation)
+        unlisted = annotations.unlisted_labels(rows, listed) if listed else []
+        mistyped = {problem.row.label for problem in unlisted}
+        sound = [row for row in rows if row.label not in mistyped]
+        unreadable: list[Problem] = []
+        classes = annotations.complete_classes(folder, sound, listed, unreadable)
+        study = cls(folder, rows, classes, settings, revisions)._spelled_alike()
+        problems += [*unlisted, *study._specimens.conflicts()]
+        if check_files:
+            problems += [*unreadable, *study.gaps()]
+            faults += [] if rows or problems else ["the study has no images."]
+        _refuse(folder, faults, problems)
+        return study
+
+    def gaps(self) -> list[Problem]:
+        """What is still missing from the rows: files, and specimens where other rows have them."""
+        missing = [
+            Problem(row, f"the {column} {relative} is missing.")
+            for row in self.rows
+            for column, relative in (("image", row.image), ("annotation", row.annotation))
+            if relative and not os.path.exists(self.path_of(relative))  # noqa: PTH110 (any name)
+        ]
+        return [*missing, *self._specimens.gaps()]
+
+    def check(self) -> None:
+        """Refuse a study that is not ready for training or validation, as ``open`` does."""
+        faults = [] if self.rows else ["the study has no images."]
+        _refuse(self.folder, faults, [*self._specimens.conflicts(), *self.gaps()])
+
+    def save(self) -> "Study":
+        """Write the tables and settings, unless someone else has changed them since we read them."""
+        study = self._ready_to_save()
+        rows, classes, settings = self._files()
+        # The rows go last, so that they never name a class that is not yet listed.
+        write_settings(settings, study.settings)
+        self.revisions.note(settings)
+        write_classes(classes, study.classes)
+        self.revisions.note(classes)
+        write_rows(rows, study.rows)
+        self.revisions.note(rows)
+        return study
+
+    def _files(self) -> list[Path]:
+        return [_file(self.folder, name) for name in (_ROWS, _CLASSES, _SETTINGS)]
+
+    def _ready_to_save(self) -> "Study":
+        """Refuse to write over others' changes, or a study that would not open again."""
+        faults = [fault for _, fault in class_problems(self.classes)]
+        wrong = [problem for row in self.rows for problem in row.problems()]
+        _refuse(self.folder, faults, [*wrong, *self._specimens.conflicts()])
+        self.revisions.check(self._files())
+        labels = dict.fromkeys(row.label for row in self.rows if row.label)
+        classes = with_classes(self.classes, labels, guess_roles=not self.classes)
+        return replace(self, classes=classes)._spelled_alike()
+
+    def _spelled_alike(self) -> "Study":
+        names = {name_key(c.name): c.name for c in self.classes}
+        rows = []
+        for row in self.rows:
+            label = names.get(name_key(row.label), row.label) if row.label else None
+            rows.append(row if label == row.label else replace(row, label=label))
+        return replace(self, rows=tuple(rows))
+
+    def path_of(self, relative: str) -> Path:
+        """Where a path in ``study.csv`` leads."""
+        return self.folder / relative
+
+    def relative(self, path: str | os.PathLike[str]) -> str:
+        """``path`` as a row holds it: relative inside the folder, so that the study can move."""
+        whole, folder = Path(path).absolute(), self.folder.absolute()
+        return (whole.relative_to(folder) if whole.is_relative_to(folder) else whole).as_posix()
+
+    @cached_property
+    def _specimens(self) -> Specimens:
+        return Specimens(self.rows)
+
+    def specimen_of(self, row: Row) -> str:
+        """The row's specimen, in one spelling for all its rows; without a name, its image."""
+        return self._specimens.of(row)
+
+    @cached_property
+    def has_specimen_names(self) -> bool:
+        """Whether every row has a specimen, so that validation can hold out patients."""
+        return bool(self.rows) and all(self._specimens.name(row) for row in self.rows)
+
+    @cached_property
+    def diagnoses(self) -> Mapping[str, str]:
+        """``benign`` or ``malignant`` for each specimen that has a diagnosis."""
+        return {self.specimen_of(row): row.diagnosis for row in self.rows if row.diagnosis}
+
+    @property
+    def colors(self) -> dict[str, str]:
+        """The color of each class, by name."""
+        return {c.name: c.color for c in self.classes}
+
+    def image(self, row: Row) -> Image:
+        """The row's image, lazily, and before any preparation."""
+        return read_image(
+            self.path_of(row.image),
+            dataset=row.dataset,
+            channel=row.channel,
+            plane=row.plane,
+            pixel_size_um=row.pixel_size_um,
+            tiles=row.tiles,
+        )
+
+    def annotation(self, row: Row, shape: Shape) -> Annotation | None:
+        """The row's annotation, for its image of ``shape``, with the study's class names.
+
+        Where the row has a label, it is just the area that the label refers to, under that class.
+        """
+        if not row.annotation:
+            return None
+        path, legend = self.path_of(row.annotation), annotations.legend_of(self.classes)
+        read = read_annotation(path, shape, legend, area=bool(row.label), plane=row.plane)
+        annotation = annotations.in_study_terms(read, self.classes)
+        return annotations.as_area(annotation, row.label, self.classes) if row.label else annotation
+
+    def store_annotation(self, row: Row | int, annotation: Annotation) -> "Study":
+        """Save the annotation of a row (or of the row at an index) under ``annotations/``.
+
+        An imported file stays as it is, and the row gets a new one. The study is saved too if
+        that changes it.
+        """
+        index = row if isinstance(row, int) else self._index_of(row)
+        is_mask = isinstance(annotation, Mask)
+        names = annotation.used_classes() if is_mask else region_classes(annotation)
+        study = replace(self, classes=with_classes(self.classes, names))
+        file = study._file_for(index, annotation)
+        study = study.with_row(index, replace(self.rows[index], annotation=file))
+        changed = study != self or not _file(self.folder, _ROWS).exists()
+        if changed:
+            study._ready_to_save()
+        study._write_annotation(file, annotation)
+        return study.save() if changed else self
+
+    def _index_of(self, row: Row) -> int:
+        same = [index for index, other in enumerate(self.rows) if other is row]
+        return same[0] if same else self.rows.index(row)
+
+    def _file_for(self, index: int, annotation: Annotation) -> str:
+        suffix = ".png" if isinstance(annotation, Mask) else ".geojson"
+        file = self.rows[index].annotation or ""
+        is_shared = sum(row.annotation == file for row in self.rows) > 1
+        if annotations.is_own_file(file) and file.endswith(suffix) and not is_shared:
+            return file
+        return annotations.new_file_name(self.rows[index], suffix)
+
+    def _write_annotation(self, file: str, annotation: Annotation) -> None:
+        path = self.path_of(file)
+        self.revisions.check([path])
+        if isinstance(annotation, Mask):
+            write_mask(path, annotation, self.colors)
+        else:
+            write_regions(path, annotation, self.colors)
+        self.revisions.note(path)
+
+    def with_row(self, index: int, row: Row) -> "Study":
+        """The study with another row at ``index``, not yet saved."""
+        rows = list(self.rows)
+        rows[index] = row
+        return replace(self, rows=tuple(rows))
+
+    def rename_class(self, old: str, new: str) -> "Study":
+        """Rename a class in the tables and in every annotation, and save the study."""
+        tissue, new = find_class(self.classes, old), " ".join(new.split())
+        if tissue is None:
+            raise InputError(f"{self.folder}: the study has no class '{old}'.")
+        classes = []
+        for other in self.classes:
+            merge_into = new if other.merge_into == tissue.name else other.merge_into
+            classes.append(
+                replace(other, name=new if other is tissue else other.name, merge_into=merge_into)
+            )
+        key = name_key(old)
+        rows = [replace(r, label=new) if name_key(r.label or "") == key else r for r in self.rows]
+        study = replace(self, rows=tuple(rows), classes=tuple(classes))._ready_to_save()
+        naming = {
+            index: row.annotation
+            for index, row in enumerate(rows)
+            if row.annotation
+            and key in map(name_key, named_classes(self.path_of(row.annotation)) or ())
+        }
+        self.revisions.check(self.path_of(f) for f in naming.values() if annotations.is_own_file(f))
+        for index, source in naming.items():
+            read = read_annotation(self.path_of(source), plane=rows[index].plane)
+            file = study._file_for(index, read)
+            study._write_annotation(file, annotations.with_class_renamed(read, old, new))
+            study = study.with_row(index, replace(study.rows[index], annotation=file))
+        return study.save()
+
+
+def _file(folder: Path, name: str) -> Path:
+    """One of the study's own files, in whatever letter case it was saved."""
+    if (folder / name).exists() or not folder.is_dir():
+        return folder / name
+    pattern = "".join(f"[{letter}{letter.upper()}]" for letter in name)
+    return min(folder.glob(pattern), default=folder / name)
+
+
+def _folder_of(path: Path) -> Path:
+    path = path.expanduser().absolute()
+    if path.is_dir():
+        return path
+    if not path.exists():
+        raise InputError(f"{path}: there is no such study.")
+    if path.name.lower() not in (_ROWS, _CLASSES, _SETTINGS):
+        raise InputError(f"{path}: is not a study. Give a folder, or a table named study.csv.")
+    return path.parent
+
+
+def _refuse(folder: Path, faults: Sequence[str], problems: Sequence[Problem]) -> None:
+    lines = [*faults, *map(str, sorted(problems, key=lambda problem: problem.row.line or 0))]
+    if len(lines) == 1:
+        raise InputError(f"{folder}: {lines[0]}")
+    if lines:
+        raise InputError("\n  ".join([f"{folder}: the study has {len(lines)} problems:", *lines]))
