@@ -3,10 +3,14 @@
 import os
 from pathlib import Path
 
+from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.formats.stored import blaming
-from napari_ocm_lbp.files.formats.table import format_of, is_image_file
+from napari_ocm_lbp.files.formats.table import format_of, is_image_file, is_zarr
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.mosaic import open_mosaic
 from napari_ocm_lbp.files.opening import open_file
+from napari_ocm_lbp.files.tile_grid import Grid
+from napari_ocm_lbp.files.tile_layout import CONFIGURATIONS, image_files, is_tile_folder
 
 __all__ = ["is_image_file", "is_tile_folder", "list_datasets", "read_image"]
 
@@ -36,17 +40,19 @@ def read_image(
         How the tiles of a folder are laid out, such as ``"3x4 snake 10%"``.
     """
     path = Path(path).absolute()
-    image = open_file(path, dataset)
+    if path.name.casefold() in CONFIGURATIONS or (path.is_dir() and not is_zarr(path)):
+        image = open_mosaic(path, Grid.parse(tiles) if tiles else None, dataset)
+    elif tiles and path.exists():
+        raise InputError(f"{path}: a grid of tiles needs a folder, and this is one image.")
+    else:
+        image = open_file(path, dataset)
     return image.narrow(channel, plane).with_pixel_size(pixel_size_um)
-
-
-def is_tile_folder(path: str | os.PathLike[str]) -> bool:
-    """Whether a folder says by itself how its images form one mosaic."""
-    return False
 
 
 def list_datasets(path: str | os.PathLike[str]) -> list[str]:
     """The arrays in a file that could be images; empty if its format holds just one."""
     path = Path(path).absolute()
+    if path.is_dir() and not is_zarr(path):
+        return next(map(list_datasets, image_files(path)), [])
     with blaming(path):
         return format_of(path).datasets(path) or []

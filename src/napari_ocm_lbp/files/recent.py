@@ -48,6 +48,9 @@ class Recent:
             return array
 
 
+LARGE_PIECE_BYTES = 16_000_000
+"""A larger piece would crowd the others out of ``PIECES``."""
+
 PIECES = Recent(budget=128_000_000)
 """Strips and tiles of all images together, so that many open images cost no more than one."""
 

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.errors import Cancelled, InputError
+from napari_ocm_lbp.files.axes import NARROWEST, guess_axes
 from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, as_lazy, slices
 from napari_ocm_lbp.files.recent import Recent
 
@@ -90,3 +91,32 @@ def apply_palette(indices: Sliceable, palette: Array) -> tuple[LazyArray, str]:
     is_gray = bool((palette == palette[:, :1]).all())
     table = palette[:, 0] if is_gray else palette
     return Pointwise(indices, partial(np.take, table, axis=0, mode="clip")), "" if is_gray else "S"
+
+
+def could_be_image(shape: Sequence[int]) -> bool:
+    """False for the scalars, vectors and empty arrays that are saved beside images."""
+    return sum(size > 1 for size in shape) >= 2 and 0 not in shape
+
+
+def unlabelled(array: Sliceable, is_matlab: bool = False) -> Stored:
+    """An array from a format that does not name its axes."""
+    shape = array.shape
+    # A fourth value is alpha only in the types that pictures have.
+    could_be_color = shape[-1:] != (4,) or array.dtype.kind == "u"
+    axes = guess_axes(shape, None if could_be_color else False)
+    if not is_matlab or len(shape) < 3:
+        return Stored(array, axes)
+    if min(shape[:2]) < NARROWEST:
+        return Stored(array, axes, squeeze=sum(size > 1 for size in shape) < 3 or "S" in axes)
+    # MATLAB puts rows and columns first, then color, then slices or frames.
+    third = "S" if shape[2] == 3 else "Z"
+    return Stored(
+        array, axes if axes == "YXS" else f"YX{third}T".ljust(len(shape), "Q")[: len(shape)]
+    )
+
+
+def invert(values: Array, bits: int) -> Array:
+    """Values of so many bits whose minimum is white, as they are shown."""
+    if values.dtype.kind == "u":
+        return np.subtract(2**bits - 1, values, dtype=values.dtype)
+    return -values if values.dtype.kind == "f" else ~values

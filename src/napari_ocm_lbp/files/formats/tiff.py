@@ -16,9 +16,9 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.formats.raw import CUT_OFF, RawArray
-from napari_ocm_lbp.files.formats.stored import Stored, apply_palette
+from napari_ocm_lbp.files.formats.stored import Stored, apply_palette, invert
 from napari_ocm_lbp.files.formats.tiff_pages import TiffPages
-from napari_ocm_lbp.files.formats.units import Spacing, spacing_from_density, spacing_in
+from napari_ocm_lbp.files.formats.units import Spacing, spacing_from_density, spacing_per_axis
 from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, View, slices
 
 # Without a handler, tifffile prints its own lines before our one.
@@ -110,7 +110,7 @@ def _as_shown(pixels: LazyArray, axes: str, key: Any, is_measured: bool) -> tupl
     if kind == PHOTOMETRIC.SEPARATED and key.samplesperpixel >= 4:
         return _FromCmyk(pixels, sample_axis), axes
     if kind == PHOTOMETRIC.MINISWHITE:
-        pixels = Pointwise(pixels, partial(_invert, bits=key.bitspersample))
+        pixels = Pointwise(pixels, partial(invert, bits=key.bitspersample))
     elif kind not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE):
         raise InputError(f"colors stored as {PHOTOMETRIC(kind).name} are not supported")
     if key.extrasamples and key.extrasamples[-1] in _ALPHA:
@@ -123,12 +123,6 @@ def _as_shown(pixels: LazyArray, axes: str, key: Any, is_measured: bool) -> tupl
         pixels, color_axis = apply_palette(pixels, palette.astype(np.uint8))
         axes += color_axis
     return pixels, axes
-
-
-def _invert(values: Array, bits: int) -> Array:
-    if values.dtype.kind == "u":
-        return np.subtract(2**bits - 1, values, dtype=values.dtype)
-    return -values if values.dtype.kind == "f" else ~values
 
 
 class _FromCmyk(LazyArray):
@@ -155,11 +149,11 @@ def _ome_pixels(tiff: Any, number: int) -> ElementTree.Element | None:
 def _ome_spacing(pixels: ElementTree.Element | None) -> Spacing:
     if pixels is None:
         return None
-    sides = []
-    for axis in "YX" if "PhysicalSizeY" in pixels.attrib else "XX":
-        size = float(pixels.get(f"PhysicalSize{axis}", 0))
-        sides.append(spacing_in(pixels.get(f"PhysicalSize{axis}Unit", "um"), size, size))
-    return (sides[0][0], sides[1][1]) if sides[0] and sides[1] else None
+    sides = [
+        (float(pixels.get(f"PhysicalSize{axis}", 0)), pixels.get(f"PhysicalSize{axis}Unit", "um"))
+        for axis in ("YX" if "PhysicalSizeY" in pixels.attrib else "XX")
+    ]
+    return spacing_per_axis(*sides)
 
 
 def _tag_spacing(key: Any, imagej: dict[str, Any]) -> Spacing:

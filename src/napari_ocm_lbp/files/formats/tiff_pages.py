@@ -17,9 +17,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.formats.raw import CUT_OFF
 from napari_ocm_lbp.files.formats.stored import check_decoded_size
 from napari_ocm_lbp.files.lazy import Box, Planes, extent, overlap
-from napari_ocm_lbp.files.recent import PIECES, Recent
-
-LARGE_SEGMENT_BYTES = 16_000_000
+from napari_ocm_lbp.files.recent import LARGE_PIECE_BYTES, PIECES, Recent
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,8 @@ class TiffPages(Planes):
         self._grid = (key.shaped[0], *(math.ceil(side / piece) for side, piece in sides))
         segment_shape = (*self._segment, key.shaped[-1])
         check_decoded_size(segment_shape, self.dtype)
-        is_large = math.prod(segment_shape) * self.dtype.itemsize > LARGE_SEGMENT_BYTES
-        self._own = Recent(8 * LARGE_SEGMENT_BYTES, key.shaped[0]) if is_large else None
+        is_large = math.prod(segment_shape) * self.dtype.itemsize > LARGE_PIECE_BYTES
+        self._own = Recent(8 * LARGE_PIECE_BYTES, key.shaped[0]) if is_large else None
         self._lock = threading.Lock()
         self._pages: list[_Page] = []
         self._locate(level)

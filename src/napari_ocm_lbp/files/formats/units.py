@@ -37,3 +37,9 @@ def spacing_from_density(unit: str, down: float, across: float) -> Spacing:
     dpi = 25400 / max(spacing)
     is_usual = any(math.isclose(dpi, usual, rel_tol=0.005) for usual in _SCREEN_AND_PRINT_DPI)
     return None if is_usual or dpi < (1000 if unit == "inch" else 127) else spacing
+
+
+def spacing_per_axis(height: tuple[float, str], width: tuple[float, str]) -> Spacing:
+    """The same where each side comes with its own unit."""
+    down, across = (spacing_in(unit, size, size) for size, unit in (height, width))
+    return (down[0], across[1]) if down and across else None
