@@ -51,14 +51,21 @@ class _Builder:
     def build(self) -> Trees:
         rows = np.arange(len(self.labels))
         root, _ = self._grow([self.values.argsort(axis=1).astype(np.int32)], depth=0)
-        return self._flatten(self._prune(root, rows)[0], rows)
+        root, _ = self._prune(root, rows)
+        self.placed += 1
+        self._report()
+        return self._flatten(root, rows)
+
+    def _report(self) -> None:
+        """A step for each sample that has reached its leaf, and a last one for pruning."""
+        progress.advance("Growing the tree", self.placed, len(self.labels) + 1)
 
     def _grow(self, pending: list[Array], depth: int) -> tuple[_Node, float]:
         """A subtree and its training errors, for the last of the ``pending`` sort orders.
 
         Taking the orders off a stack frees each as soon as it is divided.
         """
-        progress.advance("Growing the tree", self.placed, len(self.labels))
+        self._report()
         orders = pending.pop()
         totals = self._totals(orders[0])
         errors = float(totals.sum() - totals.max())
@@ -95,7 +102,7 @@ class _Builder:
         """The pruned subtree and its estimated errors."""
         as_leaf = self._estimated_errors(_Node(), rows)
         while node.children:
-            progress.advance("Growing the tree", self.placed, len(self.labels))
+            self._report()
             low, high = self._divide(node, rows)
             below, errors_below = self._prune(node.children[0], low)
             above, errors_above = self._prune(node.children[1], high)

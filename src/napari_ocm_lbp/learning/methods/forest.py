@@ -1,4 +1,7 @@
-"""A random forest, fitted by scikit-learn."""
+"""A balanced random forest: each of scikit-learn's trees sees as many samples of every class.
+
+Class weights would not do, because a fully grown tree ends in pure leaves whatever the weights.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,10 +12,10 @@ from napari_ocm_lbp import progress
 from napari_ocm_lbp.learning.methods.trees import Trees
 from napari_ocm_lbp.learning.pool import Pool, Samples
 
-CAP = 10_000
-_TREES_PER_STEP = 5
-_MOST_SHARES = 20_000_000
-"""Trees x leaves x classes, which keeps the model file well within its limit."""
+CAP = 20_000
+_MOST_PER_TREE = 2500
+_LEAST_PER_CLASS = 50
+"""So that one stray sample does not starve the trees of the other classes."""
 _PRIOR = 0.01
 """Too small to outweigh a vote, but it ranks the cells on which all trees agree."""
 
@@ -20,39 +23,39 @@ load = Trees.load
 
 
 def train(pool: Pool, options: Mapping[str, float], seed: int) -> Trees:
-    return export(estimator(pool.standardized(CAP, seed), options, seed))
+    return export(estimators(pool.standardized(CAP, seed), int(options["trees"]), seed))
 
 
-def estimator(samples: Samples, options: Mapping[str, float], seed: int) -> Any:
-    from sklearn.ensemble import RandomForestClassifier
+def estimators(samples: Samples, count: int, seed: int) -> list[Any]:
+    from sklearn.tree import DecisionTreeClassifier
 
-    count, classes = int(options["trees"]), int(samples.labels.max()) + 1
-    leaves = _MOST_SHARES // (count * (classes + 8))
-    forest = RandomForestClassifier(
-        max_leaf_nodes=leaves if leaves < len(samples.labels) else None,
-        warm_start=True,
-        random_state=seed,
-    )
-    for done in progress.track(range(0, count, _TREES_PER_STEP), "Growing the forest"):
-        forest.set_params(n_estimators=min(done + _TREES_PER_STEP, count))
-        forest.fit(samples.points, samples.labels, samples.weights)
-    return forest
+    random, sizes = np.random.default_rng(seed), np.bincount(samples.labels)
+    drawn = min(max(int(sizes.min()), _LEAST_PER_CLASS), _MOST_PER_TREE // len(sizes))
+    members = [np.flatnonzero(samples.labels == label) for label in range(len(sizes))]
+    chances = [samples.weights[own] / samples.weights[own].sum() for own in members]
+    trees = []
+    for _ in progress.track(range(count), "Growing the forest"):
+        draws = [random.choice(own, drawn, p=p) for own, p in zip(members, chances, strict=True)]
+        rows, repeats = np.unique(draws, return_counts=True)
+        tree = DecisionTreeClassifier(max_features="sqrt", random_state=random.integers(2**31))
+        trees.append(tree.fit(samples.points[rows], samples.labels[rows], repeats))
+    return trees
 
 
-def export(forest: Any) -> Trees:
+def export(trees: list[Any]) -> Trees:
     return Trees.joined(
         [
             Trees.single(
                 tree.feature,
                 tree.threshold,
                 np.column_stack([tree.children_left, tree.children_right]),
-                tree.value[:, 0] * tree.n_node_samples[:, None],
-                _PRIOR / forest.n_classes_,
+                tree.value[:, 0] * tree.weighted_n_node_samples[:, None],
+                _PRIOR / tree.max_n_classes,
             )
-            for tree in (member.tree_ for member in forest.estimators_)
+            for tree in (estimator.tree_ for estimator in trees)
         ]
     )
 
 
 def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    return float(options["trees"] * (1e-3 + 7e-7 * min(samples, CAP) * columns**0.5))
+    return float(options["trees"] * (1e-3 + 9e-7 * min(samples, _MOST_PER_TREE) * columns**0.5))

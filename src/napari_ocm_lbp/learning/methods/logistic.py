@@ -29,4 +29,4 @@ def export(regression: Any) -> Linear:
 
 
 def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    return 0.01 + 2e-8 * min(samples, CAP) * columns * (classes + 4)
+    return 0.01 + 8e-9 * min(samples, CAP) * columns * (classes + 4)

@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.covariance import shrunk_covariance
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.learning.familiarity import Familiarity
+
+from .clouds import clouds, stacked
+
+
+def test_is_the_shrunk_mahalanobis_distance_to_the_nearest_class():
+    features, labels = stacked(clouds(look=1))
+    roots = np.sqrt(features, dtype=float)
+    points = roots / roots.std(axis=0)
+    means = np.array([points[labels == label].mean(axis=0) for label in range(3)])
+    inverse = np.linalg.inv(shrunk_covariance(np.cov((points - means[labels]).T, ddof=0), 0.2))
+    new = stacked(clouds((9000,), look=5, seed=1, specimens=8))[0]  # more than one chunk
+    expected = cdist(np.sqrt(new) / roots.std(axis=0), means, "mahalanobis", VI=inverse).min(axis=1)
+    np.testing.assert_allclose(Familiarity.fit(clouds(look=1), 3).distance(new), expected, 1e-3)
+
+
+def test_a_pattern_absent_from_training_is_unfamiliar():
+    batches = [replace(b, features=b.features * [1, 1, 1, 1, 1, 0]) for b in clouds()]
+    familiarity, known = Familiarity.fit(batches, 3), batches[0].features
+    assert familiarity.distance(known + np.eye(6)[5] / 10).min() > familiarity.distance(known).max()
+
+
+def test_survives_saving_and_moved_columns():
+    familiarity, features = Familiarity.fit(clouds(), 3, [4, 1]), clouds(seed=1)[0].features
+    arrays = familiarity.to_arrays()
+    loaded = Familiarity.from_arrays(arrays, 6).reading(np.arange(2))
+    assert (loaded.distance(features[:, [4, 1]]) == familiarity.distance(features)).all()
+    for name, array in arrays.items():
+        with pytest.raises(InputError, match="damaged"):
+            Familiarity.from_arrays(arrays | {name: array[..., :1]}, 6)
+    with pytest.raises(InputError, match="at least 5 features"):
+        familiarity.distance(features[:, :3])
