@@ -127,6 +127,11 @@ def region_classes(regions: Iterable[Region]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(r.label for r in regions if r.label and not r.is_excluded))
 
 
+def used_classes(annotation: Annotation) -> tuple[str, ...]:
+    """The classes that are marked somewhere in an annotation."""
+    return annotation.used_classes() if isinstance(annotation, Mask) else region_classes(annotation)
+
+
 def regions_to_mask(regions: Iterable[Region], shape: Shape) -> Mask:
     """Draw the regions that have a class into a dense mask of at most 16 megapixels.
 

@@ -20,7 +20,7 @@ def read_annotation(
     """Read a mask, GeoJSON or ImageJ ROI file that belongs to an image of ``shape``.
 
     ``legend`` names the values of a mask from another program; with ``area`` it need not name
-    them all. ``plane`` picks among ROIs that were drawn on a stack.
+    them all. ``plane`` picks among regions that were drawn on a stack.
     """
     if (regions := _read_regions(path, plane)) is not None:
         return regions
@@ -40,7 +40,7 @@ def named_classes(path: Path) -> tuple[str, ...] | None:
 def _read_regions(path: Path, plane: int | None) -> tuple[Region, ...] | None:
     match path.suffix.lower():
         case ".geojson" | ".json":
-            return read_geojson(path)
+            return read_geojson(path, plane)
         case ".roi" | ".zip":
             from napari_ocm_lbp.files.imagej_rois import read_rois
 

@@ -42,10 +42,11 @@ def _feature(region: Region, colors: Mapping[str, str]) -> dict[str, Any]:
     return {"type": "Feature", "geometry": mapping(geometry), "properties": properties}
 
 
-def read_geojson(path: Path) -> tuple[Region, ...]:
+def read_geojson(path: Path, plane: int | None = None) -> tuple[Region, ...]:
     """The areas in a file; points and lines are passed over.
 
-    In a file from elsewhere in which no area has a class, their names are their classes.
+    In a file from elsewhere in which no area has a class, their names are their classes. With
+    ``plane``, those that were drawn on another slice of the stack are left out.
     """
     with decoding(path, ShapelyError, AttributeError):
         limits.check(path.stat().st_size, REGION_FILE_BYTES, f"{path}: bytes")
@@ -53,10 +54,13 @@ def read_geojson(path: Path) -> tuple[Region, ...]:
         is_ours = isinstance(data, dict) and _VERSION_KEY in data
         if is_ours:
             check_version(path, data[_VERSION_KEY], FORMAT_VERSION)
+        features = [feature for feature in _features(data) if feature["geometry"]]
+        if plane is not None and any(map(_plane, features)):
+            features = [feature for feature in features if _plane(feature) == plane]
         regions = [
             _region(path, area, feature.get("properties") or {})
-            for feature in _features(data)
-            if feature["geometry"] and (area := area_of(shape(feature["geometry"])))
+            for feature in features
+            if (area := area_of(shape(feature["geometry"])))
         ]
     if is_ours or any(region.label for region in regions):
         return tuple(regions)
@@ -75,6 +79,11 @@ def _features(data: Any) -> Iterator[dict[str, Any]]:
         yield {"geometry": data}
     else:
         raise ValueError("it holds no GeoJSON shapes")
+
+
+def _plane(feature: Mapping[str, Any]) -> int:
+    position = feature["geometry"].get("plane", {})
+    return int(max(position.get("z", 0), position.get("t", 0)))
 
 
 def _region(path: Path, area: Any, properties: Mapping[str, Any]) -> Region:

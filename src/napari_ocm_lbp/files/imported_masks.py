@@ -134,7 +134,8 @@ def _interpret(path: Path, pixels: MaskPixels, legend: Legend, area: bool) -> _M
             {} if pixels.palette is None else dict(enumerate(_packed(pixels.palette).tolist()))
         )
     if pixels.values.dtype == bool:
-        values = {code: 255 * code for code in counts}
+        marked = 1 if {e.value for e in legend} & {1, 255} == {1} else 255
+        values = {code: marked * code for code in counts}
     meanings = _by_value(path, set(values.values()), palette, legend, area)
     return {code: meanings[value] for code, value in values.items()}
 
@@ -162,10 +163,14 @@ def _legend_colors(legend: Legend) -> dict[int, LegendEntry]:
     return {int(entry.color[1:], 16): entry for entry in legend if entry.color}
 
 
-def _by_color(path: Path, colors: set[int], legend: Legend, area: bool) -> _Meanings:
+def _color_meanings(legend: Legend) -> dict[int, LegendEntry | None]:
+    """Black is the value 0, unless it is the color of a class."""
     black = next((entry for entry in legend if entry.value == 0), None)
-    known: dict[int, LegendEntry | None] = {0: black}
-    known.update(_legend_colors(legend))
+    return {0: black, **_legend_colors(legend)}
+
+
+def _by_color(path: Path, colors: set[int], legend: Legend, area: bool) -> _Meanings:
+    known = _color_meanings(legend)
     unknown = {color: f"#{color:06x}" for color in sorted(colors - known.keys())}
     if unknown and not area and any(entry.value is not None for entry in legend):
         raise _unknown(path, "color", list(unknown.values()))
@@ -192,8 +197,8 @@ def _by_value(
         else:
             known[255] = LegendEntry("foreground", 255)
     unknown = sorted(values - known.keys())
-    colors = _legend_colors(legend)
-    if unknown and not listed and all(palette.get(value) in colors for value in unknown):
+    colors = _color_meanings(legend)
+    if unknown and all(palette.get(value) in colors for value in marked - {255}):
         known |= {v: colors[palette[v]] for v in values if palette.get(v) in colors}
     elif unknown and listed and not area:
         raise _unknown(path, "value", [str(value) for value in unknown])

@@ -6,7 +6,7 @@ import io
 import re
 import shutil
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, islice
@@ -75,9 +75,11 @@ def read_table(
     text = read_text(path)
     try:
         separator, start = _find_header(path, text, columns, synonyms or {})
-        rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=False))
+        rows = list(_split(text, separator))
     except csv.Error as error:
         raise InputError(f"{path}: is not a CSV table ({error}).") from error
+    if any("\n" in cell or "\r" in cell for row in rows for cell in row):
+        _check_quotes(path, text, separator)
     header = [_unescape(cell) for cell in rows[start]]
     names = _column_names(header, columns, synonyms or {})
     if repeated := [column for column in columns if names.count(column) > 1]:
@@ -88,8 +90,6 @@ def read_table(
     records = []
     for line, row in enumerate(rows[start + 1 :], start + 2):
         cells = [_unescape(cell) for cell in row]
-        if any("\n" in cell and cell.count(separator) >= len(names) for cell in row[-1:]):
-            raise InputError(f"{path}, row {line}: a quotation mark is never closed.")
         if any(cells) and cells != header:
             filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
             known = {name: filled.pop(name) for name in columns if name in filled}
@@ -100,13 +100,28 @@ def read_table(
     return Table(tuple(records), headings, title, separator)
 
 
+def _split(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _check_quotes(path: Path, text: str, separator: str) -> None:
+    """Tell a cell of several lines from a stray quotation mark that swallows the next rows."""
+    line = 1
+    try:
+        for _ in _split(text, separator, strict=True):
+            line += 1
+    except csv.Error as error:
+        raise InputError(f"{path}, row {line}: a quotation mark is never closed.") from error
+
+
 def _find_header(
     path: Path, text: str, columns: Sequence[str], synonyms: Mapping[str, str]
 ) -> tuple[str, int]:
     """The separator and the row that give the most known columns."""
     found = []
     for separator in _SEPARATORS:
-        rows = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator)
+        rows = _split(text[:100_000], separator)
         for index, row in enumerate(islice(rows, _TITLE_ROWS)):
             names = _column_names(row, columns, synonyms)
             if columns[0] in names:

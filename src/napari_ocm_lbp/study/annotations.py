@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from uuid import uuid4
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key
+from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_classes
 from napari_ocm_lbp.files.annotation_reading import named_classes
 from napari_ocm_lbp.files.imported_masks import LegendEntry, imported_mask_legend
 from napari_ocm_lbp.progress import tell, track
@@ -57,16 +57,24 @@ def complete_classes(
     names = dict.fromkeys(row.label for row in rows if row.label)
     files = {row.annotation: row for row in rows if row.annotation and not row.label}
     found: dict[LegendEntry, None] = {}
+    classless = []
     has_values = any(c.value is not None for c in listed)
     for file, row in track(files.items(), "Reading annotations"):
         try:
             if (folder / file).is_file():
                 named = named_classes(folder / file)
                 names |= dict.fromkeys(named or ())
+                if named == () and not is_own_file(file):
+                    classless.append(file)
                 if named is None and not has_values:
                     found |= dict.fromkeys(imported_mask_legend(folder / file, legend_of(listed)))
         except InputError as error:
             problems.append(Problem(row, str(error)))
+    if classless:
+        tell(
+            f"{folder}: {len(classless)} annotations, such as {classless[0]}, name no class and "
+            "give no samples. Give their rows a label."
+        )
     unnamed = [
         TissueClass(entry.name, entry.color or "", value=entry.value)
         for entry in sorted(found, key=lambda entry: (entry.value or 0, entry.name))
@@ -94,21 +102,22 @@ def in_study_terms(annotation: Annotation, classes: Sequence[TissueClass]) -> An
     )
 
 
-def as_area(annotation: Annotation, label: str, classes: Sequence[TissueClass]) -> Annotation:
+def as_area(annotation: Annotation, row: Row, classes: Sequence[TissueClass]) -> Annotation:
     """The area that a row's label refers to: its class if that is marked, else all that is."""
+    if not (label := row.label):
+        return annotation
+    used = set(used_classes(annotation))
+    # Value 0 lies around the marked area, even where a class has it.
+    marked = used - {c.name for c in classes if c.value == 0}
+    if label not in used and len(others := marked & {c.name for c in classes}) > 1:
+        raise InputError(
+            f"{row.place}: {row.annotation} marks {' and '.join(sorted(others))}, but not {label}. "
+            "Empty the label to use the annotation's own classes."
+        )
     if isinstance(annotation, Mask):
-        # Value 0 is around the marked area, even where a class has it.
-        outside = {c.name for c in classes if c.value == 0}
-        marked = {label} if label in annotation.used_classes() else {*annotation.classes} - outside
-        return annotation.renamed(label if name in marked else None for name in annotation.classes)
-    if any(region.label == label for region in annotation):
+        kept = {label} if label in used else marked
+        area = annotation.renamed(label if name in kept else None for name in annotation.classes)
+        return replace(area, classes=(label,))
+    if label in used:
         return tuple(r for r in annotation if r.label == label or r.is_excluded)
     return tuple(r if r.is_excluded else replace(r, label=label) for r in annotation)
-
-
-def with_class_renamed(annotation: Annotation, old: str, new: str | None) -> Annotation:
-    """Call the class ``old`` by another name; None takes its marks away."""
-    key = name_key(old)
-    if isinstance(annotation, Mask):
-        return annotation.renamed(new if name_key(n) == key else n for n in annotation.classes)
-    return tuple(replace(r, label=new) if name_key(r.label or "") == key else r for r in annotation)

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -130,8 +130,10 @@ def _parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
     return values, causes
 
 
-def write_rows(path: Path, rows: Sequence[Row]) -> None:
-    """Write ``study.csv``, in the layout of the file that is there."""
+def write_rows(path: Path, rows: Sequence[Row]) -> tuple[Row, ...]:
+    """Write ``study.csv``, in the layout of the file that is there; return the rows, numbered."""
     old = read_table(path, _COLUMNS, _SYNONYMS) if path.exists() else Table((), {"image": "image"})
     records = [{**{name: getattr(row, name) for name in _COLUMNS}, **row.extra} for row in rows]
     rewrite_table(path, old, records)
+    numbered = enumerate(rows, len(old.title) + 2)
+    return tuple(row if row.line == line else replace(row, line=line) for line, row in numbered)

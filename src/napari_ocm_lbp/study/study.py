@@ -8,8 +8,8 @@ from pathlib import Path
 
 from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, region_classes
-from napari_ocm_lbp.files.annotation_reading import named_classes, read_annotation
+from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_classes
+from napari_ocm_lbp.files.annotation_reading import read_annotation
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.masks import write_mask
@@ -18,7 +18,6 @@ from napari_ocm_lbp.study import annotations
 from napari_ocm_lbp.study.classes import (
     TissueClass,
     class_problems,
-    find_class,
     read_classes,
     with_classes,
     write_classes,
@@ -52,15 +51,14 @@ class Study:
         ``check_files=False`` opens unfinished work too: what ``check`` would refuse.
         """
         folder, revisions = _folder_of(Path(path)), Revisions()
-        files = {name: _file(folder, name) for name in (_ROWS, _CLASSES, _SETTINGS)}
-        for file in files.values():
+        rows_file, classes_file, settings_file = files = _files(folder)
+        for file in files:
             revisions.note(file)
         faults: list[str] = []
         problems: list[Problem] = []
-        present = {name: file for name, file in files.items() if file.exists()}
-        settings = read_settings(files[_SETTINGS], faults) if _SETTINGS in present else Settings()
-        listed = read_classes(files[_CLASSES], faults) if _CLASSES in present else ()
-        rows = read_rows(files[_ROWS], problems) if _ROWS in present else rows_from_folder(folder)
+        settings = read_settings(settings_file, faults) if settings_file.exists() else Settings()
+        listed = read_classes(classes_file, faults) if classes_file.exists() else ()
+        rows = read_rows(rows_file, problems) if rows_file.exists() else rows_from_folder(folder)
         for row in rows:
             if row.annotation and annotations.is_own_file(row.annotation):
                 revisions.note(folder / row.annotation)
@@ -92,31 +90,28 @@ class Study:
         faults = [] if self.rows else ["the study has no images."]
         _refuse(self.folder, faults, [*self._specimens.conflicts(), *self.gaps()])
 
-    def save(self) -> "Study":
-        """Write the tables and settings, unless someone else has changed them since we read them."""
-        study = self._ready_to_save()
-        rows, classes, settings = self._files()
-        # The rows go last, so that they never name a class that is not yet listed.
-        write_settings(settings, study.settings)
-        self.revisions.note(settings)
-        write_classes(classes, study.classes)
-        self.revisions.note(classes)
-        write_rows(rows, study.rows)
-        self.revisions.note(rows)
-        return study
-
-    def _files(self) -> list[Path]:
-        return [_file(self.folder, name) for name in (_ROWS, _CLASSES, _SETTINGS)]
-
-    def _ready_to_save(self) -> "Study":
-        """Refuse to write over others' changes, or a study that would not open again."""
+    def check_savable(self) -> None:
+        """Refuse to write over someone else's changes, or a study that would not open again."""
         faults = [fault for _, fault in class_problems(self.classes)]
         wrong = [problem for row in self.rows for problem in row.problems()]
         _refuse(self.folder, faults, [*wrong, *self._specimens.conflicts()])
-        self.revisions.check(self._files())
+        self.revisions.check(_files(self.folder))
+
+    def save(self) -> "Study":
+        """Write the tables and the settings, each atomically. A new label becomes a class."""
+        self.check_savable()
         labels = dict.fromkeys(row.label for row in self.rows if row.label)
         classes = with_classes(self.classes, labels, guess_roles=not self.classes)
-        return replace(self, classes=classes)._spelled_alike()
+        study = replace(self, classes=classes)._spelled_alike()
+        rows_file, classes_file, settings_file = _files(self.folder)
+        # The rows go last, so that they never name a class that is not yet listed.
+        write_settings(settings_file, study.settings)
+        self.revisions.note(settings_file)
+        write_classes(classes_file, study.classes)
+        self.revisions.note(classes_file)
+        rows = write_rows(rows_file, study.rows)
+        self.revisions.note(rows_file)
+        return replace(study, rows=rows)
 
     def _spelled_alike(self) -> "Study":
         names = {name_key(c.name): c.name for c in self.classes}
@@ -179,7 +174,7 @@ class Study:
         path, legend = self.path_of(row.annotation), annotations.legend_of(self.classes)
         read = read_annotation(path, shape, legend, area=bool(row.label), plane=row.plane)
         annotation = annotations.in_study_terms(read, self.classes)
-        return annotations.as_area(annotation, row.label, self.classes) if row.label else annotation
+        return annotations.as_area(annotation, row, self.classes)
 
     def store_annotation(self, row: Row | int, annotation: Annotation) -> "Study":
         """Save the annotation of a row (or of the row at an index) under ``annotations/``.
@@ -187,21 +182,42 @@ class Study:
         An imported file stays as it is, and the row gets a new one. The study is saved too if
         that changes it.
         """
-        index = row if isinstance(row, int) else self._index_of(row)
-        is_mask = isinstance(annotation, Mask)
-        names = annotation.used_classes() if is_mask else region_classes(annotation)
-        study = replace(self, classes=with_classes(self.classes, names))
-        file = study._file_for(index, annotation)
-        study = study.with_row(index, replace(self.rows[index], annotation=file))
+        return self.store_annotations({self._index_of(row): annotation})
+
+    def store_annotations(self, by_index: Mapping[int, Annotation]) -> "Study":
+        """``store_annotation`` for several rows. If one is refused, none is written."""
+        study = self
+        files = {index: self._file_for(index, drawn) for index, drawn in by_index.items()}
+        for index, drawn in by_index.items():
+            study = study.with_row(index, replace(self.rows[index], annotation=files[index]))
+            if not self.rows[index].label:
+                study = replace(study, classes=with_classes(study.classes, used_classes(drawn)))
         changed = study != self or not _file(self.folder, _ROWS).exists()
         if changed:
-            study._ready_to_save()
-        study._write_annotation(file, annotation)
+            study.check_savable()
+        self.revisions.check(map(self.path_of, files.values()))
+        for index, drawn in by_index.items():
+            path = self.path_of(files[index])
+            if isinstance(drawn, Mask):
+                write_mask(path, drawn, study.colors)
+            else:
+                write_regions(path, drawn, study.colors)
+            self.revisions.note(path)
         return study.save() if changed else self
 
-    def _index_of(self, row: Row) -> int:
-        same = [index for index, other in enumerate(self.rows) if other is row]
-        return same[0] if same else self.rows.index(row)
+    def _index_of(self, row: Row | int) -> int:
+        if isinstance(row, int):
+            return row
+        # The caller may hold the row from before its first annotation was stored.
+        bare = replace(row, annotation=None)
+        found = (
+            [i for i, other in enumerate(self.rows) if other is row]
+            or [i for i, other in enumerate(self.rows) if other == row]
+            or [i for i, other in enumerate(self.rows) if replace(other, annotation=None) == bare]
+        )
+        if len(found) != 1:
+            raise InputError(f"{row.image}: matches {len(found)} rows of the study, not one.")
+        return found[0]
 
     def _file_for(self, index: int, annotation: Annotation) -> str:
         suffix = ".png" if isinstance(annotation, Mask) else ".geojson"
@@ -211,48 +227,15 @@ class Study:
             return file
         return annotations.new_file_name(self.rows[index], suffix)
 
-    def _write_annotation(self, file: str, annotation: Annotation) -> None:
-        path = self.path_of(file)
-        self.revisions.check([path])
-        if isinstance(annotation, Mask):
-            write_mask(path, annotation, self.colors)
-        else:
-            write_regions(path, annotation, self.colors)
-        self.revisions.note(path)
-
     def with_row(self, index: int, row: Row) -> "Study":
         """The study with another row at ``index``, not yet saved."""
         rows = list(self.rows)
         rows[index] = row
         return replace(self, rows=tuple(rows))
 
-    def rename_class(self, old: str, new: str) -> "Study":
-        """Rename a class in the tables and in every annotation, and save the study."""
-        tissue, new = find_class(self.classes, old), " ".join(new.split())
-        if tissue is None:
-            raise InputError(f"{self.folder}: the study has no class '{old}'.")
-        classes = []
-        for other in self.classes:
-            merge_into = new if other.merge_into == tissue.name else other.merge_into
-            classes.append(
-                replace(other, name=new if other is tissue else other.name, merge_into=merge_into)
-            )
-        key = name_key(old)
-        rows = [replace(r, label=new) if name_key(r.label or "") == key else r for r in self.rows]
-        study = replace(self, rows=tuple(rows), classes=tuple(classes))._ready_to_save()
-        naming = {
-            index: row.annotation
-            for index, row in enumerate(rows)
-            if row.annotation
-            and key in map(name_key, named_classes(self.path_of(row.annotation)) or ())
-        }
-        self.revisions.check(self.path_of(f) for f in naming.values() if annotations.is_own_file(f))
-        for index, source in naming.items():
-            read = read_annotation(self.path_of(source), plane=rows[index].plane)
-            file = study._file_for(index, read)
-            study._write_annotation(file, annotations.with_class_renamed(read, old, new))
-            study = study.with_row(index, replace(study.rows[index], annotation=file))
-        return study.save()
+
+def _files(folder: Path) -> list[Path]:
+    return [_file(folder, name) for name in (_ROWS, _CLASSES, _SETTINGS)]
 
 
 def _file(folder: Path, name: str) -> Path:
