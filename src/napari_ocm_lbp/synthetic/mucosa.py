@@ -68,7 +68,9 @@ def _absent_pits(rng: Generator, side: int, pit: float, disorder: float) -> Arra
     _, to_branch, _ = mosaic(rng, side, 3.6 * pit, disorder + 0.2, 0.6 * bend)
     _, to_twig, _ = mosaic(rng, side, 1.5 * pit, disorder + 0.2, bend.T)
     shown = step(grain(rng, side, 0.6 * pit), 0.6)
-    return np.asarray(0.1 + np.maximum(0.5 * bump(to_branch, 0.018), 0.35 * bump(to_twig, 0.03) * shown))
+    return np.asarray(
+        0.1 + np.maximum(0.5 * bump(to_branch, 0.018), 0.35 * bump(to_twig, 0.03) * shown)
+    )
 
 
 def _distorted(rng: Generator, side: int, pit: float, disorder: float) -> Array:

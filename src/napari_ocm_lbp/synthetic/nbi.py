@@ -92,7 +92,7 @@ def write_video(
         tuple(_SPOILED.get(index % 25) for index in range(frames)),
     )
     with replacing(Path(path)) as file, av.open(file, "w", format="mp4") as container:
-        options = {"crf": "20", "preset": "ultrafast", "g": "25"}
+        options = {"crf": "18", "preset": "superfast", "g": "25"}
         stream = container.add_stream("libx264", rate=fps, options=options)
         stream.height, stream.width = shape
         # Chroma at half resolution, which every player reads, needs even sides.
@@ -134,10 +134,15 @@ class _Endoscope:
         self.surround[self._box] = ~self._octagon
 
         off_center = (y / height - 0.5) ** 2 + (x / width - 0.5) ** 2
-        light = 1.08 * np.exp(0.07 * drift(rng, self.view, height / 3) - 1.5 * off_center)
+        heading = rng.uniform(0, np.pi)
+        across = (y * np.cos(heading) + x * np.sin(heading)) / min(self.view)
+        folds = np.sin(16 * across + 1.3 * drift(rng, self.view, height / 2.5), dtype=np.float32)
+        light = np.exp(0.17 * folds - 1.4 * off_center)
         self._light = np.repeat(light[..., None], 3, axis=2)
         self._inside = np.repeat(self._octagon[..., None], 3, axis=2)
-        self._noise = 1.5 * rng.standard_normal((height + 32, width, 3), dtype=np.float32)
+        self._noise = min(1.5, height / 300) * rng.standard_normal(
+            (height + 32, width, 3), dtype=np.float32
+        )
 
         screen = PIL.Image.new("RGB", shape[::-1])
         font = ImageFont.load_default(max(5, 0.027 * min(shape)))
@@ -157,7 +162,7 @@ class _Endoscope:
             lit *= 0.14
         elif problem == "blurred":
             sharp = PIL.Image.fromarray(lit.clip(0, 255).astype(np.uint8))
-            lit = np.array(sharp.filter(ImageFilter.GaussianBlur(height / 45)), np.float32)
+            lit = np.array(sharp.filter(ImageFilter.GaussianBlur(height / 25)), np.float32)
         else:
             self._add_glare(rng, lit, glare[self._box])
         lit += self._noise[rng.integers(32) :][:height]
@@ -174,6 +179,8 @@ class _Endoscope:
             top, left = place.astype(int) - reach
             box = np.s_[top : top + 2 * reach, left : left + 2 * reach]
             tall, wide = rng.uniform(0.08, 0.3, 2)
-            shine = 700 * np.exp(-(((y + rng.uniform(-0.6, 0.6) * x) / tall) ** 2) - (x / wide) ** 2)
+            shine = 700 * np.exp(
+                -(((y + rng.uniform(-0.6, 0.6) * x) / tall) ** 2) - (x / wide) ** 2
+            )
             lit[box] += shine[..., None]
             glare[box] |= shine > 255

@@ -1,0 +1,98 @@
+"""What is not tissue in an endoscopy frame, and which frames are not worth grading."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.study.field_of_view import find_field
+from napari_ocm_lbp.study.glare import mark_glare
+from napari_ocm_lbp.study.sharpness import make_thumbnail, measure_detail
+
+_WHITES = (255, 1023, 4095, 65535)
+_THUMBNAIL = 96
+_DARK = 45  # of 255, which a quarter of the valid pixels must pass
+_LEAST_SHARPNESS = 0.086
+_LEAST_DETAIL = 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class Artifacts:
+    """Three bool masks of a frame's shape. Each pixel is in exactly one."""
+
+    surround: Array
+    glare: Array
+    valid: Array
+
+
+def find_artifacts(pixels: Array) -> Artifacts:
+    """Find the black surround, with all that is printed on it, and the glare.
+
+    ``pixels`` is one gray (Y, X) or color (Y, X, 3) frame of any number type.
+    """
+    frame = _as_bytes(pixels)
+    spans = find_field(frame)
+    glare = np.zeros(frame.shape[:2], bool)
+    if not spans.any():
+        # Without light, nothing shows where a surround would begin.
+        return Artifacts(glare.copy(), glare, ~glare)
+    mark_glare(frame, spans, glare)
+    lengths = np.diff(spans, prepend=0, append=frame.shape[1])
+    surround = np.repeat(np.tile([True, False, True], len(spans)), lengths.ravel())
+    surround = surround.reshape(glare.shape)
+    return Artifacts(surround, glare, surround == glare)
+
+
+def frame_problem(pixels: Array, valid: Array | None = None) -> Literal["dark", "blurred"] | None:
+    """Say why a frame is not worth grading, judging by its ``valid`` pixels alone.
+
+    Without ``valid``, the artifacts are found here. A frame with no valid pixel is dark.
+    """
+    frame = _as_bytes(pixels)
+    valid = find_artifacts(frame).valid if valid is None else np.ascontiguousarray(valid, bool)
+    if valid.shape != frame.shape[:2]:
+        raise InputError(
+            f"A mask of shape {valid.shape} does not fit a frame of {frame.shape[:2]}."
+        )
+    green, light = make_thumbnail(frame, valid, _THUMBNAIL)
+    if np.count_nonzero(light > _DARK) <= np.count_nonzero(light >= 0) / 4:
+        return "dark"
+    sharpness, detail = measure_detail(green)
+    # A patch shows too little of the scene to be judged as strictly as a frame.
+    is_patch = min(valid.shape) < 1.25 * _THUMBNAIL
+    leniency = 0.8 if is_patch else 1
+    if sharpness < leniency * _LEAST_SHARPNESS or (detail < _LEAST_DETAIL and not is_patch):
+        return "blurred"
+    return None
+
+
+def _as_bytes(pixels: Array) -> Array:
+    """The frame as contiguous uint8 (Y, X, 1 or 3), with white at 255."""
+    pixels = np.asarray(pixels)
+    if pixels.ndim == 2:
+        pixels = pixels[..., None]
+    if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or pixels.size == 0:
+        raise InputError(f"An array of shape {pixels.shape} is not one gray or color frame.")
+    pixels = pixels[..., :3]
+    if pixels.dtype != np.uint8:
+        scaled = pixels.astype(np.float32)
+        scaled *= 255 / _white(pixels)
+        scaled += 0.5
+        # Unlike clip, fmax turns NaN into black.
+        pixels = np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled).astype(np.uint8)
+    # Numba compiles anew for read-only arrays, so give it one kind only.
+    frame = np.ascontiguousarray(pixels).view()
+    frame.flags.writeable = False
+    return frame
+
+
+def _white(pixels: Array) -> float:
+    """The level of white, judged from the middle of the frame, where nothing is printed."""
+    height, width = pixels.shape[:2]
+    middle = pixels[height // 3 : height - height // 3, 2 * width // 5 : width - 2 * width // 5]
+    peak = float(middle.max(initial=0, where=np.isfinite(middle)))
+    if pixels.dtype.kind in "fb" and peak <= 2:
+        return 1
+    return next((white for white in _WHITES if peak <= white), peak)

@@ -1,0 +1,135 @@
+"""Writes whole studies of synthetic specimens and frames."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import tifffile
+
+from napari_ocm_lbp import progress
+from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import Mask, Region
+from napari_ocm_lbp.files.geojson import write_regions
+from napari_ocm_lbp.files.masks import write_mask
+from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.synthetic.histology import make_histology
+from napari_ocm_lbp.synthetic.nbi import make_frame
+from napari_ocm_lbp.synthetic.ocm import Specimen, make_specimen
+from napari_ocm_lbp.synthetic.strokes import make_strokes
+
+
+def write_ocm_study(
+    folder: str | os.PathLike[str],
+    specimens: int = 6,
+    size: int | Shape = 1000,
+    seed: int = 0,
+    strokes: bool = False,
+    *,
+    malignant: int | None = None,
+    compression: str | None = None,
+    histology: bool = False,
+) -> Study:
+    """Write a new study of synthetic OCM specimens, with their diagnoses.
+
+    Each has its true mask or, with ``strokes``, a few brush strokes. ``malignant`` of them
+    (by default half, starting with the first) hold a tumor. ``compression`` is a TIFF codec
+    such as ``"zlib"`` or ``"zstd"``. ``histology`` adds a synthetic H&E picture to each.
+    """
+    malignant = -(-specimens // 2) if malignant is None else malignant
+    if specimens < 1 or not 0 <= malignant <= specimens:
+        raise InputError(f"{folder}: cannot make {specimens} specimens, {malignant} malignant.")
+    folder, shape = _new_folder(folder), _shape_of(size)
+    colors = {tissue.name: tissue.color for tissue in OCM_CLASSES}
+    seeds = _seeds(seed, specimens)
+    rows = []
+    for index in progress.track(range(specimens), "Writing synthetic specimens"):
+        # The malignant ones are spread evenly, so that any few specimens hold both kinds.
+        specimen = make_specimen(shape, seeds[index], index * malignant % specimens < malignant)
+        name = f"synthetic-{index + 1:02}"
+        image, mask = f"images/{name}.tif", f"annotations/{name}.png"
+        slide = f"histology/{name}.png" if histology else None
+        _write_tiff(folder / image, specimen, compression)
+        labels = make_strokes(specimen, seeds[index]) if strokes else specimen.labels
+        scale = (specimen.label_scale, specimen.label_scale)
+        write_mask(folder / mask, Mask(labels, specimen.classes, scale, strokes), colors)
+        if slide:
+            _write_png(folder / slide, make_histology(specimen, seeds[index]).pixels)
+        rows.append(
+            Row(image, name, annotation=mask, diagnosis=specimen.diagnosis, histology=slide)
+        )
+    return Study(folder, tuple(rows), OCM_CLASSES).save()
+
+
+def write_nbi_study(
+    folder: str | os.PathLike[str],
+    patients: int = 6,
+    frames: int = 4,
+    size: int | Shape = (360, 480),
+    seed: int = 0,
+) -> Study:
+    """Write a new study of synthetic NBI frames, ``frames`` for each patient.
+
+    Each frame has one outlined region with a confidence. The groups take turns.
+    """
+    if patients < 1 or frames < 1:
+        raise InputError(f"{folder}: cannot make {patients} patients with {frames} frames each.")
+    folder, shape = _new_folder(folder), _shape_of(size)
+    colors = {tissue.name: tissue.color for tissue in NBI_CLASSES}
+    seeds, rng = _seeds(seed, patients), np.random.default_rng(seed)
+    rows = []
+    for index in progress.track(range(patients * frames), "Writing synthetic frames"):
+        patient, number = divmod(index, frames)
+        group = NBI_CLASSES[index % len(NBI_CLASSES)].name
+        frame = make_frame(shape, number, group, patient=seeds[patient])
+        specimen = f"synthetic-patient-{patient + 1:02}"
+        name = f"{specimen}-frame-{number + 1:02}"
+        image, regions = f"images/{name}.png", f"annotations/{name}.geojson"
+        _write_png(folder / image, frame.pixels)
+        region = Region(frame.outline, group, confidence=float(rng.choice([0.6, 0.8, 1.0, 1.0])))
+        write_regions(folder / regions, (region,), colors)
+        rows.append(Row(image, specimen, annotation=regions))
+    return Study(folder, tuple(rows), NBI_CLASSES, Settings(kind="nbi")).save()
+
+
+def _new_folder(folder: str | os.PathLike[str]) -> Path:
+    """Refuse a folder in use, where we would write over a study or what was painted in it."""
+    path = Path(folder).expanduser().absolute()
+    names = {"study.csv", "classes.csv", "settings.toml"}
+    if path.is_dir() and any(file.name.lower() in names for file in path.iterdir()):
+        raise InputError(f"{path}: already holds a study. Choose another folder.")
+    return path
+
+
+def _shape_of(size: int | Shape) -> Shape:
+    return (size, size) if isinstance(size, int) else size
+
+
+def _seeds(seed: int, count: int) -> list[int]:
+    """Seeds that studies of other seeds do not share, so that one can test another's model."""
+    return [int(word) for word in np.random.SeedSequence(seed).generate_state(count)]
+
+
+def _write_tiff(path: Path, specimen: Specimen, compression: str | None) -> None:
+    per_cm = 10_000 / specimen.pixel_size_um
+    with replacing(path) as file:
+        tifffile.imwrite(
+            tifffile.FileHandle(file, "wb", name=path.name),
+            specimen.pixels,
+            description="Synthetic OCM specimen",
+            metadata=None,
+            resolution=(per_cm, per_cm),
+            resolutionunit="CENTIMETER",
+            compression=compression,
+            tile=(512, 512) if max(specimen.pixels.shape) > 2048 else None,
+        )
+
+
+def _write_png(path: Path, pixels: Array) -> None:
+    with replacing(path) as file:
+        PIL.Image.fromarray(pixels).save(file, "PNG", compress_level=1)
