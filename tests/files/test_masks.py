@@ -153,6 +153,7 @@ def test_a_cut_off_mask_gets_one_line(tmp_path, name, share):
     with pytest.raises(InputError, match=name) as caught:
         read_annotation(path)
     assert "\n" not in str(caught.value)
+    assert str(caught.value).count(name) == 1
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,12 @@ def test_any_text_round_trips_and_none_is_a_formula(tmp_path):
     assert all(parse_number(cell) is not None for cell in risky)
 
 
+@pytest.mark.parametrize("name", ["№", "✅", "腫瘍", "Łódź"])
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path, name):
+    (tmp_path / "t.csv").write_text(f"image,specimen\na.png,{name}\n", "utf-8")
+    assert read_table(tmp_path / "t.csv", COLUMNS).records[0].known["specimen"] == name
+
+
 def test_numbers_stay_numbers(tmp_path):
     row = [-1, np.float64(-0.5), np.float32(0.1), "-3", None, np.nan, "-3+4"]
     write_table(tmp_path / "t.csv", ["=a"], [row])

@@ -90,6 +90,11 @@ def test_all_problems_are_listed_at_once_by_row(make):
         assert part in line
 
 
+def test_missing_values_as_r_writes_them(make):
+    rows = '"","image","specimen","annotation","confidence"\n"1","a.png","NA",NA,NA'
+    assert Study.open(make(rows)).rows == (Row("a.png", "NA", extra={"(column 1)": "1"}),)
+
+
 def test_one_patient_is_never_split(make):
     rows = "image,specimen,diagnosis\na.png,P 01,\nb.png,p01, BENIGN\nb.png,,\na/scan.png,P1,\n"
     study = Study.open(make(rows))
@@ -127,6 +132,13 @@ def test_folders_are_studies(make):
     assert study.classes[0].color == OCM_CLASSES[3].color
     assert Study.open(folder / "Tumour").rows == (Row("2.PNG"), Row("10.png"))
     assert contents(folder) == before
+
+
+def test_a_folder_of_tiles_is_one_image(make):
+    tiles = [f"s1/tile_r{row}_c{col}.png" for row in (1, 2) for col in (1, 2)]
+    folder = make(images=tiles)
+    for study in Study.open(folder), Study.open(folder / "s1"):
+        assert [study.image(row).shape for row in study.rows] == [(16, 16)]
 
 
 def test_a_folder_of_masks_is_not_taken_for_a_class(make):

@@ -4,11 +4,11 @@ import math
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Shape
@@ -23,6 +23,8 @@ EXCLUDE = "Exclude"
 REGION_FILE_BYTES = 200_000_000
 
 _REGION_MASK_PIXELS = 16_000_000
+
+Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 
 
 def name_key(name: str) -> str:
@@ -70,7 +72,7 @@ class Mask:
 class Region:
     """An outlined area, in image pixels (x, y); (0, 0) is the first pixel's top-left corner."""
 
-    geometry: shapely.Polygon | shapely.MultiPolygon
+    geometry: Area
     label: str | None = None
     confidence: float | None = None
     name: str | None = None
@@ -151,18 +153,18 @@ def regions_to_mask(regions: Iterable[Region], shape: Shape) -> Mask:
     return Mask(labels, classes, (float(scale), float(scale)), strokes=False)
 
 
-def area_of(geometry: shapely.Geometry) -> shapely.Polygon | shapely.MultiPolygon | None:
+def area_of(geometry: BaseGeometry) -> Area | None:
     """The valid area of a shape, which may cross itself; None for points and lines."""
-    if geometry.geom_type not in ("Polygon", "MultiPolygon") or not geometry.is_valid:
+    if not isinstance(geometry, Area) or not geometry.is_valid:
         parts = shapely.get_parts(shapely.make_valid(geometry, method="structure"))
         geometry = shapely.union_all(parts[shapely.area(parts) > 0])
-    return geometry if geometry.area > 0 else None
+    return geometry if isinstance(geometry, Area) and geometry.area > 0 else None
 
 
-def check_version(path: Path, version: int, newest: int) -> None:
+def check_version(version: int, newest: int) -> None:
     """Refuse a file that a later release wrote."""
     if version > newest:
         raise InputError(
-            f"{path}: has format version {version}, and this release reads up to {newest}. "
+            f"has format version {version}, and this release reads up to {newest}. "
             "Update napari-ocm-lbp."
         )

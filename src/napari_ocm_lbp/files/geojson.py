@@ -7,13 +7,12 @@ from typing import Any
 
 import shapely
 from PIL import ImageColor
-from shapely.errors import ShapelyError
 from shapely.geometry import mapping, shape
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import REGION_FILE_BYTES, Region, area_of, check_version
-from napari_ocm_lbp.files.mask_pixels import decoding
+from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.writing import write_text
 
 FORMAT_VERSION = 1
@@ -48,17 +47,17 @@ def read_geojson(path: Path, plane: int | None = None) -> tuple[Region, ...]:
     In a file from elsewhere in which no area has a class, their names are their classes. With
     ``plane``, those that were drawn on another slice of the stack are left out.
     """
-    with decoding(path, ShapelyError, AttributeError):
-        limits.check(path.stat().st_size, REGION_FILE_BYTES, f"{path}: bytes")
+    with blaming(path):
+        limits.check(path.stat().st_size, REGION_FILE_BYTES, "bytes")
         data = json.loads(path.read_bytes())
         is_ours = isinstance(data, dict) and _VERSION_KEY in data
         if is_ours:
-            check_version(path, data[_VERSION_KEY], FORMAT_VERSION)
+            check_version(data[_VERSION_KEY], FORMAT_VERSION)
         features = [feature for feature in _features(data) if feature["geometry"]]
         if plane is not None and any(map(_plane, features)):
             features = [feature for feature in features if _plane(feature) == plane]
         regions = [
-            _region(path, area, feature.get("properties") or {})
+            _region(area, feature.get("properties") or {})
             for feature in features
             if (area := area_of(shape(feature["geometry"])))
         ]
@@ -78,7 +77,7 @@ def _features(data: Any) -> Iterator[dict[str, Any]]:
     elif "type" in data:
         yield {"geometry": data}
     else:
-        raise ValueError("it holds no GeoJSON shapes")
+        raise InputError("holds no GeoJSON shapes")
 
 
 def _plane(feature: Mapping[str, Any]) -> int:
@@ -86,7 +85,7 @@ def _plane(feature: Mapping[str, Any]) -> int:
     return int(max(position.get("z", 0), position.get("t", 0)))
 
 
-def _region(path: Path, area: Any, properties: Mapping[str, Any]) -> Region:
+def _region(area: Any, properties: Mapping[str, Any]) -> Region:
     label = properties.get("classification") or properties.get("class") or properties.get("label")
     if isinstance(label, dict):
         label = label.get("name") or label.get("names")
@@ -97,7 +96,7 @@ def _region(path: Path, area: Any, properties: Mapping[str, Any]) -> Region:
         measurements = {item["name"]: item["value"] for item in measurements}
     confidence = measurements.get("confidence", properties.get("confidence"))
     if confidence is not None and not 0 <= (confidence := float(confidence)) <= 1:
-        raise InputError(f"{path}: a confidence is {confidence:g}, but must be from 0 to 1.")
+        raise InputError(f"a confidence is {confidence:g}, but must be from 0 to 1.")
     return Region(area, _text(label), confidence, _text(properties.get("name")))
 
 

@@ -1,19 +1,20 @@
 """Regions from an ImageJ ``.roi`` file or ``RoiSet.zip``."""
 
 import re
-import struct
 import zipfile
 from functools import reduce
+from operator import xor
 from pathlib import Path
 
 import shapely
 from roifile import ROI_TYPE, ImagejRoi
 from shapely import affinity
-from shapely.errors import ShapelyError
+from shapely.geometry.base import BaseGeometry
 
 from napari_ocm_lbp import limits
-from napari_ocm_lbp.files.annotation import REGION_FILE_BYTES, Region, area_of
-from napari_ocm_lbp.files.mask_pixels import decoding
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import REGION_FILE_BYTES, Area, Region, area_of
+from napari_ocm_lbp.files.formats.stored import blaming
 
 _OUTLINES = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d{4,}){1,2}(-\d+)?")
@@ -24,7 +25,7 @@ def read_rois(path: Path, plane: int | None = None) -> tuple[Region, ...]:
 
     With ``plane``, those that were drawn on another slice of the stack are left out.
     """
-    with decoding(path, zipfile.BadZipFile, struct.error, ShapelyError):
+    with blaming(path):
         areas = [
             (roi.name.strip(), area)
             for roi in _read(path)
@@ -35,7 +36,7 @@ def read_rois(path: Path, plane: int | None = None) -> tuple[Region, ...]:
 
 
 def _read(path: Path) -> list[ImagejRoi]:
-    limits.check(path.stat().st_size, REGION_FILE_BYTES, f"{path}: bytes")
+    limits.check(path.stat().st_size, REGION_FILE_BYTES, "bytes")
     if path.suffix.lower() == ".roi":
         return [ImagejRoi.frombytes(path.read_bytes())]
     with zipfile.ZipFile(path) as archive:
@@ -44,8 +45,8 @@ def _read(path: Path) -> list[ImagejRoi]:
             m for m in archive.infolist() if re.search(r"(?i)(^|/)[^./][^/]*\.roi$", m.filename)
         ]
         if not members:
-            raise ValueError("it holds no ImageJ ROI")
-        limits.check(sum(m.file_size for m in members), REGION_FILE_BYTES, f"{path}: bytes")
+            raise InputError("holds no ImageJ ROI")
+        limits.check(sum(m.file_size for m in members), REGION_FILE_BYTES, "bytes")
         return [ImagejRoi.frombytes(archive.read(member)) for member in members]
 
 
@@ -62,11 +63,13 @@ def _label(name: str, names: set[str]) -> str | None:
     return stem if stem in names else name
 
 
-def _area(roi: ImagejRoi) -> shapely.Polygon | shapely.MultiPolygon | None:
+def _area(roi: ImagejRoi) -> Area | None:
     if roi.composite or roi.roitype in _OUTLINES:
         rings = (ring for ring in roi.coordinates(multi=True) if len(ring) >= 3)
-        filled = [area for ring in rings if (area := area_of(shapely.Polygon(ring)))]
-        return area_of(reduce(shapely.symmetric_difference, filled)) if filled else None
+        filled: list[BaseGeometry] = [
+            area for ring in rings if (area := area_of(shapely.Polygon(ring)))
+        ]
+        return area_of(reduce(xor, filled)) if filled else None
     if roi.roitype not in (ROI_TYPE.RECT, ROI_TYPE.OVAL) or roi.text:
         return None
     left, top, width, height = roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top
@@ -78,7 +81,7 @@ def _area(roi: ImagejRoi) -> shapely.Polygon | shapely.MultiPolygon | None:
     return _fill_box(roi, *box)
 
 
-def _fill_box(roi: ImagejRoi, x: float, y: float, width: float, height: float) -> shapely.Polygon:
+def _fill_box(roi: ImagejRoi, x: float, y: float, width: float, height: float) -> Area | None:
     if roi.roitype == ROI_TYPE.OVAL:
         circle = shapely.Point(0.5, 0.5).buffer(0.5, quad_segs=64)
         return area_of(affinity.affine_transform(circle, [width, 0, 0, height, x, y]))

@@ -51,7 +51,7 @@ def read_imported_mask(path: Path, shape: Shape | None, legend: Legend, *, area:
     labels = np.empty(pixels.values.shape[:2], np.uint8)
     for rows, run_codes, lengths in _runs(path, pixels.values):
         strip = np.repeat(table[np.searchsorted(codes, run_codes)], lengths)
-        labels[rows] = strip.reshape(-1, labels.shape[1])
+        labels[rows] = strip.reshape(-1, pixels.values.shape[1])
     return Mask(labels, classes, scale, strokes=False)
 
 
@@ -108,7 +108,7 @@ def _packed(colors: Array) -> Array:
 
 
 def _channels(codes: Sequence[int]) -> Array:
-    return np.array(codes)[:, None] >> np.array([16, 8, 0]) & 255
+    return np.asarray(np.array(codes)[:, None] >> np.array([16, 8, 0]) & 255)
 
 
 def _interpret(path: Path, pixels: MaskPixels, legend: Legend, area: bool) -> _Meanings:

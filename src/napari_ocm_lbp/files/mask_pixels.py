@@ -1,8 +1,5 @@
 """The stored numbers of a mask image. Unlike a picture, a palette mask keeps its indices."""
 
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +9,10 @@ from PIL import BmpImagePlugin, ImageFile, PngImagePlugin
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.reading import read_image
 
 _SIGNATURES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
-_DECODER_ERRORS = (
-    OSError, ValueError, SyntaxError, RuntimeError, LookupError, TypeError, zlib.error
-)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +24,6 @@ class MaskPixels:
     lossy: bool = False
 
 
-@contextmanager
-def decoding(path: Path, *also: type[Exception]) -> Iterator[None]:
-    """Turn a decoder's complaint about an annotation file into one line for the user."""
-    try:
-        yield
-    except InputError:
-        raise
-    except FileNotFoundError as error:
-        raise InputError(f"{path}: the annotation is missing.") from error
-    except (*_DECODER_ERRORS, *also) as error:
-        cause = " ".join(str(error).split())
-        raise InputError(f"{path}: is damaged, or is not an annotation ({cause}).") from error
-
-
 def signature(path: Path) -> str | None:
     """The format that a file's first bytes announce, whatever its name says."""
     with path.open("rb") as file:
@@ -51,14 +32,14 @@ def signature(path: Path) -> str | None:
 
 def read_mask_pixels(path: Path) -> MaskPixels:
     """Decode a mask in any format that an image may have."""
-    with decoding(path):
+    with blaming(path):
         kind = signature(path)
         lossy = kind == "jpeg"
         if kind in ("png", "bmp"):
             # Not Image.open, whose limit on pixels lies below the size of a specimen.
             reader = PngImagePlugin.PngImageFile if kind == "png" else BmpImagePlugin.BmpImageFile
             with reader(path) as picture:
-                _check_size(path, picture.width * picture.height * len(picture.getbands()))
+                _check_size(picture.width * picture.height * len(picture.getbands()))
                 if picture.mode in ("P", "1"):
                     return _indices(picture)
             if kind == "png":
@@ -72,18 +53,19 @@ def read_mask_pixels(path: Path) -> MaskPixels:
                 page = tiff.pages.first
                 lossy = page.compression == tifffile.COMPRESSION.JPEG
                 if page.colormap is not None and tiff.series[0].ndim == 2:
-                    _check_size(path, page.nbytes)
+                    _check_size(page.nbytes)
                     return MaskPixels(page.asarray(), page.colormap.T >> 8)
-        image = read_image(path)
+    image = read_image(path)
+    with blaming(path):
         if len(image.pixels.shape) > 2 + image.is_color:
-            raise InputError(f"{path}: a mask must be one plane, but this is {image.pixels.shape}.")
-        _check_size(path, int(np.prod(image.pixels.shape)) * image.pixels.dtype.itemsize)
-        return MaskPixels(np.asarray(image.pixels[:, :]), lossy=lossy)
+            raise InputError(f"a mask must be one plane, but this is {image.pixels.shape}")
+        _check_size(int(np.prod(image.pixels.shape)) * image.pixels.dtype.itemsize)
+    return MaskPixels(np.asarray(image.pixels[:, :]), lossy=lossy)
 
 
-def _check_size(path: Path, size: int) -> None:
+def _check_size(size: int) -> None:
     advice = "Save the mask at a lower resolution."
-    limits.check(size, limits.DECODED_BYTES, f"{path}: bytes when decoded", advice)
+    limits.check(size, limits.DECODED_BYTES, "bytes when decoded", advice)
 
 
 def _indices(picture: ImageFile.ImageFile) -> MaskPixels:

@@ -14,7 +14,8 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask, check_version, values_in
-from napari_ocm_lbp.files.mask_pixels import decoding, read_mask_pixels, signature
+from napari_ocm_lbp.files.formats.stored import blaming
+from napari_ocm_lbp.files.mask_pixels import read_mask_pixels, signature
 from napari_ocm_lbp.files.writing import replacing
 
 FORMAT_VERSION = 1
@@ -89,17 +90,17 @@ def _palette(mask: Mask, colors: Mapping[str, str]) -> bytes:
 
 def read_mask_header(path: Path) -> MaskHeader | None:
     """What the mask says of itself, or None if it is not ours. No pixel is decoded."""
-    with decoding(path):
+    with blaming(path):
         text = _stored_header(path)
         if text is None:
             return None
         data = json.loads(text)
-        check_version(path, data["version"], FORMAT_VERSION)
+        check_version(data["version"], FORMAT_VERSION)
         y, x = map(float, data["scale"])
         classes, used = (tuple(map(str, data[key])) for key in ("classes", "used"))
         if not (0 < y < math.inf and 0 < x < math.inf):
             raise ValueError("its scale is not above 0")
-        limits.check(len(classes), limits.CLASSES, f"{path}: classes")
+        limits.check(len(classes), limits.CLASSES, "classes")
         return MaskHeader(classes, used, (y, x), bool(data["strokes"]))
 
 

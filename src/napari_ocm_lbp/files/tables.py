@@ -57,9 +57,11 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
-    text = charset_normalizer.from_bytes(
+    readings = charset_normalizer.from_bytes(
         data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, enable_fallback=False
-    ).best()
+    )
+    # Any bytes make sense as Windows-1252, so that reading comes last.
+    text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if text is None or "\0" in str(text):
         raise InputError(f"{path}: is not a text file. Save a table as CSV UTF-8.")
     return str(text)
@@ -197,7 +199,7 @@ def _write_rows(path: Path, rows: Iterable[Iterable[object]], separator: str) ->
         [_escape(c) if isinstance(c, str) else None if c != c else c for c in row] for row in rows
     )
     is_ascii = True
-    with replacing(path) as file, SpooledTemporaryFile(16_000_000, dir=path.parent) as body:
+    with replacing(path) as file, SpooledTemporaryFile(16_000_000, dir=str(path.parent)) as body:
         while batch := list(islice(cells, 500)):
             buffer = io.StringIO()
             csv.writer(buffer, delimiter=separator).writerows(batch)

@@ -15,6 +15,8 @@ _NOT_CLASSES = (ANNOTATIONS, "__macosx")
 
 def rows_from_folder(folder: Path) -> tuple[Row, ...]:
     """A row for each image; the subfolder that it is in, if any, is its label."""
+    if _is_image(folder):
+        return (Row("."),)
     rows = []
     for entry in _entries(folder):
         if _is_image(entry):

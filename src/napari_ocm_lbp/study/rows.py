@@ -56,6 +56,9 @@ _SYNONYMS = {
 }
 
 
+_NOT_AVAILABLE = ("na", "n/a", "#n/a", "nan", "-")
+
+
 def _path(text: str) -> str:
     return posixpath.normpath(text.strip('"').replace("\\", "/"))
 
@@ -123,7 +126,9 @@ def _parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
     values: dict[str, Any] = {"image": "", **cells}
     causes = [] if values["image"] else ["image is empty."]
     for name, (parse, rule) in _PARSERS.items():
-        if text := cells.get(name):
+        if name != "image" and cells.get(name, "").lower() in _NOT_AVAILABLE:
+            values[name] = None
+        elif text := cells.get(name):
             values[name] = parse(text)
             if values[name] is None:
                 causes.append(f"{name} is '{text}', but must be {rule}.")

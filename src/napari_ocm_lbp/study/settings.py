@@ -12,6 +12,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import check_version
+from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.tables import read_text
 from napari_ocm_lbp.files.writing import write_text
@@ -142,7 +143,8 @@ def read_settings(path: Path, problems: list[str]) -> Settings:
     version = data.get("version", FORMAT_VERSION)
     if type(version) is not int or version < 1:
         raise InputError(f"{path}: version is {version!r}, but must be a whole number from 1.")
-    check_version(path, version, FORMAT_VERSION)
+    with blaming(path):
+        check_version(version, FORMAT_VERSION)
     try:
         return Settings.from_data(data)
     except InputError as error:
