@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.learning.blas import one_thread
 from napari_ocm_lbp.learning.scaling import square_roots
 
 
@@ -57,12 +58,9 @@ class Batch:
             rows = np.flatnonzero(alone & (labels == label))
             alone[rows] = False
             totals.append(weights[rows].sum())
-            shares = weights[rows] / totals[-1]
-            points = square_roots(self.features[rows]).astype(np.float64)
-            means.append(shares @ points)
-            points -= means[-1]
-            points *= np.sqrt(shares)[:, None]
-            crowds[index] = Crowd(rows.astype(np.int32), points.T @ points)
+            mean, covariance = _moments(self.features[rows], weights[rows] / totals[-1])
+            means.append(mean)
+            crowds[index] = Crowd(rows.astype(np.int32), covariance)
         return Sums(
             np.vstack([*means, square_roots(self.features[alone])], dtype=np.float32),
             np.concatenate([crowded, labels[alone]]),
@@ -88,6 +86,16 @@ class Batch:
         else:
             return
         raise InputError(f"Specimen {self.specimen}: {problem}.")
+
+
+@one_thread()
+def _moments(features: Array, shares: Array) -> tuple[Array, Array]:
+    """The weighted mean and covariance of the square roots."""
+    points = square_roots(features).astype(np.float64)
+    mean = shares @ points
+    points -= mean
+    points *= np.sqrt(shares)[:, None]
+    return mean, points.T @ points
 
 
 def merge(batches: Sequence[Batch]) -> list[Batch]:

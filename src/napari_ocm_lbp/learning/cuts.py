@@ -3,20 +3,20 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.jit import kernel
 
 TIE = 1e-6
 """Gains and weights this close are equal, as in Weka."""
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel
 def _x_log_x(x: float) -> float:
     return x * math.log2(x) if x > 1e-9 else 0.0
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _class_weights(order: Array, labels: Array, weights: Array, classes: int) -> Array:
     totals = np.zeros(classes)
     for sample in order:
@@ -24,7 +24,7 @@ def _class_weights(order: Array, labels: Array, weights: Array, classes: int) ->
     return totals
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _entropy(totals: Array) -> float:
     """In bits per unit of weight."""
     total = totals.sum()
@@ -34,7 +34,7 @@ def _entropy(totals: Array) -> float:
     return float(bits / total)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _best_cut(
     values: Array,
     order: Array,
@@ -69,7 +69,7 @@ def _best_cut(
     return best_gain, best_count, best_weight, possible
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def best_splits(
     values: Array, orders: Array, labels: Array, weights: Array, totals: Array, least_side: float
 ) -> tuple[Array, Array, Array]:
@@ -92,7 +92,7 @@ def best_splits(
     return gains, ratios, counts
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def discretized_gain(
     values: Array, order: Array, labels: Array, weights: Array, classes: int
 ) -> float:

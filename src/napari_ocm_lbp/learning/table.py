@@ -113,7 +113,7 @@ _KINDS = (
         (
             Option("hidden", "Hidden units", 100, 2, 1000),
             Option("penalty", "Weight penalty", 1.0, 0.0, 100.0),
-            Option("epochs", "Most epochs", 60, 1, 2000),
+            Option("epochs", "Epochs", 60, 1, 2000),
         ),
     ),
     Kind(

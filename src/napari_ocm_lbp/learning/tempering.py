@@ -60,8 +60,9 @@ def inner_folds(pool: Pool, seed: int) -> Iterator[tuple[Pool, Pool]]:
 
 
 def held_out_temperature(held_out: Samples, start: float) -> float:
-    """The temperature near ``start`` with the least log loss, all classes counting the same.
+    """The temperature near ``start`` with the best Brier score, all classes counting the same.
 
+    Log loss would let a few far outliers flatten every probability.
     ``held_out.points`` are scores, with -inf for a class that a fold could not learn.
     """
     scores, labels = held_out.points, held_out.labels
@@ -74,7 +75,12 @@ def held_out_temperature(held_out: Samples, start: float) -> float:
     rivals[rows, labels] = -np.inf
     # Platt's soft targets: a run without mistakes is no proof that none will come.
     doubt = max(1 / (len(labels) + 2), _LEAST_DOUBT)
-    target = (1 - doubt) * scores[rows, labels] + doubt * rivals.max(axis=1)
-    temperatures = start * _FACTORS
-    losses = [weights @ (np.log(np.exp(scores / t).sum(axis=1)) - target / t) for t in temperatures]
-    return float(temperatures[np.argmin(losses)])
+    targets = np.zeros_like(scores)
+    targets[rows, labels], targets[rows, rivals.argmax(axis=1)] = 1 - doubt, doubt
+
+    def brier(temperature: float) -> float:
+        odds = np.exp(scores / temperature)
+        errors = odds / odds.sum(axis=1, keepdims=True) - targets
+        return float(weights @ (errors**2).sum(axis=1))
+
+    return float(min(start * _FACTORS, key=brier))

@@ -28,7 +28,7 @@ class Network:
 
     @property
     def width(self) -> int:
-        return max(self.weights.shape)
+        return int(max(self.weights.shape))
 
     def scores(self, points: Array) -> Array:
         hidden = np.maximum(points @ self.hidden_weights + self.hidden_biases, 0)

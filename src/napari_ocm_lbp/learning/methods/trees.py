@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.jit import kernel
 from napari_ocm_lbp.learning.stored import Stored, require
 
 LEAF = -1
@@ -78,7 +78,7 @@ class Trees:
         return cls(roots, tested, stored.numbers("thresholds", nodes), children, shares)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _votes(
     points: Array,
     roots: Array,
