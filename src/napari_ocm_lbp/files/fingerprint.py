@@ -1,6 +1,7 @@
 """Tell whether two images hold the same pixels, without decoding them."""
 
 import hashlib
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -8,18 +9,22 @@ from pathlib import Path
 
 import xxhash
 
+CLOCK_TICK_NS = 2_000_000_000
+"""On the coarsest file systems, a second write within this time leaves the same stamp."""
+
 
 @dataclass(frozen=True)
 class Stamp:
     """A file as it was at one moment."""
 
     path: Path
+    modified_ns: int
     state: tuple[int, ...]
 
     @classmethod
     def of(cls, path: Path) -> "Stamp":
         stat = path.stat()
-        return cls(path, (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino))
+        return cls(path, stat.st_mtime_ns, (stat.st_size, stat.st_ctime_ns, stat.st_ino))
 
     def is_current(self) -> bool:
         return self.path.exists() and Stamp.of(self.path) == self
@@ -43,11 +48,17 @@ class Origin:
         """``None`` once a file has changed, as the image may then hold old pixels or new."""
         if not all(file.is_current() for file in self.files):
             return None
-        contents = [_content_hash(file) for file in self.files]
+        settled = time.time_ns() - CLOCK_TICK_NS
+        contents = [
+            (_remembered_hash if file.modified_ns < settled else _content_hash)(file)
+            for file in self.files
+        ]
         return xxhash.xxh3_128_hexdigest(repr((contents, self.steps)).encode())
 
 
-@lru_cache(maxsize=65536)
 def _content_hash(stamp: Stamp) -> str:
     with stamp.path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+_remembered_hash = lru_cache(maxsize=65536)(_content_hash)

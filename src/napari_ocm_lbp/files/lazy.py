@@ -131,7 +131,7 @@ class View(LazyArray):
         turns = tuple(slice(None, None, 1 if part.step > 0 else -1) for part in wanted)
         ascending = tuple(part[turn] for part, turn in zip(wanted, turns, strict=True))
         values = self._source.read(ascending)[turns]
-        return values.transpose(self._dropped + self._order)[(0,) * len(self._dropped)]
+        return values.transpose(self._dropped + self._order).reshape(extent(box))
 
 
 class Pointwise(LazyArray):
@@ -146,7 +146,7 @@ class Pointwise(LazyArray):
     def read(self, box: Box) -> Array:
         ndim = self._source.ndim
         values = self._source.read(box[:ndim]).astype(self._source.dtype, copy=False)
-        return self._function(values)[(..., *slices(box[ndim:]))]
+        return self._function(values)[(slice(None),) * ndim + slices(box[ndim:])]
 
 
 class Planes(LazyArray):

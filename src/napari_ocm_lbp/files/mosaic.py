@@ -109,15 +109,15 @@ class _Covered(LazyArray):
 
     def is_complete(self) -> bool:
         """Check on the coarse grid that the tiles' edges draw."""
-        spans = []
+        spans, counts = [], []
         for axis, size in enumerate(self.shape):
             starts = self._frames[:, axis]
             stops = starts + self._frames[:, axis + 2]
             edges = np.unique([0, size, *starts, *stops])
-            spans.append((*np.searchsorted(edges, [starts, stops]), len(edges) - 1))
-        (tops, bottoms, height), (lefts, rights, width) = spans
-        covered = np.zeros((height, width), bool)
-        for top, bottom, left, right in zip(tops, bottoms, lefts, rights, strict=True):
+            spans += [np.searchsorted(edges, starts), np.searchsorted(edges, stops)]
+            counts.append(len(edges) - 1)
+        covered = np.zeros(counts, bool)
+        for top, bottom, left, right in zip(*spans, strict=True):
             covered[top:bottom, left:right] = True
         return bool(covered.all())
 
@@ -137,7 +137,7 @@ class _Mosaic(Planes):
 
     def read_plane(self, plane: int, box: Box) -> Array:
         values = np.zeros(extent(box), self.dtype)
-        at = np.unravel_index(plane, self.shape[: self.leading])
+        at = tuple(map(int, np.unravel_index(plane, self.shape[: self.leading])))
         for index, target, source in _touched(self._frames, *box[:2]):
             if index in self._large:
                 part = self._large[index][(*at, *source)]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_ocm_lbp import progress
 from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.files.lazy import Box, LazyArray, Planes, View, slices
 from napari_ocm_lbp.files.recent import Recent
@@ -49,7 +50,7 @@ class Overview(Planes):
         at = np.unravel_index(plane, self.shape[: self.leading])
         tops = range(0, self.shape[self.leading], self._band)
         bands = map_on_threads(lambda top: self._source[(*at, slice(top, top + self._band))], tops)
-        return np.concatenate(list(bands))
+        return np.concatenate(list(progress.track_stream(bands, "Reading the image", len(tops))))
 
     def levels(self) -> list[Sliceable]:
         """Full resolution first. All the coarse levels together cost one pass over the file."""

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_ocm_lbp.arrays import Array, Shape, Sliceable
+from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, as_lazy, extent
@@ -39,11 +39,6 @@ def resample(image: Image, pixel_size_um: float) -> Image:
         spacing_um=spacing,
         levels=(),
     )
-
-
-def resampled_shape(shape: Shape, factors: tuple[float, float]) -> Shape:
-    """The shape when a new pixel spans ``factors`` old ones."""
-    return max(1, round(shape[0] / factors[0])), max(1, round(shape[1] / factors[1]))
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,7 @@ class _Resampled(LazyArray):
     def __init__(self, source: Sliceable, leading: int, factors: tuple[float, float]) -> None:
         self._source, self._leading, self._factors = as_lazy(source), leading, factors
         shape = source.shape
-        plane = resampled_shape((shape[leading], shape[leading + 1]), factors)
+        plane = [max(1, round(shape[leading + at] / factor)) for at, factor in enumerate(factors)]
         dtype = np.float32 if source.dtype == bool else source.dtype
         super().__init__((*shape[:leading], *plane, *shape[leading + 2 :]), dtype)
 

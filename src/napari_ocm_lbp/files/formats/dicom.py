@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pydicom
-from pydicom.pixels import apply_color_lut, iter_pixels
-from pydicom.pixels.utils import pixel_dtype
+from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.utils import iter_pixels, pixel_dtype
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from napari_ocm_lbp.arrays import Array

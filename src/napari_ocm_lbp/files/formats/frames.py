@@ -25,7 +25,7 @@ class Frames(Planes):
     def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
         super().__init__(shape, dtype, leading=1)
         check_decoded_size(shape[1:], dtype)
-        self._arrays = Recent(budget=64_000_000, at_least=2)
+        self._arrays = Recent(at_least=KEPT_FRAMES // 2)
         self._decoder = _Decoder()
 
     @abstractmethod

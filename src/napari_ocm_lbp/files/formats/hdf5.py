@@ -46,10 +46,8 @@ def read(path: Path, dataset: str) -> Stored:
         stored = unlabelled(pixels)
         if "axistags" in node.attrs:  # From ilastik.
             axes = "".join(axis["key"] for axis in json.loads(node.attrs["axistags"])["axes"])
-            if not (axes.endswith("c") and pixels.shape[-1] == 3 and pixels.dtype == np.uint8):
-                stored = replace(stored, axes=axes.upper())
-            else:
-                stored = replace(stored, axes=axes.upper().replace("C", "S"))
+            is_color = axes.endswith("c") and pixels.shape[-1] == 3 and pixels.dtype == np.uint8
+            stored = replace(stored, axes=axes.upper().replace("C", "S" if is_color else "C"))
         if len(sides := np.ravel(node.attrs.get("element_size_um", ()))) >= 2:  # From Fiji.
             stored = replace(stored, spacing_um=spacing_in("um", *map(float, sides[-2:])))
         return stored

@@ -118,5 +118,5 @@ def unlabelled(array: Sliceable, is_matlab: bool = False) -> Stored:
 def invert(values: Array, bits: int) -> Array:
     """Values of so many bits whose minimum is white, as they are shown."""
     if values.dtype.kind == "u":
-        return np.subtract(2**bits - 1, values, dtype=values.dtype)
+        return np.asarray(2**bits - 1 - values)
     return -values if values.dtype.kind == "f" else ~values

@@ -81,7 +81,7 @@ def _scan(container: Any, stream: Any) -> _Timeline:
         raise InputError(CUT_OFF)
     times = np.sort(stamps)
     is_ordered = bool(np.diff(times).all()) and not (is_avi and stream.codec_context.has_b_frames)
-    starts = np.flatnonzero(np.isin(times, keys)) if is_ordered else []
+    starts = np.flatnonzero(np.isin(times, keys) & is_ordered)
     seconds = float(int(times[-1] - times[0]) * stream.time_base)
     rate = (len(times) - 1) / seconds if seconds else float(stream.average_rate or 0) or None
     return _Timeline(times, np.union1d([0], starts).astype(int), is_ordered, rate)
