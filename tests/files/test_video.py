@@ -102,3 +102,11 @@ def test_multi_frame_dicom(tmp_path, syntax):
     for index in (15, 16, 2, 19):
         assert np.array_equal(image.select(plane=index).pixels[...], frames[index])
     assert_slices_equal(image.pixels, frames)
+
+
+def test_a_title_in_a_windows_encoding_is_no_obstacle(tmp_path):
+    path = tmp_path / "plain.avi"
+    encode(path)
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Öso.".encode("cp1252")))
+    assert read_image(path).plane_count == COUNT

@@ -17,6 +17,10 @@ from napari_ocm_lbp.files.formats.stored import Stored, check_decoded_size
 from napari_ocm_lbp.files.formats.unheld import open_unheld
 
 _ORIENTATION_OF_ANGLE = {90: 8, 180: 3, 270: 6}
+# Before version 19, PyAV has to be told to accept a title that is not UTF-8.
+_LENIENT: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 MISSING_SECONDS = 1.0
 """Headers round their duration; a larger shortfall means that the file is cut off."""
 
@@ -37,7 +41,7 @@ def read(path: Path, dataset: str | None) -> Stored:
         if not container.streams.video:
             raise InputError("it holds no video")
         stream = container.streams.video[0]
-        check_decoded_size((stream.height, stream.width, 3), np.uint8)
+        check_decoded_size((stream.codec_context.height, stream.codec_context.width, 3), np.uint8)
         timeline = _scan(container, stream)
     with _open(path) as container:
         first = next(container.decode(video=0))
@@ -51,7 +55,7 @@ def read(path: Path, dataset: str | None) -> Stored:
 def _open(path: Path) -> Any:
     # The list keeps FFmpeg from taking the file for a playlist of other files or addresses.
     options = {"format_whitelist": "mov,avi,matroska"}
-    return av.open(open_unheld(path), "r", container_options=options, metadata_errors="replace")
+    return av.open(open_unheld(path), "r", container_options=options, **_LENIENT)
 
 
 def _stamp(packet: Any, container: Any) -> int | None:
@@ -115,7 +119,7 @@ def _decode_from(path: Path, timeline: _Timeline, start: int) -> Iterator[tuple[
     """Numbered frames from the key frame ``start`` on."""
     with _open(path) as container:
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         if not timeline.is_ordered:
             yield from enumerate(container.decode(stream))
             return
