@@ -135,6 +135,18 @@ def test_sharp_frames_have_no_problem(group):
     assert frame_problem(make_frame((240, 320), 2, group).pixels) is None
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("side", [200, 700])
+def test_motion_is_blur_at_any_resolution(axis, side):
+    noise = np.random.default_rng(0).normal(size=(2, 200, 200))
+    scene = 120 + sum(
+        60 * s * ndimage.gaussian_filter(n, s) for s, n in zip((2, 7), noise, strict=True)
+    )
+    sharp = ndimage.zoom(scene, side / 200, order=1)
+    assert frame_problem(sharp) is None
+    assert frame_problem(ndimage.uniform_filter1d(sharp, side // 5, axis)) == "blurred"
+
+
 @pytest.mark.parametrize("shape", [(120, 160), (240, 320)])
 def test_spoiled_video_frames_are_marked(tmp_path, shape):
     truth = write_video(tmp_path / "synthetic.mp4", shape, frames=50)
@@ -144,6 +156,7 @@ def test_spoiled_video_frames_are_marked(tmp_path, shape):
 
 
 def test_real_frames_pass_and_their_spoiled_copies_do_not(shared):
+    smeared = []
     for path in sorted((shared / "data/kvasir-seg/images").iterdir())[::20]:
         pixels = np.asarray(PIL.Image.open(path))
         found = find_artifacts(pixels)
@@ -151,5 +164,8 @@ def test_real_frames_pass_and_their_spoiled_copies_do_not(shared):
         assert frame_problem(pixels, found.valid) is None
         assert frame_problem(pixels // 8) == "dark"
         assert frame_problem(ndimage.gaussian_filter(pixels[..., 1], 13)) == "blurred"
+        moved = ndimage.uniform_filter1d(pixels, 70, axis=1)
+        smeared.append(frame_problem(moved, ndimage.minimum_filter(~found.surround, 75)))
         clear = ndimage.minimum_filter(found.surround & (pixels.max(axis=2) < 8), 17)
         assert np.array_equal(find_artifacts(with_text(pixels, clear)).valid, found.valid)
+    assert smeared.count("blurred") >= 4  # of 5: about one in ten is missed

@@ -14,8 +14,10 @@ from napari_ocm_lbp.study.sharpness import make_thumbnail, measure_detail
 _WHITES = (255, 1023, 4095, 65535)
 _THUMBNAIL = 96
 _DARK = 45  # of 255, which a quarter of the valid pixels must pass
-_LEAST_SHARPNESS = 0.086
-_LEAST_DETAIL = 0.002
+_DEFOCUSED = 0.085
+_SMEARED = 0.062
+_STREAKED = 0.027
+_FEATURELESS = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,8 @@ def find_artifacts(pixels: Array) -> Artifacts:
         return Artifacts(glare.copy(), glare, ~glare)
     mark_glare(frame, spans, glare)
     lengths = np.diff(spans, prepend=0, append=frame.shape[1])
-    surround = np.repeat(np.tile([True, False, True], len(spans)), lengths.ravel())
-    surround = surround.reshape(glare.shape)
+    is_outside = np.tile([True, False, True], len(spans))
+    surround = np.repeat(is_outside, lengths.ravel()).reshape(glare.shape)
     return Artifacts(surround, glare, surround == glare)
 
 
@@ -56,16 +58,22 @@ def frame_problem(pixels: Array, valid: Array | None = None) -> Literal["dark", 
         raise InputError(
             f"A mask of shape {valid.shape} does not fit a frame of {frame.shape[:2]}."
         )
-    green, light = make_thumbnail(frame, valid, _THUMBNAIL)
+    # Small frames are shrunk too, which averages out their noise.
+    side = min(max(min(valid.shape) * 2 // 3, _THUMBNAIL // 2), _THUMBNAIL)
+    green, light = make_thumbnail(frame, valid, side)
     if np.count_nonzero(light > _DARK) <= np.count_nonzero(light >= 0) / 4:
         return "dark"
-    sharpness, detail = measure_detail(green)
-    # A patch shows too little of the scene to be judged as strictly as a frame.
-    is_patch = min(valid.shape) < 1.25 * _THUMBNAIL
-    leniency = 0.8 if is_patch else 1
-    if sharpness < leniency * _LEAST_SHARPNESS or (detail < _LEAST_DETAIL and not is_patch):
-        return "blurred"
-    return None
+    detail = measure_detail(green)
+    if detail is None:
+        return None
+    is_defocused = detail.sharpness < _DEFOCUSED
+    is_smeared = (
+        detail.sharpness * detail.evenness < _SMEARED
+        or detail.sharpness * detail.balance < _STREAKED
+        or detail.amount < _FEATURELESS
+    )
+    # A small patch may well be all smooth, or all stripes; a whole frame is not.
+    return "blurred" if is_defocused or (is_smeared and side == _THUMBNAIL) else None
 
 
 def _as_bytes(pixels: Array) -> Array:

@@ -6,9 +6,9 @@ patch, so nothing that is printed beside it can change the result. A field is he
 """
 
 import numpy as np
-from numba import njit
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.jit import kernel
 
 BLACK = 24
 """The brightest channel of the surround, of 255. Video puts black at up to 16."""
@@ -18,7 +18,7 @@ _SMALLEST_FIELD = 0.08  # of the frame
 _STEP = 44  # the brightness just inside a sharp edge
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def find_field(pixels: Array) -> Array:
     """The spans (rows, 2) of the field in uint8 (rows, cols, 1 or 3); all empty if it is unlit."""
     height, width = pixels.shape[:2]
@@ -39,7 +39,7 @@ def find_field(pixels: Array) -> Array:
     return _shrink(spans, width, rim)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _mark_lit(row: Array, channels: int, lit: Array) -> None:
     if channels == 1:
         for x in range(len(row)):
@@ -53,7 +53,7 @@ def _mark_lit(row: Array, channels: int, lit: Array) -> None:
         lit[x] = ((high > BLACK) | (np.uint8(high - low) > _TINT)) & ~is_inset
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _root(parents: Array, run: int) -> int:
     while parents[run] != run:
         parents[run] = parents[parents[run]]
@@ -61,7 +61,7 @@ def _root(parents: Array, run: int) -> int:
     return run
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _lit_runs(pixels: Array) -> tuple[Array, Array]:
     """The spans of all runs of light, and the index of each row's first run."""
     height, width, channels = pixels.shape
@@ -90,7 +90,7 @@ def _lit_runs(pixels: Array) -> tuple[Array, Array]:
     return ends[:count].reshape(count // 2, 2), firsts
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def largest_patch(pixels: Array) -> tuple[Array, Array]:
     """The spans of the largest 4-connected patch of light, and its area in each row."""
     runs, firsts = _lit_runs(pixels)
@@ -122,7 +122,7 @@ def largest_patch(pixels: Array) -> tuple[Array, Array]:
     return spans, row_areas
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _outline(insets: Array, side: int) -> Array:
     """One side of the field, from how far in the light begins in each row.
 
@@ -141,7 +141,7 @@ def _outline(insets: Array, side: int) -> Array:
     return outline
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _cut_box(insets: Array, row: int, wall: int, side: int, outline: Array) -> None:
     """Move ``outline`` in to a straight wall through ``row``, if it is the wall of a box."""
     # Lumen may lie against the wall, so follow it as far as no light comes before it.
@@ -156,7 +156,7 @@ def _cut_box(insets: Array, row: int, wall: int, side: int, outline: Array) -> N
         outline[first : last + 1] = np.maximum(outline[first : last + 1], wall)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _without_spikes(insets: Array, reach: int) -> Array:
     """Cut off what sticks out for only a few rows, as text across the field's edge does."""
     deepest, smooth = np.empty_like(insets), np.empty_like(insets)
@@ -167,7 +167,7 @@ def _without_spikes(insets: Array, reach: int) -> Array:
     return smooth
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _convex(insets: Array) -> Array:
     """The greatest convex curve that nowhere exceeds ``insets``, rounded up."""
     corners = np.empty(len(insets), np.int64)
@@ -188,7 +188,7 @@ def _convex(insets: Array) -> Array:
     return curve
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _is_enclosed(spans: Array, width: int) -> bool:
     """Whether all four corners of the frame lie outside the field."""
     for y in (0, len(spans) - 1):
@@ -197,7 +197,7 @@ def _is_enclosed(spans: Array, width: int) -> bool:
     return True
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _has_sharp_edge(pixels: Array, spans: Array, rim: int) -> bool:
     """Whether the light sets in at once, as at an aperture, and not slowly, as in a shadow."""
     height, width = pixels.shape[:2]
@@ -220,7 +220,7 @@ def _has_sharp_edge(pixels: Array, spans: Array, rim: int) -> bool:
     return total >= max(16, height // 20) and 2 * sharp > total
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _shrink(spans: Array, width: int, rim: int) -> Array:
     """Take off the rim, where field and surround mix. The frame's own border has none."""
     shrunk = np.zeros_like(spans)

@@ -1,9 +1,11 @@
 """Measures the light and the detail in a frame, on a thumbnail so that size matters little."""
 
+from dataclasses import dataclass
+
 import numpy as np
-from numba import njit
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.jit import kernel
 
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 _COARSE = 4
@@ -11,7 +13,21 @@ _MOST_NOISE = 5  # gray levels of curvature; more than that is fine texture
 _NOISE_KEPT = 0.153  # the share of white noise's curvature that outlasts the smoothing
 
 
-@njit(nogil=True, cache=True)
+@dataclass(frozen=True)
+class Detail:
+    """Of a thumbnail, in the direction that has least."""
+
+    sharpness: float
+    """Fine detail over coarse detail: 1/16 for a perfectly smooth image, at any contrast."""
+    evenness: float
+    """Sharpness over that at a right angle. Motion blurs one direction only."""
+    amount: float
+    """Fine detail over the mean brightness."""
+    balance: float
+    """The amount over that at a right angle."""
+
+
+@kernel
 def make_thumbnail(pixels: Array, valid: Array, side: int) -> tuple[Array, Array]:
     """Shrink uint8 (rows, cols, 1 or 3) to ``side`` pixels on its shorter side, or leave it.
 
@@ -47,25 +63,27 @@ def make_thumbnail(pixels: Array, valid: Array, side: int) -> tuple[Array, Array
     return green, light
 
 
-def measure_detail(thumbnail: Array) -> tuple[float, float]:
-    """Fine detail in the direction that has least: as a share of coarse detail, and of the mean.
-
-    The first is 1/16 for a perfectly smooth image, whatever its contrast. Both are NaN where
-    too few pixels are valid.
-    """
+def measure_detail(thumbnail: Array) -> Detail | None:
+    """Compare fine with coarse detail in four directions; None if too few pixels are valid."""
     smooth = (thumbnail[:-2] + 2 * thumbnail[1:-1] + thumbnail[2:]) / 4
     smooth = (smooth[:, :-2] + 2 * smooth[:, 1:-1] + smooth[:, 2:]) / 4
     fine, coarse = _curvatures(smooth).T
     if np.isnan(fine).any():
-        return np.nan, np.nan
+        return None
     # Sensor noise is as sharp in a blurred frame as in any other.
     noise = _NOISE_KEPT * min(_curvatures(thumbnail)[:, 0].min(), _MOST_NOISE)
     fine = np.sqrt(np.maximum(fine**2 - noise**2, 0))
-    ratio = fine / np.maximum(coarse, 1e-3)
-    return float(ratio.min()), float(fine.min() / max(float(np.nanmean(smooth)), 1))
+    ratios = fine / np.maximum(coarse, 1e-3)
+    amount = float(fine.min()) / max(float(np.nanmean(smooth)), 1)
+    return Detail(float(ratios.min()), _evenness(ratios), amount, _evenness(fine))
 
 
-@njit(nogil=True, cache=True)
+def _evenness(by_direction: Array) -> float:
+    crossed = by_direction.reshape(2, 2)
+    return float((crossed.min(axis=1) / np.maximum(crossed.max(axis=1), 1e-3)).min())
+
+
+@kernel
 def _curvatures(thumbnail: Array) -> Array:
     """The root mean square second difference, (direction, fine or coarse); NaN without pixels."""
     height, width = thumbnail.shape

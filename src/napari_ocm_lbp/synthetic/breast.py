@@ -57,8 +57,11 @@ def make_tissues(rng: Generator) -> Array:
     between = np.maximum(bump(to_wall, 0.045), step(to_lumen - 0.42 - 0.2 * size, 0.05))
     acini = cells.T * (1 - 0.85 * bump(to_lumen, 0.15)) * (1 - between) + 1.35 * between
     # Inflamed or crowded lobules lose their rings and look like carcinoma.
-    crowded = step(grain(rng, TILE, 22) - rng.uniform(0.3, 1.5), 0.6)
+    crowded = step(grain(rng, TILE, 30) - rng.uniform(-0.3, 1.3), 0.6)
     lobule = acini * (1 - crowded) + carcinoma.T * crowded
+    # And a well differentiated carcinoma still forms some glands.
+    glands = step(grain(rng, TILE, 25) - rng.uniform(0.9, 2), 0.6)
+    carcinoma = carcinoma * (1 - glands) + acini.T * glands
 
     fibers = 0.3 * grain(rng, TILE, rng.uniform(0.7, 1.1), 11) + 0.25 * grain(rng, TILE, 3, 30)
     rows = (np.arange(TILE)[:, None] + np.rint(2 * bend).astype(int)) % TILE

@@ -20,7 +20,7 @@ from napari_ocm_lbp.synthetic.patterns import drift, step
 Problem = Literal["blurred", "dark"]
 
 SMALLEST = 64
-LARGEST = 4320
+LARGEST = 8192
 # Every 25 frames of a video, these are spoiled.
 _SPOILED: dict[int, Problem] = {7: "blurred", 8: "blurred", 17: "dark", 18: "dark"}
 
@@ -69,7 +69,7 @@ def make_frame(
     inside, outside = (make_mucosa(rng, min(scope.view), g, traits) for g in (group, GROUPS[0]))
     mucosa = lesion * inside[rows, cols] + (1 - lesion) * outside[rows, cols]
     pixels, glare = scope.show(rng, mucosa)
-    corners = center + scope.corner + (radii * [np.sin(angles), np.cos(angles)]).T
+    corners = center + scope.corner + (radii * np.stack([np.sin(angles), np.cos(angles)])).T
     return Frame(pixels, group, shapely.Polygon(corners[:, ::-1].round(1)), scope.surround, glare)
 
 
@@ -92,7 +92,7 @@ def write_video(
         tuple(_SPOILED.get(index % 25) for index in range(frames)),
     )
     with replacing(Path(path)) as file, av.open(file, "w", format="mp4") as container:
-        options = {"crf": "18", "preset": "superfast", "g": "25"}
+        options = {"crf": "18" if min(shape) >= 240 else "8", "preset": "superfast", "g": "25"}
         stream = container.add_stream("libx264", rate=fps, options=options)
         stream.height, stream.width = shape
         # Chroma at half resolution, which every player reads, needs even sides.
@@ -119,7 +119,7 @@ class _Endoscope:
     def __init__(self, rng: Generator, shape: Shape) -> None:
         if min(shape) < SMALLEST:
             raise InputError(f"A synthetic frame needs {SMALLEST} px a side, not {min(shape)}.")
-        limits.check(max(shape), 2 * LARGEST, "Synthetic frame: pixels a side")
+        limits.check(max(shape), LARGEST, "Synthetic frame: pixels a side")
         margin = round(0.03 * min(shape))
         height = shape[0] - 2 * margin
         width = min(round(1.15 * height), round(0.8 * shape[1]))

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 
 from napari_ocm_lbp import limits, progress
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.jit import kernel
 from napari_ocm_lbp.synthetic.breast import CLASSES, STROMA, TILE, lay_out, make_tissues
 from napari_ocm_lbp.synthetic.patterns import drift, grain
 
@@ -75,13 +75,13 @@ def _slow_changes(rng: Generator, shape: Shape, scale: int) -> Array:
     angle = rng.uniform(0, np.pi)
 
     def waves(*sizes_and_heights: tuple[float, float]) -> Array:
-        return np.sum([h * drift(rng, shape, um / scale) for um, h in sizes_and_heights], axis=0)
+        return np.asarray(sum(h * drift(rng, shape, um / scale) for um, h in sizes_and_heights))
 
     across = y * np.cos(angle) - x * np.sin(angle) + waves((350, 12), (1500, 50))
     along = y * np.sin(angle) + x * np.cos(angle) + waves((350, 12), (1500, 50))
     sweep = waves((110, 5), (600, 48))
     gain = rng.uniform(90, 130) * np.exp(waves((110, 0.05), (420, 0.07), (1700, 0.07)))
-    return np.stack([across, along, sweep, gain]).astype(np.float32)
+    return np.asarray([across, along, sweep, gain], dtype=np.float32)
 
 
 def _speckle(rng: Generator) -> Array:
@@ -91,7 +91,7 @@ def _speckle(rng: Generator) -> Array:
     return np.asarray(1 + rng.uniform(0.42, 0.55) * (amplitude / amplitude.mean() - 1))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel
 def _reflect(
     shape: Shape,
     top: int,
@@ -139,18 +139,18 @@ def _reflect(
     return reflected
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel
 def _between(start: float, end: float, share: float) -> float:
     return start + share * (end - start)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel
 def _detect(reflected: Array, light: Array, speckle: Array, noise: Array, chance: Array) -> Array:
     """Add uneven light, speckle and the detector's noise to a field, and invert it."""
     field = np.empty(reflected.shape, np.uint8)
-    for i in range(field.shape[0]):
+    for i in range(len(field)):
         speckle_row, noise_row = speckle[(i + chance[0]) & _WRAP], noise[(i + chance[1]) & _WRAP]
-        for j in range(field.shape[1]):
+        for j in range(len(field[i])):
             signal = reflected[i, j] * light[i] * light[j] * speckle_row[(j + chance[2]) & _WRAP]
             field[i, j] = min(max(255 - signal + noise_row[(j + chance[3]) & _WRAP], 0), 255)
     return field

@@ -2,10 +2,10 @@
 
 import numpy as np
 import PIL.Image
-from numba import njit
 from numpy.random import Generator
 
 from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.jit import kernel
 
 
 def drift(rng: Generator, shape: Shape, spacing: float) -> Array:
@@ -67,7 +67,7 @@ def mosaic(
     return center, wall, shade
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel
 def _nearest_seeds(seeds: Array, bend: Array) -> Array:
     side, count = len(bend), len(seeds) - 2
     found = np.empty((3, side, side), np.float32)
