@@ -1,1 +1,5 @@
-"""Tell tissue apart by its texture."""
+"""Tell tissue apart by its texture. The public names load on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,6 +8,9 @@ PIXELS = 10_000_000_000
 DECODED_BYTES = 2_000_000_000
 """Of an image that has to be decoded whole."""
 
+FRAME_PIXELS = 200_000_000
+"""In an endoscopy frame, which is searched for artifacts as a whole."""
+
 CELLS = 1_000_000
 OPERATORS = 128
 RADII = 16

@@ -38,6 +38,8 @@ class Image:
     frame_rate: float | None = None
     """The mean number of frames a second, for a video."""
     channel_names: tuple[str, ...] = ()
+    channel: str | None = None
+    """The name of the channel that was chosen, if one was."""
     levels: tuple[Sliceable, ...] = ()
     """The file's own coarser copies of ``pixels``, finest first."""
     origin: Origin | None = None
@@ -134,10 +136,11 @@ class Image:
                 raise InputError(f"{self.name} has no plane {plane}. {self._plane_choices}")
             at = np.unravel_index(plane, tuple(self._plane_axes.values()))
             picks.update(zip(self._plane_axes, map(int, at), strict=True))
-        color_axis = len(self.axes) + 2
+        color_axis, chosen = len(self.axes) + 2, self.channel
         if channel is not None and (self.channels or str(channel) != "0"):
             axis = self.axes.index("C") if "C" in self.axes else color_axis
             picks[axis] = self._channel_number(str(channel))
+            chosen = self.channels[picks[axis]]
         if not picks:
             return self
         return self.derive(
@@ -145,6 +148,7 @@ class Image:
             lambda pixels: View(pixels, picks),
             axes="".join(letter for axis, letter in enumerate(self.axes) if axis not in picks),
             is_color=self.is_color and color_axis not in picks,
+            channel=chosen,
         )
 
     def with_pixel_size(self, pixel_size_um: float | None) -> "Image":

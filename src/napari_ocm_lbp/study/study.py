@@ -72,7 +72,7 @@ class Study:
         if check_files:
             problems += [*unreadable, *study.gaps()]
             faults += [] if rows or problems else ["the study has no images."]
-        _refuse(folder, faults, problems)
+        refuse(folder, faults, problems)
         return study
 
     def gaps(self) -> list[Problem]:
@@ -88,13 +88,13 @@ class Study:
     def check(self) -> None:
         """Refuse a study that is not ready for training or validation, as ``open`` does."""
         faults = [] if self.rows else ["the study has no images."]
-        _refuse(self.folder, faults, [*self._specimens.conflicts(), *self.gaps()])
+        refuse(self.folder, faults, [*self._specimens.conflicts(), *self.gaps()])
 
     def check_savable(self) -> None:
         """Refuse to write over someone else's changes, or a study that would not open again."""
         faults = [fault for _, fault in class_problems(self.classes)]
         wrong = [problem for row in self.rows for problem in row.problems()]
-        _refuse(self.folder, faults, [*wrong, *self._specimens.conflicts()])
+        refuse(self.folder, faults, [*wrong, *self._specimens.conflicts()])
         self.revisions.check(_files(self.folder))
 
     def save(self) -> "Study":
@@ -257,7 +257,8 @@ def _folder_of(path: Path) -> Path:
     return path.parent
 
 
-def _refuse(folder: Path, faults: Sequence[str], problems: Sequence[Problem]) -> None:
+def refuse(folder: Path, faults: Sequence[str], problems: Sequence[Problem]) -> None:
+    """Raise one error that lists all that is wrong with a study, if anything is."""
     lines = [*faults, *map(str, sorted(problems, key=lambda problem: problem.row.line or 0))]
     if len(lines) == 1:
         raise InputError(f"{folder}: {lines[0]}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.progress import track_stream
+from napari_ocm_lbp.progress import track, track_stream
 from napari_ocm_lbp.texture.grid import Grid, Windows
 from napari_ocm_lbp.texture.means import find_means
 from napari_ocm_lbp.texture.operators import Features, Operator, column_count
@@ -56,11 +56,26 @@ def count(
     tiles = cut_into_tiles(source, grid, region)
     results = map_anywhere(partial(count_tile, unique, find_means(source, unique)), tiles)
     total = np.zeros((*grid.shape, 1 + column_count(unique)), np.int64)
-    for (row, column), counts in track_stream(results, "Counting patterns", len(tiles)):
+    if len(tiles) > 1:
+        results = track_stream(results, "Counting patterns", len(tiles))
+    for (row, column), counts in results:
         total[row : row + counts.shape[0], column : column + counts.shape[1]] += counts
     ends = np.cumsum([1, *(each.column_count for each in unique)])
     valid, *parts = np.split(total, ends[:-1], axis=-1)
     return Counts(valid[..., 0], dict(zip(unique, parts, strict=True)))
+
+
+def recount(counts: Counts, source: Source, grid: Grid, changed: Array) -> Counts:
+    """Bring counts up to date after pixels changed in the grid entries where ``changed``."""
+    margin = max(operator.margin for operator in counts.of)
+    valid = counts.valid.astype(np.int64)
+    of = {operator: array.astype(np.int64) for operator, array in counts.of.items()}
+    for rows, columns in track(grid.boxes_around(changed, margin), "Counting patterns"):
+        part = count(source, of, grid.part(rows, columns))
+        valid[rows, columns] = part.valid
+        for operator, array in of.items():
+            array[rows, columns] = part.of[operator]
+    return Counts(valid, of)
 
 
 def count_tile(

@@ -28,6 +28,7 @@ class Definition:
     parameters: tuple[Parameter, ...]
     summary: str
     repeats: bool = False
+    depends_on_scale: bool = False
 
 
 def _circle(points: int, radius: float) -> tuple[Value, ...]:
@@ -107,7 +108,12 @@ DEFINITIONS = {
     "rblbp": Definition(_rblbp, (_P, _WHOLE_R, _N), "Each ring's mean against the center"),
     "ish": Definition(_ish, (_P, _R), "Uniform patterns, added over radii", repeats=True),
     "ulbp": Definition(_ish, (_P, _R), "Uniform patterns, which tell directions apart"),
-    "ltp": Definition(_ltp, (_P, _R, _T), "Neighbors clearly above, and clearly below, the center"),
+    "ltp": Definition(
+        _ltp,
+        (_P, _R, _T),
+        "Neighbors clearly above, and clearly below, the center",
+        depends_on_scale=True,
+    ),
     "clbp": Definition(_clbp, (_P, _R), "Sign, magnitude and center, against the image's means"),
     "lmbp": Definition(_lmbp, (_P, _R), "Each difference's size against the mean size"),
 }

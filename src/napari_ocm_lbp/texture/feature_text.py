@@ -19,6 +19,9 @@ PRESETS = {
     "ish": "ish(8,1,1.5,2,2.5)",
 }
 
+DEFAULT_FEATURES = "integrated"
+"""For a study that names none, where there is too little to choose by."""
+
 _TOKEN = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[a-z_]\w*|\S", re.IGNORECASE)
 
 

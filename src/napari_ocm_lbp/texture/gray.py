@@ -21,10 +21,8 @@ def _plain(pixels: Array) -> Array:
     kind, size = pixels.dtype.kind, pixels.dtype.itemsize
     if kind not in "buif":
         raise InputError(f"Pixels of type {pixels.dtype} have no gray level to compare.")
-    if kind == "f":
-        wanted = "f4" if size <= 4 else "f8"
-    else:
-        wanted = f"u{size}" if size <= 2 else "i8"
+    narrow, wide = ("f4", "f8") if kind == "f" else (f"u{min(size, 2)}", "i8")
+    wanted = narrow if size <= np.dtype(narrow).itemsize else wide
     # Kernels are compiled anew for a read-only array, so that is copied too.
     plain = np.require(pixels, wanted, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])
     if kind != "b" and kind != plain.dtype.kind and size == plain.dtype.itemsize:

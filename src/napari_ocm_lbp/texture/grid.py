@@ -1,5 +1,6 @@
 """Cells and their windows, and the grid of counts that windows are summed from."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +26,31 @@ class Grid:
     @property
     def shape(self) -> Shape:
         return len(self.rows) - 1, len(self.columns) - 1
+
+    def part(self, rows: slice, columns: slice) -> "Grid":
+        """The grid of some of the entries."""
+        return Grid(
+            self.rows[rows.start : rows.stop + 1], self.columns[columns.start : columns.stop + 1]
+        )
+
+    def boxes_around(self, marked: Array, margin: int) -> list[tuple[slice, slice]]:
+        """A few boxes of entries that hold every pixel within ``margin`` of the marked ones."""
+        return [
+            (_widened(self.rows, rows, margin), _widened(self.columns, columns, margin))
+            for rows in _runs(marked.max(axis=1))
+            for columns in _runs(marked[rows].max(axis=0))
+        ]
+
+
+def _runs(marked: Array) -> list[slice]:
+    changes = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in changes.reshape(-1, 2).tolist()]
+
+
+def _widened(edges: tuple[int, ...], entries: slice, margin: int) -> slice:
+    start = bisect_right(edges, edges[entries.start] - margin) - 1
+    stop = bisect_left(edges, edges[entries.stop] + margin)
+    return slice(max(0, start), min(len(edges) - 1, stop))
 
 
 def nearest_block(block: int, stride: int) -> int:

@@ -18,8 +18,7 @@ _ROUNDING = Fraction(1, 2**40)
 
 def find_means(source: Source, operators: Features) -> dict[Mean, Fraction]:
     """The means that ``operators`` need, exact on integer images."""
-    patterns = (p for each in operators for counted in each.histograms for p in counted.patterns)
-    wanted = list(dict.fromkeys(p.threshold for p in patterns if isinstance(p.threshold, Mean)))
+    wanted = list(dict.fromkeys(mean for operator in operators for mean in operator.means))
     if not wanted:
         return {}
     tiles = cut_into_tiles(source, Grid((0, source.shape[0]), (0, source.shape[1])))

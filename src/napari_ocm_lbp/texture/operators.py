@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.texture.definitions import DEFINITIONS
-from napari_ocm_lbp.texture.patterns import Histogram
+from napari_ocm_lbp.texture.patterns import Histogram, Mean
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,21 @@ class Operator:
     def margin(self) -> int:
         """How far around a pixel the image must be valid for the pixel to count."""
         return max(histogram.margin for histogram in self.histograms)
+
+    @property
+    def means(self) -> tuple[Mean, ...]:
+        """The means over the whole image that it compares with."""
+        patterns = (pattern for histogram in self.histograms for pattern in histogram.patterns)
+        return tuple(each.threshold for each in patterns if isinstance(each.threshold, Mean))
+
+    @property
+    def depends_on_scale(self) -> bool:
+        """Whether the same picture gives other columns in 8 bits than in 16."""
+        return DEFINITIONS[self.name].depends_on_scale
+
+    @property
+    def uses_color(self) -> bool:
+        return False
 
     @property
     def column_count(self) -> int:

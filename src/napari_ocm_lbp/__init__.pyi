@@ -1,0 +1,9 @@
+from .errors import InputError as InputError
+from .files.reading import read_image as read_image
+from .learning.transformer import TextureFeatures as TextureFeatures
+from .mapping.model import Model as Model
+from .study.study import Study as Study
+from .texture.describing import describe as describe
+from .texture.describing import describe_blocks as describe_blocks
+from .texture.describing import pattern_map as pattern_map
+from .validation.training import train as train

@@ -1,0 +1,181 @@
+"""The ``.ocmlbp`` file: a zip of ``model.json`` and ``.npy`` arrays."""
+
+import hashlib
+import io
+import json
+import math
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import check_version
+from napari_ocm_lbp.files.preparation import Preparation
+from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.learning.classifier import Classifier
+from napari_ocm_lbp.learning.familiarity import Familiarity
+from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.study.classes import Role, TissueClass, class_problems
+from napari_ocm_lbp.study.extraction import Extraction
+from napari_ocm_lbp.study.profile import Profile
+from napari_ocm_lbp.texture.feature_text import parse_features, spelled_out
+from napari_ocm_lbp.texture.operators import column_count
+
+FORMAT_VERSION = 1
+SUFFIX = ".ocmlbp"
+
+_DESCRIPTION = "model.json"
+_DESCRIPTION_BYTES = 5_000_000
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ArithmeticError,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+_Positive = Annotated[float, Field(gt=0)]
+_Pixels = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class _Class(BaseModel):
+    name: str
+    color: str = Field(pattern="^#[0-9a-fA-F]{6}$")
+    role: Role | None
+    merge_into: str | None
+    description: str
+
+
+class _Description(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    version: int
+    kind: Literal["ocm", "nbi"]
+    features: str
+    block: _Pixels
+    stride: _Pixels
+    fitted_windows: tuple[_Pixels, _Pixels] | None
+    preparation: Preparation
+    mask_artifacts: bool
+    spacing_um: tuple[_Positive, _Positive] | None
+    channel: str | None
+    needs_color: bool
+    pixel_type: str | None
+    classes: list[_Class] = Field(min_length=2, max_length=limits.CLASSES)
+    classifier: str
+    min_focus: float = Field(ge=0)
+    threshold_log_odds: float
+    cell_bound: float | None
+    region_bound: float | None
+    training: dict[str, Any]
+
+
+def write_model(path: Path, model: Model) -> None:
+    members = _members(model)
+    _check_size(sum(map(len, members.values())))
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            # A bare ZipInfo has a fixed date, so equal models are equal files.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def content_hash(model: Model) -> str:
+    digest = hashlib.sha256()
+    for name, content in _members(model).items():
+        digest.update(name.encode() + content)
+    return digest.hexdigest()
+
+
+def read_model(path: Path) -> Model:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(sum(member.file_size for member in archive.infolist()))
+            size = archive.getinfo(_DESCRIPTION).file_size
+            limits.check(size, _DESCRIPTION_BYTES, f"Bytes in {_DESCRIPTION}")
+            data = json.loads(archive.read(_DESCRIPTION))
+            check_version(int(data["version"]), FORMAT_VERSION)
+            return _model(_Description.model_validate(data), archive)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror or error}).") from error
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise InputError(f"{path}: the model is damaged ({place}: {fault['msg']}).") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except _UNREADABLE as error:
+        raise InputError(f"{path}: is not a model, or is damaged ({error}).") from error
+
+
+def _check_size(size: int) -> None:
+    limits.check(size, limits.MODEL_BYTES, "Unpacked bytes of the model")
+
+
+def _members(model: Model) -> dict[str, bytes]:
+    own = ("kind", "min_focus", "threshold_log_odds", "cell_bound", "region_bound", "training")
+    description = _Description.model_validate(
+        {
+            **{name: getattr(model, name) for name in (*own, "fitted_windows")},
+            **vars(model.extraction),
+            **vars(model.profile),
+            "version": FORMAT_VERSION,
+            "features": spelled_out(model.extraction.features),
+            "classes": list(map(vars, model.tissue_classes)),
+            "classifier": model.classifier.name,
+        }
+    )
+    members = {_DESCRIPTION: description.model_dump_json(indent=2).encode()}
+    for folder, part in (("classifier", model.classifier), ("familiarity", model.familiarity)):
+        for name, array in sorted(part.to_arrays().items()):
+            content = io.BytesIO()
+            np.save(content, np.ascontiguousarray(array), allow_pickle=False)
+            members[f"{folder}/{name}.npy"] = content.getvalue()
+    return members
+
+
+def _model(found: _Description, archive: zipfile.ZipFile) -> Model:
+    classes = tuple(TissueClass(**vars(tissue)) for tissue in found.classes)
+    for _, fault in class_problems(classes):
+        raise ValueError(fault)
+    if found.block % (2 * found.stride) != found.stride:
+        raise ValueError("its block is not an odd multiple of its stride")
+    features = parse_features(found.features)
+    columns, weights = column_count(features), _arrays(archive, "classifier")
+    classifier = Classifier.from_arrays(found.classifier, weights, columns, len(classes))
+    familiarity = Familiarity.from_arrays(_arrays(archive, "familiarity"), columns)
+    return Model(
+        found.kind,
+        Extraction(features, found.block, found.stride, found.preparation, found.mask_artifacts),
+        Profile(found.spacing_um, found.channel, found.needs_color, found.pixel_type),
+        classes,
+        classifier,
+        familiarity,
+        found.min_focus,
+        found.threshold_log_odds,
+        found.cell_bound,
+        found.region_bound,
+        found.training,
+        found.fitted_windows,
+    )
+
+
+def _arrays(archive: zipfile.ZipFile, folder: str) -> dict[str, Array]:
+    names = (name for name in archive.namelist() if name.startswith(f"{folder}/"))
+    return {Path(name).stem: _array(archive.read(name)) for name in names if name.endswith(".npy")}
+
+
+def _array(content: bytes) -> Array:
+    """Unlike ``np.load``, this reserves no memory on the word of a header."""
+    file = io.BytesIO(content)
+    np.lib.format.read_magic(file)
+    shape, by_columns, dtype = np.lib.format.read_array_header_1_0(file)
+    values = np.frombuffer(content, dtype, math.prod(shape), file.tell())
+    return values.reshape(shape, order="F" if by_columns else "C").copy()

@@ -1,0 +1,145 @@
+"""A map of one image: a class and probabilities for each cell, and what follows from them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.mapping import verdict as verdicts
+from napari_ocm_lbp.mapping.foci import find_foci, focus_score
+from napari_ocm_lbp.mapping.grades import Grade, frame_evidence
+from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
+from napari_ocm_lbp.study.classes import TissueClass
+from napari_ocm_lbp.texture.grid import Windows
+
+
+@dataclass(frozen=True, eq=False)
+class TissueMap:
+    """What a model makes of an image. Cell (i, j) starts at pixel (i, j) times ``cell_size``."""
+
+    tissue_classes: tuple[TissueClass, ...]
+    log_probabilities: Array
+    """(rows, cols, classes); NaN where a cell has no label."""
+    unfamiliar: Array
+    """(rows, cols): the cells that are unlike anything in training."""
+    valid_pixels: Array
+    windows: Windows
+    """On the pixels that were counted, which are not the image's own if it was resampled."""
+    image_shape: Shape
+    has_verdict: bool
+    threshold_log_odds: float
+    min_focus: float
+    """In counted pixels."""
+    spacing_um: tuple[float, float] | None = None
+    """The height and width of the image's own pixels."""
+    zoom: tuple[float, float] = (1.0, 1.0)
+    """The image's pixels per counted pixel."""
+    grades: tuple[Grade | None, ...] | None = None
+    """For NBI: of each region, or of the whole frame. None for one too small to describe."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> list[str]:
+        return [tissue.name for tissue in self.tissue_classes]
+
+    @property
+    def cell_size(self) -> tuple[float, float]:
+        """A cell's height and width, in the image's pixels."""
+        return self.windows.stride * self.zoom[0], self.windows.stride * self.zoom[1]
+
+    @cached_property
+    def labels(self) -> Array:
+        """(rows, cols): k means ``classes[k - 1]``, and 0 that there was too little to go on."""
+        unlabelled = np.isnan(self.log_probabilities[..., 0])
+        return np.where(unlabelled, 0, self.log_probabilities.argmax(-1) + 1).astype(np.uint8)
+
+    @cached_property
+    def probabilities(self) -> Array:
+        """(rows, cols, classes); NaN where the label is 0."""
+        return np.asarray(np.exp(self.log_probabilities))
+
+    @cached_property
+    def tumor_log_odds(self) -> Array | None:
+        if not self.has_verdict:
+            return None
+        return verdicts.tumor_log_odds(self.log_probabilities, self.tissue_classes)
+
+    @property
+    def tumor_probability(self) -> Array | None:
+        """(rows, cols); None for a model that knows no tumor class."""
+        log_odds = self.tumor_log_odds
+        return None if log_odds is None else verdicts.to_probabilities(log_odds)
+
+    @cached_property
+    def is_tissue(self) -> Array:
+        """(rows, cols): labelled, and not as background."""
+        roles = [False, *(tissue.role != "background" for tissue in self.tissue_classes)]
+        return np.asarray(np.array(roles)[self.labels])
+
+    @cached_property
+    def foci(self) -> Array:
+        """(rows, cols): the foci at the threshold, numbered from 1, largest first."""
+        if self.tumor_log_odds is None:
+            return np.zeros(self.labels.shape, np.int32)
+        threshold = self.threshold_log_odds
+        return find_foci(self.tumor_log_odds, self.valid_pixels, threshold, self.min_focus)
+
+    @property
+    def unfamiliar_share(self) -> float:
+        """Of the tissue. An unfamiliar cell may be tissue, whatever its label."""
+        tissue = self.valid_pixels[self.is_tissue | self.unfamiliar].sum()
+        return float(self.valid_pixels[self.unfamiliar].sum() / max(1, tissue))
+
+    @cached_property
+    def evidence(self) -> Evidence | None:
+        if self.tumor_log_odds is None:
+            return None
+        if self.grades is not None:
+            return frame_evidence(self.grades)
+        log_odds = focus_score(self.tumor_log_odds, self.valid_pixels, self.min_focus)
+        if (share := self.unfamiliar_share) > verdicts.MUCH_UNFAMILIAR:
+            return Evidence(log_odds, f"{share:.0%} of the tissue is unlike anything in training.")
+        if log_odds is None or self.valid_pixels[self.is_tissue].sum() <= self.min_focus:
+            return Evidence(log_odds, "There is too little tissue to hold a focus.")
+        return Evidence(log_odds)
+
+    @property
+    def score(self) -> float | None:
+        """The highest threshold at which the image would be called malignant."""
+        return self.evidence.score if self.evidence else None
+
+    @property
+    def threshold(self) -> float:
+        return verdicts.to_probability(self.threshold_log_odds)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """None for a model that knows no tumor class."""
+        return self.evidence.verdict(self.threshold_log_odds) if self.evidence else None
+
+    @property
+    def reason(self) -> str | None:
+        """Why the verdict is ``inconclusive``."""
+        return self.evidence.doubt if self.evidence and self.verdict == "inconclusive" else None
+
+    def with_threshold(self, threshold: float) -> "TissueMap":
+        """The same map, with the foci and the verdict at another tumor probability."""
+        if not 0 <= threshold <= 1:
+            raise InputError(f"The threshold must be from 0 to 1, not {threshold}.")
+        return replace(self, threshold_log_odds=verdicts.to_log_odds(threshold))
+
+    @property
+    def area_unit(self) -> str:
+        return "px" if self.spacing_um is None else "mm2"
+
+    def area_of(self, cells: Array) -> float:
+        """The valid area of the cells where ``cells`` is true, in ``area_unit``."""
+        pixel = 1 if self.spacing_um is None else self.spacing_um[0] * self.spacing_um[1] / 1e6
+        return float(self.valid_pixels[cells].sum() * self.zoom[0] * self.zoom[1] * pixel)
+
+    @property
+    def areas(self) -> dict[str, float]:
+        """Each class's area, in ``area_unit``."""
+        return {name: self.area_of(self.labels == k) for k, name in enumerate(self.classes, 1)}

@@ -1,0 +1,76 @@
+"""From probabilities to a score and a verdict, for an image or a specimen."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.study.classes import TissueClass
+
+Verdict: TypeAlias = Literal["malignant", "benign", "inconclusive"]
+
+MUCH_UNFAMILIAR = 0.25
+"""Past this share of unfamiliar tissue, there is no verdict to give."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What an image or a specimen shows, before a threshold is applied."""
+
+    log_odds: float | None
+    """The score as log-odds, which keep their order where probabilities round to 1."""
+    doubt: str | None = None
+    """Why no verdict can be given."""
+    doubt_is_partial: bool = False
+    """The doubt concerns other images than the one that has the score."""
+
+    @property
+    def score(self) -> float | None:
+        return None if self.log_odds is None else to_probability(self.log_odds)
+
+    def verdict(self, threshold_log_odds: float) -> Verdict:
+        is_high = self.log_odds is not None and self.log_odds >= threshold_log_odds
+        if is_high and (self.doubt is None or self.doubt_is_partial):
+            return "malignant"
+        return "benign" if self.doubt is None else "inconclusive"
+
+
+def specimen_evidence(images: Iterable[Evidence]) -> Evidence:
+    """The highest score of a specimen's images. One image in doubt rules out ``benign``."""
+    images = list(images)
+    sound = [image for image in images if image.doubt is None]
+    scores = [image.log_odds for image in sound or images if image.log_odds is not None]
+    doubt = next((image.doubt for image in images if image.doubt), None)
+    return Evidence(max(scores, default=None), doubt, doubt_is_partial=bool(sound and doubt))
+
+
+def tumor_log_odds(log_probabilities: Array, classes: Sequence[TissueClass]) -> Array:
+    """The log-odds of all the tumor classes together, along the last axis."""
+    is_tumor = np.array([tissue.role == "tumor" for tissue in classes])
+    return np.asarray(
+        _log_sum(log_probabilities[..., is_tumor]) - _log_sum(log_probabilities[..., ~is_tumor])
+    )
+
+
+def _log_sum(logs: Array) -> Array:
+    top = logs.max(axis=-1, initial=-1e300)
+    with np.errstate(divide="ignore"):
+        return np.asarray(top + np.log(np.exp(logs - top[..., None]).sum(axis=-1)))
+
+
+def to_probabilities(log_odds: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-log_odds)))
+
+
+def to_probability(log_odds: float) -> float:
+    return float(to_probabilities(np.array(log_odds)))
+
+
+def to_log_odds(probability: float) -> float:
+    if probability in (0, 1):
+        return math.inf if probability else -math.inf
+    return math.log(probability / (1 - probability))

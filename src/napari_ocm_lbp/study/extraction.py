@@ -1,0 +1,64 @@
+"""How images become feature vectors, and the block and stride that suit a study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+from napari_ocm_lbp.arrays import Shape
+from napari_ocm_lbp.files.preparation import Preparation
+from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.texture.feature_text import DEFAULT_FEATURES, parse_features
+from napari_ocm_lbp.texture.grid import Windows, nearest_block
+from napari_ocm_lbp.texture.operators import Features
+
+_BLOCK_FROM_SIDE = {2500: 500, 1500: 300, 1000: 200, 300: 100, 0: 60}
+_LARGEST_TILE = {"ocm": 1000, "nbi": 256}
+"""A larger image with one label is a whole specimen or frame, not a cut-out tile."""
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """All that decides an image's feature vectors."""
+
+    features: Features
+    block: int
+    stride: int
+    preparation: Preparation
+    mask_artifacts: bool
+    """Leave out an endoscope's surround and glare."""
+
+    @classmethod
+    def of(cls, settings: Settings, shapes: Sequence[Shape], tiles: bool = False) -> "Extraction":
+        """Fill in what ``settings`` leave open, for images of these shapes.
+
+        ``tiles`` says that the images are labelled as wholes.
+        """
+        side = median_low(min(shape) for shape in shapes)
+        if tiles and side <= _LARGEST_TILE[settings.kind]:
+            usual = side if _divisor(side) else max(1, round(side / 5)) * 5
+        else:
+            usual = next(block for least, block in _BLOCK_FROM_SIDE.items() if side >= least)
+        text = DEFAULT_FEATURES if settings.features in (None, "auto") else settings.features
+        return cls(
+            parse_features(text),
+            *block_and_stride(settings.block, settings.stride, usual),
+            settings.preparation,
+            settings.kind == "nbi" and settings.mask_artifacts,
+        )
+
+    def windows(self, shape: Shape) -> Windows:
+        return Windows(shape, self.block, self.stride)
+
+
+def block_and_stride(block: int | None, stride: int | None, usual_block: int) -> tuple[int, int]:
+    """Complete a user's choice, so that the block is an odd multiple of the stride."""
+    if block is None and stride is not None and stride > 0:
+        return (usual_block // stride // 2 * 2 + 1) * stride, stride
+    block = usual_block if block is None else block
+    if stride is None:
+        stride = max(1, round(block / (_divisor(block) or 5)))
+    return nearest_block(block, stride), stride
+
+
+def _divisor(block: int) -> int | None:
+    return next((cells for cells in (5, 7, 3) if block % cells == 0), None)
