@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
@@ -13,6 +13,9 @@ from napari_ocm_lbp.errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 
+_MOST_FEEDERS = 32
+"""Each holds a small image, and all share one interpreter."""
+
 
 class Client(Protocol):
     """The part of ``dask.distributed.Client`` that we use."""
@@ -22,8 +25,28 @@ class Client(Protocol):
     def nthreads(self) -> Any: ...
 
 
-_threads: ContextVar[int] = ContextVar("threads", default=os.cpu_count() or 1)
+class ClusterError(InputError):
+    """The cluster has failed, which is the fault of no image."""
+
+
+def _cores() -> int:
+    """Those that this process may use, which on a shared node are not all."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+_CORES = _cores()
+_threads: ContextVar[int] = ContextVar("threads", default=_CORES)
 _client: ContextVar[Client | None] = ContextVar("client", default=None)
+
+
+@contextmanager
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 @contextmanager
@@ -34,13 +57,15 @@ def computing_on(threads: int | None = None, client: Client | None = None) -> It
     """
     if threads is not None and threads < 1:
         raise InputError(f"The number of threads must be 1 or more, not {threads}.")
-    threads_token = _threads.set(threads or _threads.get())
-    client_token = _client.set(client or _client.get())
-    try:
+    with _setting(_threads, threads or _threads.get()), _setting(_client, client or _client.get()):
         yield
-    finally:
-        _threads.reset(threads_token)
-        _client.reset(client_token)
+
+
+@contextmanager
+def computing_here() -> Iterator[None]:
+    """Keep the enclosed work off the cluster."""
+    with _setting(_client, None):
+        yield
 
 
 def thread_count() -> int:
@@ -48,30 +73,84 @@ def thread_count() -> int:
     return _threads.get()
 
 
-def map_on_threads(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Yield the results in order. Work that ``function`` maps in turn stays on its thread."""
-    threads = min(thread_count(), len(items))
-    if threads <= 1:
-        yield from map(function, items)
-        return
-
-    def run_alone(item: T) -> R:
-        with computing_on(threads=1):
-            return function(item)
-
-    # A pool per call, because a forked process inherits no threads.
-    with ThreadPoolExecutor(threads) as pool:
-        futures = (pool.submit(copy_context().run, run_alone, item) for item in items)
-        yield from _results(futures, ahead=2 * threads)
+def cluster_threads() -> int:
+    """The threads of the cluster in use, at least 1 even while it has no worker; else 0."""
+    client = _client.get()
+    if client is None:
+        return 0
+    with _blaming_cluster():
+        return max(1, sum(client.nthreads().values()))
 
 
-def map_anywhere(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Like ``map_on_threads``, but on the cluster if there is one. ``function`` must be pure."""
+def map_on_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Yield the results in order. Work that ``function`` maps in turn stays on its thread.
+
+    The threads, cluster and listener are those at the call, whenever the results are taken.
+    """
+    return _map_on(thread_count(), function, items)
+
+
+def map_small_images(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like ``map_on_threads``, but with enough items under way to keep a cluster busy."""
+    feeders = min(2 * cluster_threads(), _MOST_FEEDERS)
+    return _map_on(max(thread_count(), feeders), function, items)
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Yield the results in order, and work on the next item while the caller uses this one."""
+    context = copy_context()
+    return _pooled(1, lambda item: context.copy().run(function, item), items, ahead=1)
+
+
+def map_anywhere(
+    function: Callable[[T], R], items: Iterable[T], pack: Callable[[T], T] = lambda item: item
+) -> Iterator[R]:
+    """Like ``map_on_threads``, but on the cluster if there is one. ``function`` must be pure.
+
+    ``pack`` readies an item for the journey.
+    """
     client = _client.get()
     if client is None:
         return map_on_threads(function, items)
-    futures = (client.submit(function, item, pure=False) for item in items)
-    return _results(futures, ahead=4 * max(1, sum(client.nthreads().values())))
+    futures = (client.submit(function, pack(item), pure=False) for item in items)
+    return _from_cluster(futures, ahead=4 * cluster_threads())
+
+
+def _map_on(threads: int, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    threads = min(threads, len(items)) if isinstance(items, Sized) else threads
+    context = copy_context()
+    if threads <= 1:
+        return (context.run(function, item) for item in items)
+    context.run(_threads.set, 1)
+    return _pooled(threads, lambda item: context.copy().run(function, item), items, 2 * threads)
+
+
+def _pooled(
+    threads: int, function: Callable[[T], R], items: Iterable[T], ahead: int
+) -> Iterator[R]:
+    # A pool per call, because a forked process inherits no threads.
+    with ThreadPoolExecutor(threads) as pool:
+        yield from _results((pool.submit(function, item) for item in items), ahead)
+
+
+def _from_cluster(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
+    with _blaming_cluster():
+        yield from _results(futures, ahead)
+
+
+@contextmanager
+def _blaming_cluster() -> Iterator[None]:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise ClusterError("Workers keep dying on one tile. Give them more memory.") from error
+    except (OSError, CancelledError, ClosedClientError) as error:
+        raise ClusterError("The connection to the Dask scheduler was lost.") from error
 
 
 def _results(futures: Iterable[Any], ahead: int) -> Iterator[Any]:

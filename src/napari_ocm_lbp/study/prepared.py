@@ -69,7 +69,8 @@ class PreparedImage:
         if self.excluded:
             kept = self.excluded.labels != EXCLUDED
             masks.append(Enlarged(kept, self.excluded.scale, self.image.shape))
-        return Source(self.extraction.preparation.apply(self.image).pixels, tuple(masks))
+        pixels = self.extraction.preparation.apply(self.image).pixels
+        return Source(pixels, tuple(masks), in_files=self.image.origin is not None)
 
     @cached_property
     def windows(self) -> Windows:

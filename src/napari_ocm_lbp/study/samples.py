@@ -13,9 +13,9 @@ from napari_ocm_lbp.study.prepared import PreparedImage, exclusion_of
 from napari_ocm_lbp.study.profile import Header, Profile
 from napari_ocm_lbp.study.rows import Problem, Row
 from napari_ocm_lbp.study.study import Study, refuse
-from napari_ocm_lbp.workers import map_on_threads
+from napari_ocm_lbp.workers import map_small_images
 
-_SMALL_IMAGE = 4_000_000
+SMALL_IMAGE = 4_000_000
 """Such images get a thread each. Larger ones take turns, so that memory holds one at a time."""
 
 
@@ -72,10 +72,10 @@ def collect_samples(
     extraction = extraction or extraction_for(study, headers)
     profile = Profile.of(headers, extraction)
     sample = partial(sample_row, study, extraction, for_verdict=for_verdicts)
-    is_small = [header.shape[0] * header.shape[1] <= _SMALL_IMAGE for header in headers]
+    is_small = [header.shape[0] * header.shape[1] <= SMALL_IMAGE for header in headers]
     order = sorted(range(len(headers)), key=is_small.__getitem__)
     rows, large = [study.rows[index] for index in order], is_small.count(False)
-    found = chain(map(sample, rows[:large]), map_on_threads(sample, rows[large:]))
+    found = chain(map(sample, rows[:large]), map_small_images(sample, rows[large:]))
     by_index = dict(zip(order, track_stream(found, "Describing images", len(rows)), strict=True))
     images = tuple(by_index[index] for index in range(len(rows)))
     if too_small := [name for image in images for name in image.too_small]:
