@@ -48,28 +48,18 @@ def write_mask_tiff(
     path: Path, mask: Mask, colors: Mapping[str, str], spacing_um: tuple[float, float] | None
 ) -> None:
     """Export a label map as OME-TIFF. ``spacing_um`` (y, x) is the image's, not the mask's."""
-    import tifffile
+    from napari_ocm_lbp.files.ome_tiff import write_ome_tiff
 
-    metadata: dict[str, Any] = {"axes": "YX"}
-    resolution = None
-    if spacing_um:
-        y, x = (float(um * scale) for um, scale in zip(spacing_um, mask.scale, strict=True))
-        metadata |= {"PhysicalSizeY": y, "PhysicalSizeX": x}
-        resolution = (10_000 / x, 10_000 / y)
     palette = np.frombuffer(_palette(mask, colors), np.uint8).reshape(256, 3)
-    with replacing(path) as file:
-        tifffile.imwrite(
-            tifffile.FileHandle(file, "wb", name=path.name),
-            np.asarray(mask.labels, np.uint8),
-            ome=True,
-            photometric="palette",
-            colormap=palette.T.astype(np.uint16) * 257,
-            compression="zlib",
-            resolution=resolution,
-            resolutionunit="CENTIMETER" if resolution else None,
-            metadata=metadata,
-            extratags=[(_TIFF_TAG, "s", 0, _header_text(mask), True)],
-        )
+    write_ome_tiff(
+        path,
+        np.asarray(mask.labels, np.uint8),
+        mask.scale,
+        spacing_um,
+        photometric="palette",
+        colormap=palette.T.astype(np.uint16) * 257,
+        extratags=[(_TIFF_TAG, "s", 0, _header_text(mask), True)],
+    )
 
 
 def _header_text(mask: Mask) -> str:

@@ -14,10 +14,17 @@ from napari_ocm_lbp.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a binary file that takes the place of ``path`` once it is whole."""
-    try:
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_save(str(path), part_file=f".{uuid4().hex}.part") as file:
             yield file
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turn a full disk or a lack of rights into one line that names ``path``."""
+    try:
+        yield
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror or error}).") from error
 

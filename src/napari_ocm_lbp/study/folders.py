@@ -5,23 +5,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.owned_folder import own_files
 from napari_ocm_lbp.files.reading import is_image_file, is_tile_folder
 from napari_ocm_lbp.study.rows import Row
 
 ANNOTATIONS = "annotations"
 
-_NOT_CLASSES = (ANNOTATIONS, "__macosx")
+NOT_IMAGES = (ANNOTATIONS, "__macosx")
 
 
 def rows_from_folder(folder: Path) -> tuple[Row, ...]:
     """A row for each image; the subfolder that it is in, if any, is its label."""
-    if _is_image(folder):
+    if is_one_image(folder):
         return (Row("."),)
     rows = []
-    for entry in _entries(folder):
-        if _is_image(entry):
+    for entry in entries(folder):
+        if is_one_image(entry):
             rows.append(Row(entry.name))
-        elif entry.is_dir() and entry.name.lower() not in _NOT_CLASSES:
+        elif entry.is_dir() and entry.name.lower() not in NOT_IMAGES:
             for image in _images_under(entry):
                 rows.append(Row(image.relative_to(folder).as_posix(), label=entry.name))
     labels = {row.label.lower(): row.label for row in rows if row.label}
@@ -36,24 +37,27 @@ def rows_from_folder(folder: Path) -> tuple[Row, ...]:
 
 
 def _images_under(folder: Path) -> Iterator[Path]:
-    for entry in _entries(folder):
-        if _is_image(entry):
+    for entry in entries(folder):
+        if is_one_image(entry):
             yield entry
         elif entry.is_dir() and not entry.is_symlink():
             yield from _images_under(entry)
 
 
-def _is_image(path: Path) -> bool:
+def is_one_image(path: Path) -> bool:
+    """Whether a file or a whole folder is meant as one image."""
     return is_image_file(path) or (path.is_dir() and is_tile_folder(path))
 
 
-def _entries(folder: Path) -> list[Path]:
-    """What is not hidden, with scan2 before scan10."""
+def entries(folder: Path) -> list[Path]:
+    """What is neither hidden nor a result of ours, with scan2 before scan10."""
 
     def order(path: Path) -> tuple[str, str]:
         return re.sub(r"\d+", lambda n: n[0].zfill(20), path.name.casefold()), path.name
 
+    results = own_files(folder)
     try:
-        return sorted((p for p in folder.iterdir() if not p.name.startswith(".")), key=order)
+        shown = (path for path in folder.iterdir() if not path.name.startswith("."))
+        return sorted((path for path in shown if path.name not in results), key=order)
     except OSError as error:
         raise InputError(f"{folder}: cannot be read ({error.strerror}).") from error

@@ -1,0 +1,104 @@
+"""A folder of results, in which only what we wrote is ever replaced or removed."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from uuid import uuid4
+
+import xxhash
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.writing import write_text, writing_to
+from napari_ocm_lbp.progress import tell
+
+LEDGER = ".ocm-lbp.json"
+"""Lists the files that we wrote, each with the hash of its content."""
+
+_DRAFT = ".ocm-lbp-draft-"
+
+
+def own_files(folder: Path) -> dict[str, str]:
+    """The ledger of a folder; empty if it has none that can be read."""
+    try:
+        listed = json.loads((folder / LEDGER).read_bytes())["files"].items()
+        return {name: digest for name, digest in listed if Path(name).name == name}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+
+
+def refuse_foreign(folder: Path, names: Iterable[str]) -> None:
+    """Refuse to write files whose names someone else has taken."""
+    ours = own_files(folder)
+    for name in names:
+        if name not in ours and (folder / name).exists():
+            raise InputError(
+                f"{folder / name}: is not a result of ours, so it is not replaced. "
+                "Move it, or choose another folder."
+            )
+
+
+@contextmanager
+def publishing(folder: Path, drafts: Path | None = None) -> Iterator[Path]:
+    """Give a hidden draft folder, whose files become our files in ``folder`` once all are whole.
+
+    ``drafts`` is where the draft is made; by default, in ``folder`` itself.
+    """
+    draft = (drafts or folder) / f"{_DRAFT}{uuid4().hex}"
+    try:
+        with writing_to(folder):
+            draft.mkdir(parents=True)
+            try:
+                yield draft
+            except InputError as error:
+                raise InputError(str(error).replace(str(draft), str(folder))) from error
+            written = {file.name: _hash(file) for file in draft.iterdir()}
+            if folder.exists():
+                _merge(draft, folder, written)
+            else:
+                _write_ledger(draft, written)
+                draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def withdraw(folder: Path) -> None:
+    """Remove our files from a folder. One that was edited since is kept under another name."""
+    for name, digest in own_files(folder).items():
+        if not (file := folder / name).exists():
+            continue
+        with writing_to(file):
+            if _hash(file) == digest:
+                file.unlink()
+                continue
+            stem, dot, suffixes = name.partition(".")
+            spares = (folder / f"{stem}-edited-{number}{dot}{suffixes}" for number in count(1))
+            kept = file.rename(next(spare for spare in spares if not spare.exists()))
+        tell(f"{file} was changed since it was written. It is kept as {kept.name}.")
+
+
+def remove_drafts(folder: Path) -> None:
+    """Clear away what a killed run left. No other run may be writing to ``folder``."""
+    for draft in folder.glob(f"{_DRAFT}*"):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _merge(draft: Path, folder: Path, written: dict[str, str]) -> None:
+    """At every step, the ledger covers what is there, and old and new files never mix."""
+    refuse_foreign(folder, written)
+    _write_ledger(draft, written)
+    withdraw(folder)
+    for name in (LEDGER, *written):
+        (draft / name).replace(folder / name)
+
+
+def _write_ledger(folder: Path, files: dict[str, str]) -> None:
+    write_text(folder / LEDGER, json.dumps({"version": 1, "files": files}))
+
+
+def _hash(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, xxhash.xxh3_128).hexdigest()
