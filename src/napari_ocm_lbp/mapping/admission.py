@@ -38,7 +38,7 @@ def admit(
     cache: bool,
 ) -> Admitted:
     """Choose the model's channel, and refuse an image whose features it would misread."""
-    original = _with_channel(
+    original = with_channel(
         given if isinstance(given, Image) else Image.from_array(given), profile
     )
     image, zoom, notes = original, (1.0, 1.0), []
@@ -63,7 +63,8 @@ def admit(
     return Admitted(original, prepared, regions, zoom, tuple(notes))
 
 
-def _with_channel(image: Image, profile: Profile) -> Image:
+def with_channel(image: Image, profile: Profile) -> Image:
+    """The one plane and channel that a model looks at."""
     if profile.channel is None or image.channel is not None:
         return image.select()
     if not image.channels:

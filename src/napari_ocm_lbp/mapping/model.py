@@ -17,7 +17,7 @@ from napari_ocm_lbp.learning.familiarity import Familiarity
 from napari_ocm_lbp.mapping.admission import Admitted, admit
 from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
-from napari_ocm_lbp.mapping.verdict import to_probability
+from napari_ocm_lbp.mapping.verdict import threshold_to_log_odds, to_probability
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.extraction import Extraction, block_and_stride
 from napari_ocm_lbp.study.prepared import Cells
@@ -137,6 +137,12 @@ class Model:
             cell_bound=self.cell_bound and self.cell_bound * slack,
             fitted_windows=self.fitted_windows or (self.block, self.stride),
         )
+
+    def with_threshold(self, threshold: float | None) -> "Model":
+        """The model that judges at another tumor probability. None keeps its own."""
+        if threshold is None:
+            return self
+        return replace(self, threshold_log_odds=threshold_to_log_odds(threshold))
 
     def admit(
         self,

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.mapping import verdict as verdicts
 from napari_ocm_lbp.mapping.foci import find_foci, focus_score
 from napari_ocm_lbp.mapping.grades import Grade, frame_evidence
@@ -126,9 +125,7 @@ class TissueMap:
 
     def with_threshold(self, threshold: float) -> "TissueMap":
         """The same map, with the foci and the verdict at another tumor probability."""
-        if not 0 <= threshold <= 1:
-            raise InputError(f"The threshold must be from 0 to 1, not {threshold}.")
-        return replace(self, threshold_log_odds=verdicts.to_log_odds(threshold))
+        return replace(self, threshold_log_odds=verdicts.threshold_to_log_odds(threshold))
 
     @property
     def area_unit(self) -> str:

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.study.classes import TissueClass
 
 Verdict: TypeAlias = Literal["malignant", "benign", "inconclusive"]
@@ -68,6 +69,13 @@ def to_probabilities(log_odds: Array) -> Array:
 
 def to_probability(log_odds: float) -> float:
     return float(to_probabilities(np.array(log_odds)))
+
+
+def threshold_to_log_odds(threshold: float) -> float:
+    """``to_log_odds`` for a number that a user gave."""
+    if not 0 <= threshold <= 1:
+        raise InputError(f"The threshold must be from 0 to 1, not {threshold}.")
+    return to_log_odds(threshold)
 
 
 def to_log_odds(probability: float) -> float:
