@@ -1,3 +1,5 @@
+from .batch.exports import export_map as export_map
+from .batch.predicting import predict_many as predict_many
 from .errors import InputError as InputError
 from .files.reading import read_image as read_image
 from .learning.transformer import TextureFeatures as TextureFeatures

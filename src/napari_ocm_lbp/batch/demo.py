@@ -1,0 +1,13 @@
+"""A small synthetic study, to try the product on."""
+
+import os
+
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.study.synthetic_studies import write_nbi_study, write_ocm_study
+
+
+def make_demo(folder: str | os.PathLike[str], nbi: bool = False) -> Study:
+    """Write a new study: OCM specimens with strokes and diagnoses, or outlined NBI frames."""
+    if nbi:
+        return write_nbi_study(folder, patients=6, frames=4)
+    return write_ocm_study(folder, specimens=6, size=1500, strokes=True, histology=True)

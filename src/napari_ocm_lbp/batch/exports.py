@@ -1,0 +1,153 @@
+"""A map as the files that other tools read."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.batch.backdrop import read_backdrop
+from napari_ocm_lbp.batch.outlines import cell_edges, outlines
+from napari_ocm_lbp.batch.records import Findings, Provenance, Record, write_record
+from napari_ocm_lbp.files.annotation import Mask, Region
+from napari_ocm_lbp.files.geojson import write_regions
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.masks import write_mask_tiff
+from napari_ocm_lbp.files.ome_tiff import write_ome_tiff
+from napari_ocm_lbp.files.owned_folder import publishing
+from napari_ocm_lbp.files.tables import write_table
+from napari_ocm_lbp.mapping.admission import with_channel
+from napari_ocm_lbp.mapping.grades import Grade
+from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR, write_overview
+
+PICTURE = "overview.png"
+
+_UNFAMILIAR = "Unfamiliar"
+_DECIMALS = 6
+
+
+def export_map(
+    folder: str | os.PathLike[str],
+    image: Image,
+    tissue: TissueMap,
+    model: Model,
+    regions: Sequence[Region] = (),
+) -> None:
+    """Write a map's OME-TIFFs, table of cells, outlines, overview picture and ``result.json``.
+
+    ``image`` is the plane that was mapped, and ``regions`` are the NBI regions that were graded.
+    An earlier export in ``folder`` is replaced; nothing else there is.
+    """
+    image = with_channel(image, model.profile)
+    backdrop = read_backdrop(image, model)
+    with publishing(Path(folder)) as draft:
+        write_exports(draft, image.name, backdrop, tissue, regions)
+        write_record(draft, Record(Findings.of(tissue), Provenance.of(image, tissue, model)))
+
+
+def write_exports(
+    folder: Path, title: str, backdrop: Array, tissue: TissueMap, regions: Sequence[Region]
+) -> None:
+    """All of ``export_map`` but the record, into an empty folder."""
+    colors = {each.name: each.color for each in tissue.tissue_classes}
+    place = tissue.cell_size, tissue.spacing_um
+    labels = Mask(tissue.labels, tuple(tissue.classes), tissue.cell_size)
+    _write_areas(folder / "labels.ome.tif", folder / "classes.geojson", labels, colors, tissue)
+    if tissue.unfamiliar.any():
+        mask = Mask(tissue.unfamiliar.astype(np.uint8), (_UNFAMILIAR,), tissue.cell_size)
+        files = folder / "unfamiliar.ome.tif", folder / "unfamiliar.geojson"
+        _write_areas(*files, mask, {_UNFAMILIAR: UNFAMILIAR_COLOR}, tissue)
+    by_class = np.moveaxis(tissue.probabilities, -1, 0).astype(np.float32)
+    write_ome_tiff(folder / "probabilities.ome.tif", by_class, *place, tissue.classes)
+    if (tumor := tissue.tumor_probability) is not None:
+        write_ome_tiff(folder / "tumor-probability.ome.tif", tumor.astype(np.float32), *place)
+        write_regions(folder / "foci.geojson", _foci(tissue), colors)
+    _write_cells(folder / "cells.csv", tissue)
+    graded = _graded(tissue, [region for region in regions if not region.is_excluded])
+    if tissue.grades is not None:
+        _write_grades(folder / "regions.csv", tissue, graded)
+    if graded:
+        write_regions(folder / "regions.geojson", graded, colors)
+    write_overview(folder / PICTURE, title, backdrop, tissue, graded)
+
+
+def _write_areas(
+    tiff: Path, geojson: Path, mask: Mask, colors: dict[str, str], tissue: TissueMap
+) -> None:
+    write_mask_tiff(tiff, mask, colors, tissue.spacing_um)
+    areas = outlines(mask.labels, mask.scale, tissue.image_shape)
+    write_regions(geojson, (Region(area, mask.classes[k - 1]) for k, area in areas.items()), colors)
+
+
+def _foci(tissue: TissueMap) -> Iterator[Region]:
+    """Each under the tumor class that is most probable in it."""
+    tumors = [k for k, each in enumerate(tissue.tissue_classes) if each.role == "tumor"]
+    inside = tissue.foci > 0
+    sums = [np.bincount(tissue.foci[inside], tissue.probabilities[inside, k]) for k in tumors]
+    for number, area in outlines(tissue.foci, tissue.cell_size, tissue.image_shape).items():
+        likeliest = tumors[np.argmax([total[number] for total in sums])]
+        yield Region(area, tissue.classes[likeliest], name=f"Focus {number}")
+
+
+def probability_headings(classes: Sequence[str]) -> list[str]:
+    return [f"probability_{name}" for name in classes]
+
+
+def _write_cells(path: Path, tissue: TissueMap) -> None:
+    rows, columns = np.indices(tissue.labels.shape).reshape(2, -1)
+    tops, lefts = cell_edges(tissue.windows.shape, tissue.cell_size, tissue.image_shape)
+    table = {
+        "row": rows,
+        "column": columns,
+        "x": lefts[columns],
+        "y": tops[rows],
+        "width": np.diff(lefts)[columns],
+        "height": np.diff(tops)[rows],
+        "class": np.array([None, *tissue.classes])[tissue.labels],
+        "unfamiliar": tissue.unfamiliar.astype(np.uint8),
+    }
+    if (tumor := tissue.tumor_probability) is not None:
+        table |= {"focus": tissue.foci, "tumor_probability": tumor.round(_DECIMALS)}
+    by_class = np.moveaxis(tissue.probabilities.round(_DECIMALS), -1, 0)
+    table |= zip(probability_headings(tissue.classes), by_class, strict=True)
+    write_table(path, list(table), rows_of([values.ravel() for values in table.values()]))
+
+
+def rows_of(columns: Sequence[Array]) -> Iterator[tuple[object, ...]]:
+    """A table's rows as Python values, of which only a few exist at once."""
+    for first in range(0, len(columns[0]), 1000):
+        yield from zip(*(column[first : first + 1000].tolist() for column in columns), strict=True)
+
+
+def _graded(tissue: TissueMap, regions: Sequence[Region]) -> list[Region]:
+    if tissue.grades is None or not regions:
+        return []
+    return [
+        Region(region.geometry, grade and grade.label, name=region.name or f"Region {number}")
+        for number, (region, grade) in enumerate(zip(regions, tissue.grades, strict=True), 1)
+    ]
+
+
+def grade_headings(classes: Sequence[str]) -> list[str]:
+    return ["class", "unfamiliar", "tumor_probability", *probability_headings(classes)]
+
+
+def grade_cells(grade: Grade, has_verdict: bool) -> list[object]:
+    """The cells under ``grade_headings``."""
+    numbers = [grade.evidence.score if has_verdict else None, *grade.probabilities.values()]
+    return [grade.label, int(grade.unfamiliar), *(n and round(n, _DECIMALS) for n in numbers)]
+
+
+def _write_grades(path: Path, tissue: TissueMap, regions: Sequence[Region]) -> None:
+    grades, headings = tissue.grades or (), grade_headings(tissue.classes)
+    names = [region.name for region in regions] or range(1, len(grades) + 1)
+    rows = (
+        [name, "graded", *grade_cells(grade, tissue.has_verdict)]
+        if grade
+        else [name, "too small", *[None] * len(headings)]
+        for name, grade in zip(names, grades, strict=True)
+    )
+    write_table(path, ["region", "status", *headings], rows)

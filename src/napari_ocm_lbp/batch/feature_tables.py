@@ -1,0 +1,119 @@
+"""Feature vectors as a CSV table, for analysis elsewhere."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.batch.jobs import Choices, is_study
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.reading import read_image
+from napari_ocm_lbp.files.tables import write_table
+from napari_ocm_lbp.progress import tell, track, track_stream
+from napari_ocm_lbp.study.extraction import Extraction
+from napari_ocm_lbp.study.folders import is_one_image
+from napari_ocm_lbp.study.image_samples import sample_image
+from napari_ocm_lbp.study.prepared import PreparedImage, exclusion_of
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.samples import SMALL_IMAGE, extraction_for, read_headers, with_settings
+from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.texture.operators import column_names
+from napari_ocm_lbp.workers import Client, computing_on, map_small_images
+
+_PLACE = ("image", "plane", "specimen", "label", "top", "left", "bottom", "right")
+
+_Lines = Iterator[list[object]]
+
+
+def open_source(path: Path, choices: Choices) -> Image | Study:
+    """The image or the study at ``path``. ``choices`` fill in what a study's rows leave open."""
+    is_grid = choices.tiles and not is_study(path)
+    if is_study(path) or (path.is_dir() and not is_grid and not is_one_image(path)):
+        study = Study.open(path)
+        rows = tuple(replace(row, **vars(choices.under(row))) for row in study.rows)
+        return replace(study, rows=rows)
+    return read_image(path, **vars(choices))
+
+
+def write_features(
+    source: Image | Study,
+    path: str | os.PathLike[str],
+    features: str | None = None,
+    block: int | None = None,
+    stride: int | None = None,
+    *,
+    whole: bool = False,
+    threads: int | None = None,
+    client: Client | None = None,
+) -> None:
+    """Write a row for each cell of an image, or for each sample of a study.
+
+    A study's image that has no sample gives all its cells. With ``whole``, each image or plane
+    gives one row. The box in a row is that of the window or region that was described.
+    """
+    with computing_on(threads, client):
+        if isinstance(source, Study):
+            study = with_settings(source, features=features, block=block, stride=stride)
+            headers = read_headers(study)
+            extraction = extraction_for(study, headers)
+            are_small = all(h.shape[0] * h.shape[1] <= SMALL_IMAGE for h in headers)
+            parts = (map_small_images if are_small else map)(
+                lambda row: _of_row(study, row, extraction, whole), study.rows
+            )
+            described = track_stream(parts, "Describing images", len(study.rows))
+        else:
+            settings = Settings(features=features, block=block, stride=stride)
+            extraction = Extraction.of(settings, [source.shape])
+            described = _of_planes(source, extraction, whole)
+        header = [*_PLACE, *column_names(extraction.features)]
+        write_table(Path(path), header, (line for lines in described for line in lines))
+
+
+def _of_planes(image: Image, extraction: Extraction, whole: bool) -> Iterator[_Lines]:
+    for plane in track(range(image.plane_count), "Describing planes"):
+        prepared = PreparedImage(image.select(plane=plane), extraction)
+        place = [image.name, plane if image.plane_count > 1 else None, None]
+        yield _of_image(place, None, prepared, whole)
+
+
+def _of_row(study: Study, row: Row, extraction: Extraction, whole: bool) -> _Lines:
+    image = study.image(row).select()
+    annotation = study.annotation(row, image.shape)
+    prepared = PreparedImage(image, extraction, exclusion_of(annotation, image.shape))
+    place: list[object] = [row.image, row.plane, study.specimen_of(row)]
+    if whole:
+        return _of_image(place, row.label, prepared, whole)
+    samples = sample_image(study, row, prepared, annotation)
+    for name in samples.too_small:
+        tell(f"{name}: too few valid pixels to describe.")
+    if not samples.labels.size and not samples.too_small:
+        return _of_image(place, None, prepared, whole)
+    labels = [study.classes[label].name for label in samples.labels]
+    return _lines(place, labels, samples.boxes, samples.features)
+
+
+def _of_image(
+    place: list[object], label: str | None, prepared: PreparedImage, whole: bool
+) -> _Lines:
+    if not whole:
+        cells = prepared.cells()
+        boxes, vectors = cells.windows.boxes(cells.described), cells.features[cells.described]
+    elif (vector := prepared.describe()) is not None:
+        boxes, vectors = np.array([[0, 0, *prepared.image.shape]]), vector[None]
+    else:
+        boxes = vectors = np.empty((0, 0))
+    if not len(vectors):
+        tell(f"{place[0]}: too few valid pixels to describe.")
+    return _lines(place, [label] * len(vectors), boxes, vectors)
+
+
+def _lines(
+    place: list[object], labels: list[str] | list[str | None], boxes: Array, vectors: Array
+) -> _Lines:
+    for label, box, vector in zip(labels, boxes, vectors, strict=True):
+        # Nine decimals hold a share to within one pixel of a billion.
+        yield [*place, label, *box.tolist(), *vector.astype(float).round(9).tolist()]

@@ -1,0 +1,115 @@
+"""Map many images, unattended."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from napari_ocm_lbp.batch.jobs import Choices, Input, Job, find_jobs
+from napari_ocm_lbp.batch.run import Run
+from napari_ocm_lbp.batch.summary import PAGE, TABLE, Outcome, Summary, write_summary
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.owned_folder import refuse_foreign, remove_drafts
+from napari_ocm_lbp.files.writing import writing_to
+from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.progress import track, track_stream
+from napari_ocm_lbp.study.samples import SMALL_IMAGE
+from napari_ocm_lbp.workers import Client, computing_on, map_ahead, map_small_images
+
+
+def predict_many(
+    model: Model,
+    inputs: Sequence[Input] | Input,
+    out: str | os.PathLike[str],
+    *,
+    block: int | None = None,
+    stride: int | None = None,
+    threshold: float | None = None,
+    resample: bool = False,
+    dataset: str | None = None,
+    channel: str | None = None,
+    plane: int | None = None,
+    pixel_size_um: float | None = None,
+    tiles: str | None = None,
+    threads: int | None = None,
+    client: Client | None = None,
+) -> Summary:
+    """Write a folder of exports for each image, ``summary.csv`` and ``overview.html``.
+
+    An image that fails becomes an error row. A result that is up to date is kept.
+
+    Parameters
+    ----------
+    inputs
+        Files, folders of tiles, folders of images, and studies.
+    block, stride, resample, threads, client
+        As for `Model.predict`.
+    threshold : float, optional
+        The tumor probability from which a score is malignant; by default the model's own.
+    dataset, channel, plane, pixel_size_um, tiles
+        As for `read_image`. They hold for every image whose study does not say otherwise.
+    """
+    out = Path(out).expanduser().absolute()
+    if isinstance(inputs, str) or not isinstance(inputs, Sequence):
+        inputs = [inputs]
+    if not inputs:
+        raise InputError("There is nothing to map. Give images, folders or studies.")
+    choices = Choices(dataset, channel, plane, pixel_size_um, tiles)
+    run = Run(model, model.at(block, stride).with_threshold(threshold), out, resample)
+    refuse_foreign(out, [TABLE, PAGE])
+    with computing_on(threads, client), _taking(out):
+        found = track(list(find_jobs(inputs, choices)), "Opening images")
+        jobs = _distinct([part for job in found for part in run.plan(job)])
+        _refuse_inputs_among_results(jobs, out)
+        done = {each.job: each for each in track_stream(_do(run, jobs), "Mapping", len(jobs))}
+        return write_summary(out, [done[job] for job in jobs], run.model, model.hash)
+
+
+@contextmanager
+def _taking(out: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The system frees the lock of a run that is killed."""
+    lock = FileLock(out / ".ocm-lbp.lock", blocking=False)
+    with writing_to(out):
+        out.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"{out}: another run is writing to this folder.") from None
+    try:
+        remove_drafts(out)
+        yield
+    finally:
+        lock.release()
+
+
+def _distinct(jobs: Sequence[Job]) -> list[Job]:
+    """An image that is reached twice is mapped once, with the study's rows of both."""
+    by_folder: dict[str, Job] = {}
+    for job in jobs:
+        first = by_folder.setdefault(name := job.folder_name, job)
+        if more := [row for row in job.rows if row not in first.rows]:
+            by_folder[name] = replace(first, rows=(*first.rows, *more))
+    return list(by_folder.values())
+
+
+def _refuse_inputs_among_results(jobs: Sequence[Job], out: Path) -> None:
+    results = {out.resolve() / job.folder_name for job in jobs}
+    for job in jobs:
+        drawn = [job.study.path_of(r.annotation) for r in job.rows if job.study and r.annotation]
+        for path in (job.path, *drawn):
+            if Path(os.path.realpath(path)).parent in results:
+                raise InputError(
+                    f"{path}: is an input, and also a result that this run may replace. "
+                    "Copy it into the study, or choose another output folder."
+                )
+
+
+def _do(run: Run, jobs: Sequence[Job]) -> Iterator[Outcome]:
+    """Small images get a thread each. Large ones take turns, while the next is being read."""
+    is_small = {job: job.pixels <= SMALL_IMAGE and not job.is_video for job in jobs}
+    small, large = ([job for job in jobs if is_small[job] == kind] for kind in (True, False))
+    yield from map_small_images(lambda job: run.finish(run.read(job)), small)
+    yield from map(run.finish, map_ahead(run.read, large))

@@ -1,0 +1,146 @@
+"""``result.json``: what was found in one image, and how."""
+
+import platform
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.owned_folder import own_files
+from napari_ocm_lbp.files.writing import write_text
+from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
+
+RECORD = "result.json"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a map or a video comes to."""
+
+    verdict: Verdict | None
+    score: float | None
+    reason: str | None
+    evidence: Evidence | None
+    label: str | None
+    """The class with the most tissue, regions or frames."""
+    notes: tuple[str, ...]
+    unfamiliar_share: float
+    foci: int | None = None
+    tissue_area: float | None = None
+    areas: dict[str, float] = field(default_factory=dict)
+    area_unit: str | None = None
+    frames: dict[str, int] = field(default_factory=dict)
+    """For a video: how many were graded, dark and blurred."""
+
+    @classmethod
+    def of(cls, tissue: TissueMap) -> "Findings":
+        return cls(
+            tissue.verdict,
+            tissue.score,
+            tissue.reason,
+            tissue.evidence,
+            main_class(tissue),
+            tissue.notes,
+            tissue.unfamiliar_share,
+            int(tissue.foci.max()) if tissue.has_verdict else None,
+            tissue.area_of(tissue.is_tissue),
+            tissue.areas,
+            tissue.area_unit,
+        )
+
+
+def main_class(tissue: TissueMap) -> str | None:
+    """The commonest grade among a frame's regions; else the class with the most tissue."""
+    if tissue.grades is not None:
+        labels = [grade.label for grade in tissue.grades if grade]
+        return max(labels, key=labels.count, default=None)
+    areas = tissue.areas
+    found = [each for each in tissue.tissue_classes if areas[each.name]]
+    ranked = sorted(found, key=lambda each: (each.role == "background", -areas[each.name]))
+    return ranked[0].name if ranked else None
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """All that is needed to get the same result again."""
+
+    image: str
+    image_hash: str | None
+    image_shape: tuple[int, int]
+    pixel_size_um: tuple[float, float] | None
+    channel: str | None
+    cell_size_px: tuple[float, float] | None
+    model_hash: str
+    settings: dict[str, Any]
+    versions: dict[str, str]
+
+    @classmethod
+    def of(cls, image: Image, tissue: TissueMap | None, model: Model) -> "Provenance":
+        """``tissue`` tells the windows and the threshold, where they are not the model's own."""
+        windows = tissue.windows if tissue else model
+        settings = {
+            "kind": model.kind,
+            "classes": model.classes,
+            "features": model.features,
+            "block": windows.block,
+            "stride": windows.stride,
+            "threshold": (tissue or model).threshold,
+            "min_focus_px": model.min_focus,
+            "resampled": bool(tissue and tissue.zoom != (1, 1)),
+            "preparation": vars(model.extraction.preparation),
+            "mask_artifacts": model.extraction.mask_artifacts,
+        }
+        return cls(
+            image.name,
+            image.fingerprint(),
+            image.shape,
+            image.spacing_um,
+            image.channel or model.profile.channel,
+            tissue.cell_size if tissue else None,
+            model.hash,
+            settings,
+            versions(),
+        )
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of the software that a prediction passes through."""
+    packages = ("napari-ocm-lbp", "numpy", "numba", "tifffile", "imagecodecs", "av")
+    return {**{name: version(name) for name in packages}, "python": platform.python_version()}
+
+
+@with_config(ConfigDict(ser_json_inf_nan="strings"))
+@dataclass(frozen=True)
+class Record:
+    """The content of ``result.json``."""
+
+    findings: Findings
+    provenance: Provenance
+    key: str | None = None
+    """In a batch: a hash of all that the result depends on."""
+    version: Literal[1] = 1
+
+
+_ADAPTER = TypeAdapter(Record)
+
+
+def write_record(folder: Path, record: Record) -> None:
+    write_text(folder / RECORD, _ADAPTER.dump_json(record, indent=2).decode())
+
+
+def read_record(folder: Path) -> Record | None:
+    """The record of a result that still has all its files; else None."""
+    try:
+        names = own_files(folder)
+        if RECORD in names and all((folder / name).stat().st_size for name in names):
+            return _ADAPTER.validate_json((folder / RECORD).read_bytes())
+    except (OSError, ValidationError):
+        return None
+    return None

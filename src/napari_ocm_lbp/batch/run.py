@@ -1,0 +1,167 @@
+"""The steps that take one job of a batch from its file to its result folder."""
+
+import os
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.batch.backdrop import read_backdrop
+from napari_ocm_lbp.batch.exports import write_exports
+from napari_ocm_lbp.batch.jobs import Job
+from napari_ocm_lbp.batch.records import (
+    Findings,
+    Provenance,
+    Record,
+    read_record,
+    versions,
+    write_record,
+)
+from napari_ocm_lbp.batch.summary import Outcome
+from napari_ocm_lbp.batch.video import map_video
+from napari_ocm_lbp.batch.video_exports import write_video_exports
+from napari_ocm_lbp.errors import Cancelled, InputError
+from napari_ocm_lbp.files.annotation import Annotation, Mask
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
+from napari_ocm_lbp.files.reading import read_image
+from napari_ocm_lbp.mapping.admission import Admitted
+from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.workers import ClusterError
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """A job that is ready to be counted. A video has neither ``admitted`` nor ``backdrop``."""
+
+    job: Job
+    image: Image
+    key: str
+    annotation: Annotation | None
+    admitted: Admitted | None = None
+    backdrop: Array | None = None
+
+
+class Run:
+    """One model and one output folder. Whatever goes wrong with a job becomes its outcome."""
+
+    def __init__(self, given: Model, model: Model, out: Path, resample: bool) -> None:
+        """``model`` is the one ``given``, with the run's windows and threshold."""
+        self.model, self._given, self._out, self._resample = model, given, out, resample
+        # The planes of a stack come in turn, and opening it may mean listing them all.
+        self._open_stack = lru_cache(maxsize=1)(read_image)
+        self._has_stale_summary, self._lock = True, threading.Lock()
+
+    def plan(self, job: Job) -> list[Job]:
+        """Open a job's file. A stack becomes a job for each plane."""
+        if job.error:
+            return [job]
+        try:
+            image = self._open(job)
+        except InputError as error:
+            return [replace(job, error=str(error))]
+        job = replace(job, pixels=image.shape[0] * image.shape[1])
+        if image.plane_count == 1:
+            return [job]
+        if image.frame_rate and not any(row.annotation for row in job.rows):
+            return [replace(job, is_video=True)]
+        planes = range(image.plane_count)
+        return [replace(job, choices=replace(job.choices, plane=plane)) for plane in planes]
+
+    def read(self, job: Job) -> Opened | Outcome:
+        """All that comes before counting. A result that is up to date ends the job here."""
+        try:
+            if job.error:
+                raise InputError(job.error)
+            image = self._open(job)
+            annotation = job.annotation(image.shape, with_regions=self.model.kind == "nbi")
+            opened = Opened(job, image, self._key(image, annotation), annotation)
+            record = read_record(self._out / job.folder_name)
+            if record and record.key == opened.key:
+                return Outcome(job, record.findings, reused=True)
+            if job.is_video:
+                return opened
+            admitted = self.model.admit(image, annotation, resample=self._resample)
+            admitted.prepared.windows  # noqa: B018 (refuses too many cells before any reading)
+            backdrop = read_backdrop(admitted.original, self.model)
+            return replace(opened, admitted=admitted, backdrop=backdrop)
+        except Exception as error:  # noqa: BLE001
+            return self._failure(job, error)
+
+    def finish(self, opened: Opened | Outcome) -> Outcome:
+        """Count, map and export."""
+        if isinstance(opened, Outcome):
+            return opened
+        job, image = opened.job, opened.image
+        folder = self._out / job.folder_name
+        try:
+            with publishing(folder, drafts=self._out) as draft:
+                findings, tissue = self._export(opened, draft)
+                provenance = Provenance.of(image, tissue, self._given)
+                if provenance.image_hash is None:
+                    raise InputError(f"{job.path}: it changed while it was being read.")
+                write_record(draft, Record(findings, provenance, opened.key))
+                self._outdate(folder)
+            return Outcome(job, findings)
+        except Exception as error:  # noqa: BLE001
+            return self._failure(job, error)
+
+    def _export(self, opened: Opened, draft: Path) -> tuple[Findings, TissueMap | None]:
+        title = opened.job.title
+        if opened.admitted is None or opened.backdrop is None:
+            frames = map_video(self.model, opened.image, resample=self._resample)
+            return write_video_exports(draft, title, frames, self.model)
+        tissue = self.model.map_admitted(opened.admitted)
+        regions = opened.annotation if isinstance(opened.annotation, tuple) else ()
+        write_exports(draft, title, opened.backdrop, tissue, regions)
+        return Findings.of(tissue), tissue
+
+    def _open(self, job: Job) -> Image:
+        own = job.choices
+        tiles = own.tiles if job.path.is_dir() or job.rows else None
+        read = read_image if own.plane is None else self._open_stack
+        image = read(job.path, dataset=own.dataset, pixel_size_um=own.pixel_size_um, tiles=tiles)
+        return image.narrow(own.channel, own.plane)
+
+    def _key(self, image: Image, annotation: Annotation | None) -> str:
+        drawn: object
+        if isinstance(annotation, Mask):
+            labels = np.ascontiguousarray(annotation.labels)
+            drawn = labels.shape, annotation.scale, xxhash.xxh3_128_hexdigest(labels.data)
+        else:
+            drawn = [(r.geometry.wkb, r.is_excluded, r.name) for r in annotation or ()]
+        model = self.model
+        settings = model.block, model.stride, model.threshold_log_odds, self._resample
+        release = versions()["napari-ocm-lbp"]
+        parts = self._given.hash, settings, image.fingerprint(), image.spacing_um, drawn, release
+        return xxhash.xxh3_128_hexdigest(ascii(parts).encode())
+
+    def _failure(self, job: Job, error: Exception) -> Outcome:
+        if isinstance(error, Cancelled | ClusterError):
+            raise error
+        cause = " ".join(str(error).split())
+        if isinstance(error, MemoryError):
+            cause = f"{job.name}: there is not enough memory to map it."
+        elif not isinstance(error, InputError):
+            cause = f"{job.name}: failed unexpectedly ({type(error).__name__}: {cause})."
+        elif job.path.name not in cause:
+            cause = f"{job.name}: {cause}"
+        # An old result would contradict the error row. It stays if the image is merely away.
+        if job.pixels or os.path.exists(job.path):  # noqa: PTH110 (any name)
+            with suppress(InputError):
+                self._outdate(folder := self._out / job.folder_name)
+                withdraw(folder)
+        return Outcome(job, error=cause)
+
+    def _outdate(self, folder: Path) -> None:
+        """An earlier summary must not outlive a result that it shows, if this run is stopped."""
+        with self._lock:
+            if self._has_stale_summary and own_files(folder):
+                self._has_stale_summary = False
+                withdraw(self._out)
