@@ -84,7 +84,7 @@ def pattern_maps(image, name, arguments, mask=None):
         ds = circle(y, x)
         sizes = [abs(v) for v in ds]
         match name:
-            case "lbp":
+            case "lbp" | "wlbp":
                 return [riu2([v >= 0 for v in ds])]
             case "albp":
                 return [riu2([v * points >= sum(ds) for v in ds])]

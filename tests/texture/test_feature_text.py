@@ -15,7 +15,15 @@ from napari_ocm_lbp.texture.operators import (
 
 @pytest.mark.parametrize(
     ("preset", "columns"),
-    {"mlbp": 40, "malbp": 40, "blbp": 18, "mblbp": 72, "integrated": 152, "ish": 59}.items(),
+    {
+        "mlbp": 40,
+        "malbp": 40,
+        "blbp": 18,
+        "mblbp": 72,
+        "integrated": 152,
+        "ish": 59,
+        "robust": 272,
+    }.items(),
 )
 def test_presets(preset, columns):
     features = parse_features(preset)
@@ -55,6 +63,7 @@ def test_text_round_trips_whatever_its_case_and_spaces_and_damage_is_an_input_er
         ("sblbp(8,2.5)", "must be a whole number from 1 to 64"),
         ("rblbp(8,2)", 'expected ",", as in rblbp(P,R,N)'),
         ("lbp(8,2,3)", 'expected ")", as in lbp(P,R)'),
+        ("lbp(8,1)@3", "@>>3<<"),
         ("mlbp malbp", 'expected "+"'),
         ("mlbp(8)", "takes no arguments"),
         ("mlbp+", "mlbp+>><<"),

@@ -5,7 +5,7 @@ from napari_ocm_lbp.texture import tiles
 from napari_ocm_lbp.texture.describing import describe, describe_blocks
 
 TURNABLE = "integrated+lmbp(12,2.5)+clbp(8,1.5)+rblbp(4,2,8)"
-ALL = TURNABLE + "+ish+ulbp(16,2)"
+ALL = TURNABLE + "+ish+ulbp(16,2)+lbp(8,1)@2+clbp(8,1)@4+robust"
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def image():
 )
 def test_gain_and_offset_change_nothing(image, gain, offset, dtype):
     changed = (image.astype(int) * gain + offset).astype(dtype)
-    np.testing.assert_array_equal(describe(changed, ALL), describe(image, ALL))
+    np.testing.assert_allclose(describe(changed, ALL), describe(image, ALL), rtol=1e-13)
 
 
 @pytest.mark.parametrize("move", [np.rot90, np.flipud, np.fliplr, np.transpose])
@@ -34,11 +34,12 @@ def test_quarter_turns_and_flips_change_nothing(image, move):
 )
 def test_tiles_and_threads_change_nothing(image, monkeypatch, rows, size, threads):
     mask = np.random.default_rng(2).random(image.shape) > 0.0002
-    expected = describe_blocks(image, ALL, 150, 50, threads=1, mask=mask)
+    features = ALL + "+tone"
+    expected = describe_blocks(image, features, 150, 50, threads=1, mask=mask)
     monkeypatch.setattr(tiles, "TILE_ROWS", rows)
     monkeypatch.setattr(tiles, "TILE_BYTES", size)
     np.testing.assert_array_equal(
-        describe_blocks(image, ALL, 150, 50, threads, mask=mask), expected
+        describe_blocks(image, features, 150, 50, threads, mask=mask), expected
     )
 
 

@@ -46,7 +46,7 @@ def cached_counts(key: object, features: Features, count: Callable[[Features], C
 
 
 def _narrowed(counts: Array) -> Array:
-    return counts if counts.min() < 0 else counts.astype(np.min_scalar_type(counts.max()))
+    return counts if counts.dtype.kind == "f" else counts.astype(np.min_scalar_type(counts.max()))
 
 
 def _read(path: Path) -> dict[str, Array]:

@@ -72,7 +72,7 @@ def count(
 def recount(counts: Counts, source: Source, grid: Grid, changed: Array) -> Counts:
     """Bring counts up to date after pixels changed in the grid entries where ``changed``."""
     margin = max(operator.margin for operator in counts.of)
-    total = [array.astype(wide_type(array)) for array in counts.arrays()]
+    total: list[Array] = [array.astype(wide_type(array)) for array in counts.arrays()]
     for rows, columns in track(grid.boxes_around(changed, margin), "Counting patterns"):
         part = count(source, counts.of, grid.part(rows, columns))
         for whole, array in zip(total, part.arrays(), strict=True):

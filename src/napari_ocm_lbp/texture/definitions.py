@@ -63,6 +63,10 @@ def _lmbp(points: int, radius: float) -> list[Histogram]:
     return [_count(_against_their_mean(_magnitudes(points, radius)), radius)]
 
 
+def _wlbp(points: int, radius: float) -> list[Histogram]:
+    return [_count(Pattern(_circle(points, radius), weight=Total(_circle(4, radius))), radius)]
+
+
 def _sblbp(points: int, radius: int) -> list[Histogram]:
     return [_count(Pattern(_spokes(points, 1, radius)), radius)]
 
@@ -116,4 +120,6 @@ DEFINITIONS = {
     ),
     "clbp": Definition(_clbp, (_P, _R), "Sign, magnitude and center, against the image's means"),
     "lmbp": Definition(_lmbp, (_P, _R), "Each difference's size against the mean size"),
+    "wlbp": Definition(_wlbp, (_P, _R), "As lbp, but spots and ridges weigh more than flat areas"),
+    "tone": Definition(list, (), "Brightness, contrast and color", depends_on_scale=True),
 }

@@ -10,7 +10,8 @@ from napari_ocm_lbp.texture.counting import count
 from napari_ocm_lbp.texture.feature_text import parse_features
 from napari_ocm_lbp.texture.grid import Grid, Windows, nearest_block
 from napari_ocm_lbp.texture.means import find_means
-from napari_ocm_lbp.texture.patches import read_patch
+from napari_ocm_lbp.texture.patches import TilePixels
+from napari_ocm_lbp.texture.program import compile_program
 from napari_ocm_lbp.texture.scanning import scan
 from napari_ocm_lbp.texture.tiles import Source, Tile, cut_into_tiles
 from napari_ocm_lbp.workers import computing_on, map_on_threads
@@ -107,20 +108,26 @@ def pattern_map(array: Any, operator: str, mask: Any = None) -> Array:
     array([-1,  8,  8, -1], dtype=int16)
     """
     source, operators = _source(array, mask), parse_features(operator)
-    if len(operators) != 1:
-        raise InputError(f'A pattern map shows one operator, but "{operator}" has several.')
-    histograms, means = operators[0].histograms, find_means(source, operators)
+    if len(operators) != 1 or operators[0].is_tone:
+        raise InputError(f'A pattern map shows one operator with patterns; "{operator}" is not.')
+    histograms, shrink = operators[0].histograms, operators[0].shrink
+    means = find_means(source, operators).get(shrink, {})
     patterns = [pattern for histogram in histograms for pattern in histogram.patterns]
-    bins = np.empty((len(patterns), *source.shape), np.int16)
+    bins = np.full((len(patterns), *(-(-side // shrink) for side in source.shape)), -1, np.int16)
 
     def fill(tile: Tile) -> None:
-        patch = read_patch(tile, operators[0].margin)
-        found = scan(patch, histograms, means, numbers=True).numbers[..., : len(tile.columns)]
-        box = bins[:, tile.rows.start : tile.rows.stop, tile.columns.start : tile.columns.stop]
+        patch = TilePixels(tile, operators).patch(shrink)
+        found = scan(patch, compile_program(histograms), means, numbers=True).numbers
+        top, left = (
+            (axis.start + (shrink - 1) // 2) // shrink for axis in (tile.rows, tile.columns)
+        )
+        box = bins[:, top : top + patch.row_cells.size, left : left + patch.column_cells.size]
         for pattern, numbers, part in zip(patterns, found, box, strict=True):
-            part[:] = np.array([*pattern.bins(), -1], np.int16)[numbers]
+            part[:] = np.array([*pattern.bins(), -1], np.int16)[numbers[:, : part.shape[1]]]
 
     list(map_on_threads(fill, cut_into_tiles(source, _whole(source))))
+    if shrink > 1:
+        bins = bins.repeat(shrink, 1).repeat(shrink, 2)[:, : source.shape[0], : source.shape[1]]
     return bins if len(patterns) > 1 else bins[0]
 
 

@@ -10,6 +10,8 @@ from napari_ocm_lbp.texture.definitions import DEFINITIONS, Parameter
 from napari_ocm_lbp.texture.operators import Features, Operator, column_count
 
 PRESETS = {
+    "robust": "integrated+lbp(8,1)+albp(8,1)+lmbp(8,1)+lmbp(8,2)+lmbp(8,4)+lmbp(8,8)+coarse",
+    "coarse": "wlbp(8,2)@2+wlbp(8,2)@4+wlbp(8,2)@8",
     "integrated": "mlbp+malbp+mblbp",
     "mlbp": "lbp(8,16)+lbp(8,8)+lbp(8,4)+lbp(8,2)",
     "malbp": "albp(8,16)+albp(8,8)+albp(8,4)+albp(8,2)",
@@ -19,8 +21,10 @@ PRESETS = {
     "ish": "ish(8,1,1.5,2,2.5)",
 }
 
-DEFAULT_FEATURES = "integrated"
+DEFAULT_FEATURES = "robust"
 """For a study that names none, where there is too little to choose by."""
+
+SHRINK_FACTORS = (1, 2, 4, 8, 16, 32)
 
 _TOKEN = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[a-z_]\w*|\S", re.IGNORECASE)
 
@@ -71,7 +75,18 @@ class _Parser:
             if self._token == "(":
                 raise self._mistake(f"the preset {name} takes no arguments")
             return list(parse_features(PRESETS[name]))
-        return [Operator(name, self._arguments(name))]
+        if not DEFINITIONS[name].parameters:
+            return [Operator(name, ())]
+        return [Operator(name, self._arguments(name), self._shrink())]
+
+    def _shrink(self) -> int:
+        if not self._accept("@"):
+            return 1
+        factors = {str(factor): factor for factor in SHRINK_FACTORS}
+        if (factor := factors.get(self._token)) is None:
+            raise self._mistake(f"an image can be shrunk by {', '.join(factors)}")
+        self._advance()
+        return factor
 
     def _arguments(self, name: str) -> tuple[float, ...]:
         definition = DEFINITIONS[name]

@@ -122,15 +122,22 @@ class Windows:
         """Add counts on the grid up over each cell."""
         for axis, edges in enumerate((self.grid.rows, self.grid.columns)):
             starts = np.arange(self.shape[axis]) * self.stride
-            counts = np.add.reduceat(counts, np.searchsorted(edges, starts), axis, np.int64)
+            counts = np.add.reduceat(
+                counts, np.searchsorted(edges, starts), axis, wide_type(counts)
+            )
         return counts
+
+
+def wide_type(counts: Array) -> type:
+    """The type in which counts, which may be stored narrow, are added up."""
+    return np.float64 if counts.dtype.kind == "f" else np.int64
 
 
 def _sum_between(
     counts: Array, axis: int, edges: tuple[int, ...], starts: Array, ends: Array
 ) -> Array:
     counts = np.moveaxis(counts, axis, 0)
-    running = np.zeros((len(edges), *counts.shape[1:]), np.int64)
-    np.cumsum(counts, axis=0, dtype=np.int64, out=running[1:])
+    running: Array = np.zeros((len(edges), *counts.shape[1:]), wide_type(counts))
+    np.cumsum(counts, axis=0, dtype=running.dtype, out=running[1:])
     sums: Array = running[np.searchsorted(edges, ends)] - running[np.searchsorted(edges, starts)]
     return np.moveaxis(sums, 0, axis)

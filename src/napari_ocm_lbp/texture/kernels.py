@@ -93,3 +93,21 @@ def flush(
                 counts[cell_row, cell, columns[counter]] += add_up(lanes_of(seen, np.uint16))
     for counter in range(columns.size):
         store(counters, counter * WIDTH, 0)
+
+
+@kernel
+def weigh(
+    bins: Array, values: Array, tables: Tables, cell_of_lane: Array, x: int, sums: Array, row: int
+) -> None:
+    """Add the weights of one row's patterns, and their squares, to their cells and bins."""
+    for index in range(tables.patterns.size):
+        pattern = tables.patterns[index]
+        if pattern.weight >= 0:
+            for lane in range(WIDTH):
+                number = bins[index, lane]
+                if number >= 0:
+                    weight = abs(np.float64(values[np.uintp(pattern.weight // WIDTH), lane]))
+                    cell = np.uintp(cell_of_lane[np.uintp(x + lane)])
+                    column = np.uintp(tables.columns[np.uintp(pattern.counter + number)])
+                    sums[0, np.uintp(row), cell, column] += weight
+                    sums[1, np.uintp(row), cell, column] += weight * weight

@@ -2,35 +2,56 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.texture import tone
 from napari_ocm_lbp.texture.definitions import DEFINITIONS
 from napari_ocm_lbp.texture.patterns import Histogram, Mean
 
 
 @dataclass(frozen=True)
 class Operator:
-    """One term of a feature text, such as ``lbp(8,2)``."""
+    """One term of a feature text, such as ``lbp(8,2)``, or ``lbp(8,2)@4`` on a shrunk image."""
 
     name: str
     arguments: tuple[float, ...]
+    shrink: int = 1
 
     def __str__(self) -> str:
-        return f"{self.name}({','.join(f'{value:.12g}' for value in self.arguments)})"
+        listed = ",".join(f"{value:.12g}" for value in self.arguments)
+        return self.name + (listed and f"({listed})") + f"@{self.shrink}" * (self.shrink > 1)
 
-    @property
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Operator, (self.name, self.arguments, self.shrink)
+
+    @cached_property
     def histograms(self) -> tuple[Histogram, ...]:
-        return _histograms(self.name, self.arguments)
+        return tuple(DEFINITIONS[self.name].build(*self.arguments))
 
     @property
+    def is_tone(self) -> bool:
+        return not self.histograms
+
+    @property
+    def is_weighted(self) -> bool:
+        """If so, its counts are the pixels, then the sums of the weights, then of their squares."""
+        return not self.is_tone and self.histograms[0].patterns[0].weight is not None
+
+    @property
+    def coarsest(self) -> int:
+        """The side, in the image's pixels, of the largest pixels that it looks at."""
+        return tone.SCALES[-1] if self.is_tone else self.shrink
+
+    @cached_property
     def margin(self) -> int:
         """How far around a pixel the image must be valid for the pixel to count."""
-        return max(histogram.margin for histogram in self.histograms)
+        own = max((histogram.margin for histogram in self.histograms), default=1)
+        return own * self.coarsest + self.coarsest // 2
 
-    @property
+    @cached_property
     def means(self) -> tuple[Mean, ...]:
         """The means over the whole image that it compares with."""
         patterns = (pattern for histogram in self.histograms for pattern in histogram.patterns)
@@ -43,27 +64,38 @@ class Operator:
 
     @property
     def uses_color(self) -> bool:
-        return False
+        return self.is_tone
 
-    @property
+    @cached_property
     def column_count(self) -> int:
-        return sum(histogram.bin_count for histogram in self.histograms)
+        return len(self.column_names())
 
     def column_names(self) -> list[str]:
-        return [
-            f"{self}{'.' if histogram.name else ''}{histogram.name}[{index}]"
-            for histogram in self.histograms
-            for index in range(histogram.bin_count)
-        ]
+        if self.is_tone:
+            return [f"{self}[{name}]" for name in tone.COLUMNS]
+        parts = [(histogram.name, histogram.bin_count) for histogram in self.histograms]
+        if self.is_weighted:
+            parts = [(name, parts[0][1]) for name in ("linear", "squared")]
+        return [f"{self}{name and '.'}{name}[{k}]" for name, bins in parts for k in range(bins)]
 
     def columns(self, counts: Array) -> Array:
         """Divide each histogram by its own total; NaN where no pixel counted."""
-        shares, first = np.empty(counts.shape), 0
-        with np.errstate(invalid="ignore"):
-            for histogram in self.histograms:
-                bins = slice(first, first := first + histogram.bin_count)
-                shares[..., bins] = counts[..., bins] / counts[..., bins].sum(-1, keepdims=True)
-        return shares
+        if self.is_tone:
+            return tone.tone_columns(counts)
+        if self.is_weighted:
+            weights = np.maximum(counts[..., 1:], 0).reshape(*counts.shape[:-1], 2, -1)
+            # Where all is flat, no pattern has any weight.
+            shares = np.nan_to_num(_shares(weights)).reshape(*counts.shape[:-1], -1)
+            return np.where(counts[..., :1] > 0, shares, np.nan)
+        if len(self.histograms) == 1:
+            return _shares(counts)
+        ends = np.cumsum([histogram.bin_count for histogram in self.histograms])
+        return np.concatenate([_shares(part) for part in np.split(counts, ends[:-1], -1)], -1)
+
+
+def _shares(counts: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(counts / np.add.reduce(counts, -1, keepdims=True))
 
 
 Features = tuple[Operator, ...]
@@ -90,8 +122,3 @@ def keep_used(features: Features, columns: Array) -> tuple[Features, Array]:
     used = np.unique(owners[columns])
     kept = np.flatnonzero(np.isin(owners, used))
     return tuple(features[index] for index in used), np.searchsorted(kept, columns)
-
-
-@lru_cache(maxsize=1024)
-def _histograms(name: str, arguments: tuple[float, ...]) -> tuple[Histogram, ...]:
-    return tuple(DEFINITIONS[name].build(*arguments))

@@ -32,6 +32,8 @@ class Pattern:
     scale: int = 1
     against: Value = ZERO
     threshold: float | Mean = 0
+    weight: Value | None = None
+    """If given, its size and its square are also summed by bin."""
 
     @property
     def bin_count(self) -> int:

@@ -15,21 +15,8 @@ from napari_ocm_lbp.texture.patterns import Histogram, Mean
 from napari_ocm_lbp.texture.sampling import UNIT, Center, Magnitude, Ray, Total, Value
 
 STEP = np.dtype([("taps_end", "i4"), ("parts_end", "i4"), ("absolute", "i4")])
-PATTERN = np.dtype(
-    [
-        (name, "i4")
-        for name in (
-            "first_bit",
-            "points",
-            "coding",
-            "scale",
-            "against",
-            "margin",
-            "counter",
-            "bins",
-        )
-    ]
-)
+_RULE = ("points", "coding", "scale", "against", "weight")
+PATTERN = np.dtype([(name, "i4") for name in ("first_bit", *_RULE, "margin", "counter", "bins")])
 
 
 class Tables(NamedTuple):
@@ -56,6 +43,7 @@ class Program:
     tap_weights: Array
     thresholds: tuple[float | Mean, ...]
     column_count: int
+    is_weighted: bool
     gain: int
     """No compared value passes this many times the span of the pixels."""
 
@@ -78,7 +66,8 @@ def compile_program(histograms: tuple[Histogram, ...]) -> Program:
     columns: list[int] = []
     for pattern, own_margin, first in counted:
         rule = len(pattern.bits), pattern.coding, pattern.scale, steps.slot(pattern.against)
-        patterns.append((len(bits), *rule, own_margin, len(columns), pattern.bin_count))
+        weight = -1 if pattern.weight is None else steps.slot(pattern.weight)
+        patterns.append((len(bits), *rule, weight, own_margin, len(columns), pattern.bin_count))
         bits += map(steps.slot, pattern.bits)
         columns += (first + index for index in pattern.bins())
     tables = Tables(
@@ -92,11 +81,20 @@ def compile_program(histograms: tuple[Histogram, ...]) -> Program:
         np.array(columns, np.int32),
     )
     gain = max(
-        max([_gain(pattern.against), *(abs(pattern.scale) * _gain(bit) for bit in pattern.bits)])
+        max(
+            [
+                _gain(pattern.against),
+                _gain(pattern.weight or pattern.against),
+                *(abs(pattern.scale) * _gain(bit) for bit in pattern.bits),
+            ]
+        )
         for pattern, _, _ in counted
     )
+    is_weighted = any(pattern.weight for pattern, _, _ in counted)
     thresholds = tuple(pattern.threshold for pattern, _, _ in counted)
-    return Program(tables, np.array(steps.tap_weights), thresholds, first_columns[-1], gain)
+    return Program(
+        tables, np.array(steps.tap_weights), thresholds, first_columns[-1], is_weighted, gain
+    )
 
 
 class _Steps:

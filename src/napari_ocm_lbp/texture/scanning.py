@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.jit import kernel
-from napari_ocm_lbp.texture.kernels import encode, evaluate, flush, tally
+from napari_ocm_lbp.texture.kernels import encode, evaluate, flush, tally, weigh
 from napari_ocm_lbp.texture.lanes import WIDTH, load, store, where
-from napari_ocm_lbp.texture.patterns import Histogram, Mean
-from napari_ocm_lbp.texture.program import Program, Tables, compile_program
+from napari_ocm_lbp.texture.patterns import Mean
+from napari_ocm_lbp.texture.program import Program, Tables
 from napari_ocm_lbp.texture.strips import ROWS, cut, cut_flags, measure_clearance
 
 
@@ -28,6 +28,7 @@ class Patch(NamedTuple):
     row_cells: Array
     """The cell of each center row, from ``top`` on; cells count from 0."""
     column_cells: Array
+    cell_shape: Shape
 
 
 class Scan(NamedTuple):
@@ -35,6 +36,8 @@ class Scan(NamedTuple):
 
     counts: Array
     """(cell rows, cell columns, bins of all histograms)."""
+    weighted: Array
+    """If a pattern has weights: two such arrays, with their sums and the sums of their squares."""
     numbers: Array
     """If asked for: (patterns, rows, columns) of ``kernels.encode``, padded to whole lanes."""
     sums: Array
@@ -43,14 +46,13 @@ class Scan(NamedTuple):
 
 def scan(
     patch: Patch,
-    histograms: tuple[Histogram, ...],
+    program: Program,
     means: Mapping[Mean, Fraction],
     *,
     numbers: bool = False,
     sums: bool = False,
 ) -> Scan:
-    """Count ``histograms`` in a patch. ``means`` holds those that the patterns ask for."""
-    program = compile_program(histograms)
+    """Run a program over a patch. ``means`` holds those that the patterns ask for."""
     is_float = patch.pixels.dtype.kind == "f"
     accumulator, largest = _accumulator(patch.pixels, program)
     bars = [means[each] if isinstance(each, Mean) else each for each in program.thresholds]
@@ -59,10 +61,11 @@ def scan(
     rows, width = patch.row_cells.size, -(-patch.column_cells.size // WIDTH) * WIDTH
     cell_of_lane = np.full(width, -1, np.int32)
     cell_of_lane[: patch.column_cells.size] = patch.column_cells
-    cells = patch.row_cells[-1] + 1, patch.column_cells[-1] + 1
+    shape = *patch.cell_shape, program.column_count
     tables = program.tables
     result = Scan(
-        np.zeros((*cells, program.column_count), np.int64),
+        np.zeros(shape, np.int64),
+        np.zeros((2 if program.is_weighted else 0, *shape)),
         np.empty((tables.patterns.size if numbers else 0, rows, width), np.int16),
         np.zeros(width if sums else 0, np.int64 if accumulator is np.int32 else accumulator),
     )
@@ -125,12 +128,15 @@ def _scan(
             top, left = patch.top + first - margin, patch.left + x - margin
             cut(patch.pixels, top, left, rows + 2 * margin, strip)
             cut_flags(patch.flags, patch.pixels.shape, top, left, rows + 2 * margin, flags)
-            measure_clearance(flags, margin, rows, gaps, clearance)
+            own = load(patch.column_cells, x) >= 0
+            measure_clearance(flags, margin, rows, own, gaps, clearance)
             for y in range(rows):
                 evaluate(strip, (y + margin) * tables.pitch + margin, tables, weights, values)
                 encode(values, tables, thresholds, clearance, y, bins)
                 tally(bins, tables.patterns, counters)
                 cell = row_cells[first + y]
+                if out.weighted.size:
+                    weigh(bins, values, tables, patch.column_cells, x, out.weighted, cell)
                 if y + 1 == rows or row_cells[first + y + 1] != cell:
                     flush(counters, tables.columns, patch.column_cells, x, out.counts, cell)
                 for index in range(out.numbers.shape[0]):

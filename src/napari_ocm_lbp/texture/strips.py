@@ -1,5 +1,7 @@
 """Narrow strips of a tile, small enough to stay in the CPU's cache, and who counts in them."""
 
+from typing import Any
+
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
@@ -46,11 +48,13 @@ def cut_flags(flags: Array, shape: Shape, top: int, left: int, rows: int, strip:
 
 
 @kernel
-def measure_clearance(flags: Array, margin: int, rows: int, gaps: Array, clearance: Array) -> None:
+def measure_clearance(
+    flags: Array, margin: int, rows: int, own: Any, gaps: Array, clearance: Array
+) -> None:
     """Find each center's chessboard distance to an invalid pixel, as far as ``margin + 1``.
 
     A pixel counts for an operator where this passes the operator's margin. ``flags`` is a strip;
-    ``gaps`` is scratch space of its shape.
+    ``gaps`` is scratch space of its shape. ``own`` tells the lanes that lie within the tile.
     """
     pitch, far = flags.shape[1], lanes_of(margin + 1, np.int16)
     all_valid = lanes_of(VALID, np.uint8)
@@ -72,4 +76,4 @@ def measure_clearance(flags: Array, margin: int, rows: int, gaps: Array, clearan
             gap = load(gaps, at + dx)
             distance = where(gap > abs(dx), gap, abs(dx))
             nearest = where(distance > nearest, nearest, distance)
-        store(clearance, y * WIDTH, where(load(flags, at) == VALID, nearest, 0))
+        store(clearance, y * WIDTH, where(own & (load(flags, at) == VALID), nearest, 0))
