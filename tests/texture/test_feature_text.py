@@ -22,7 +22,7 @@ from napari_ocm_lbp.texture.operators import (
         "mblbp": 72,
         "integrated": 152,
         "ish": 59,
-        "robust": 272,
+        "robust": 252,
     }.items(),
 )
 def test_presets(preset, columns):

@@ -10,7 +10,7 @@ from napari_ocm_lbp.texture.definitions import DEFINITIONS, Parameter
 from napari_ocm_lbp.texture.operators import Features, Operator, column_count
 
 PRESETS = {
-    "robust": "integrated+lbp(8,1)+albp(8,1)+lmbp(8,1)+lmbp(8,2)+lmbp(8,4)+lmbp(8,8)+coarse",
+    "robust": "integrated+lbp(8,1)+albp(8,1)+lmbp(8,1)+lmbp(8,4)+coarse",
     "coarse": "wlbp(8,2)@2+wlbp(8,2)@4+wlbp(8,2)@8",
     "integrated": "mlbp+malbp+mblbp",
     "mlbp": "lbp(8,16)+lbp(8,8)+lbp(8,4)+lbp(8,2)",
