@@ -31,16 +31,16 @@ class Operator:
     def histograms(self) -> tuple[Histogram, ...]:
         return tuple(DEFINITIONS[self.name].build(*self.arguments))
 
-    @property
+    @cached_property
     def is_tone(self) -> bool:
         return not self.histograms
 
-    @property
+    @cached_property
     def is_weighted(self) -> bool:
         """If so, its counts are the pixels, then the sums of the weights, then of their squares."""
         return not self.is_tone and self.histograms[0].patterns[0].weight is not None
 
-    @property
+    @cached_property
     def coarsest(self) -> int:
         """The side, in the image's pixels, of the largest pixels that it looks at."""
         return tone.SCALES[-1] if self.is_tone else self.shrink
@@ -94,8 +94,10 @@ class Operator:
 
 
 def _shares(counts: Array) -> Array:
+    if counts.ndim == 1:  # One region; with a thousand patches, every call counts.
+        return counts / (sum(counts.tolist()) or np.nan)
     with np.errstate(invalid="ignore"):
-        return np.asarray(counts / np.add.reduce(counts, -1, keepdims=True))
+        return np.asarray(counts / counts.sum(-1, keepdims=True))
 
 
 Features = tuple[Operator, ...]
