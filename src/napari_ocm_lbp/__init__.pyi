@@ -4,8 +4,14 @@ from .errors import InputError as InputError
 from .files.reading import read_image as read_image
 from .learning.transformer import TextureFeatures as TextureFeatures
 from .mapping.model import Model as Model
+from .plugin.bench import session_of as session_of
+from .plugin.map_layers import add_to_viewer as add_to_viewer
+from .plugin.placement import from_layer as from_layer
+from .reports.report import write_report as write_report
 from .study.study import Study as Study
 from .texture.describing import describe as describe
 from .texture.describing import describe_blocks as describe_blocks
 from .texture.describing import pattern_map as pattern_map
+from .validation.comparison import compare as compare
+from .validation.evaluation import evaluate as evaluate
 from .validation.training import train as train

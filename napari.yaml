@@ -1,0 +1,55 @@
+name: napari-ocm-lbp
+display_name: OCM LBP
+categories: [Annotation, Segmentation]
+contributions:
+  commands:
+    - id: napari-ocm-lbp.workbench
+      title: Classify tissue by texture (OCM LBP)
+      python_name: napari_ocm_lbp.plugin.dock:Dock
+    - id: napari-ocm-lbp.open
+      title: Open OCM or NBI images
+      python_name: napari_ocm_lbp.plugin.panels.open_widget:OpenWidget
+    - id: napari-ocm-lbp.features
+      title: Choose texture features
+      python_name: napari_ocm_lbp.plugin.panels.features_widget:FeaturesWidget
+    - id: napari-ocm-lbp.train
+      title: Train a tissue classifier
+      python_name: napari_ocm_lbp.plugin.panels.train_widget:TrainWidget
+    - id: napari-ocm-lbp.get_reader
+      title: Open a model, a study or an image
+      python_name: napari_ocm_lbp.plugin.reader:get_reader
+    - id: napari-ocm-lbp.ocm_sample
+      title: Make a synthetic OCM specimen
+      python_name: napari_ocm_lbp.plugin.samples:ocm_sample
+    - id: napari-ocm-lbp.nbi_sample
+      title: Make a synthetic NBI frame
+      python_name: napari_ocm_lbp.plugin.samples:nbi_sample
+  widgets:
+    - command: napari-ocm-lbp.workbench
+      display_name: Workbench
+    - command: napari-ocm-lbp.open
+      display_name: Open
+    - command: napari-ocm-lbp.features
+      display_name: Features
+    - command: napari-ocm-lbp.train
+      display_name: Train
+  menus:
+    napari/layers/classify:
+      - command: napari-ocm-lbp.workbench
+  readers:
+    # napari claims the last six too, but cannot read them without further packages.
+    - command: napari-ocm-lbp.get_reader
+      accepts_directories: false
+      filename_patterns:
+        - "*.ocmlbp"
+        - "*study.csv"
+        - "*.mat"
+        - "*.h5"
+        - "*.hdf5"
+  sample_data:
+    - command: napari-ocm-lbp.ocm_sample
+      key: ocm
+      display_name: Synthetic OCM specimen
+    - command: napari-ocm-lbp.nbi_sample
+      key: nbi
+      display_name: Synthetic NBI frame

@@ -1,0 +1,235 @@
+"""A viewer's one session, which the dock, the single widgets and scripts all share."""
+
+import logging
+from collections.abc import Callable, Iterator
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from qtpy.QtCore import QObject, Qt, Signal
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.plugin.brush import Brush
+from napari_ocm_lbp.plugin.layer_set import SAMPLE, SOURCE, LayerSet, unwrapped
+from napari_ocm_lbp.plugin.placement import Placement, from_layer
+from napari_ocm_lbp.plugin.scene import Scene
+from napari_ocm_lbp.progress import reporting_to
+from napari_ocm_lbp.study.extraction import Extraction
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.workbench.cells import Box, Cell, cell_at, window_of
+from napari_ocm_lbp.workbench.guidance import cell_text
+from napari_ocm_lbp.workbench.session import Session
+
+_benches: "WeakValueDictionary[int, Bench]" = WeakValueDictionary()
+
+
+def bench_of(viewer: Any) -> "Bench":
+    viewer = unwrapped(viewer)
+    return _benches.get(id(viewer)) or _benches.setdefault(id(viewer), Bench(viewer))
+
+
+def session_of(viewer: Any) -> Session:
+    """The viewer's session, which the dock shows. What a script does with it appears at once."""
+    return bench_of(viewer).session
+
+
+class Bench(QObject):
+    """Joins a session to a viewer. It outlives the widgets, so strokes are saved without them."""
+
+    changed = Signal()
+    hovered = Signal(str)
+    revealed = Signal(object)
+    """A widget has news that should be scrolled to."""
+    _woken = Signal()
+
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self.viewer, self.session, self.layers = viewer, Session(), LayerSet(viewer)
+        self.brush = Brush(self.session, self.layers, self.attempt, self.restore)
+        self.scene = Scene(self.session, self.layers, self.brush)
+        self.cell: Cell | None = None
+        """The cell that was clicked last."""
+        self.shows_block = False
+        self._is_drawing = self._is_dirty = False
+        self._destination: tuple[int, Box] | None = None
+        self._block: Box | None = None
+        self._woken.connect(self._deliver, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        self.session.jobs.wake = self._wake
+        self.session.changed.connect(self.redraw)
+        self.session.jobs.failed.connect(_log)
+        # These lists hold us strongly, so we live as long as the viewer does.
+        viewer.mouse_move_callbacks.append(self._moved)
+        viewer.mouse_drag_callbacks.append(self._pressed)
+        viewer.layers.events.removing.connect(self._removing)
+        viewer.layers.events.removed.connect(self._removed)
+        viewer.layers.events.inserted.connect(self._layers_changed)
+        viewer.layers.selection.events.active.connect(self._layers_changed)
+        viewer.dims.events.point.connect(self._sliced)
+        viewer.scene.camera.events.zoom.connect(self._zoomed)
+
+    def attempt(self, action: Callable[..., object], *arguments: Any, **options: Any) -> None:
+        """Do what a click asks, and show a mistake as a message."""
+        if self.session.message and self.session.message.is_error:
+            self.session.message = None
+        try:
+            with reporting_to(self):
+                action(*arguments, **options)
+        except InputError as error:
+            self.session.jobs.fail(error)
+        self.redraw()
+
+    def advance(self, label: str, done: int, total: int) -> None:
+        """Work on this thread is too short to show."""
+
+    def tell(self, message: str) -> None:
+        self.session.tell(message)
+
+    def redraw(self) -> None:
+        self._is_dirty = True
+        if self._is_drawing:
+            return
+        self._is_drawing = True
+        try:
+            while self._is_dirty:
+                self._is_dirty = False
+                self.scene.follow()
+                self._arrive()
+                self.changed.emit()
+        finally:
+            self._is_drawing = False
+
+    def restore(self) -> None:
+        self.scene.restore()
+        self.redraw()
+
+    def use_layer(self, layer: Any) -> None:
+        """Work on an Image layer that is already open."""
+        layer = unwrapped(layer)
+        image, (kind, annotation) = from_layer(layer), layer.metadata.pop(SAMPLE, (None, None))
+        if kind and not self.session.study.rows:
+            self.session.document.configure(kind=kind)
+        elif kind:
+            annotation = None
+        plane = Placement.of(layer).plane_at(self.viewer.dims.point)
+        file = layer.source.path and Row(layer.source.path, **layer.metadata.get(SOURCE, {}))
+        self.session.use_pixels(image, file, layer, plane, annotation)
+
+    def use_tool(self, tool: str) -> None:
+        self.scene.slide.is_aligning = False
+        if not self.shows_block:
+            self.scene.show_block(None)
+        self.brush.use(tool)
+
+    def go_to(self, index: int, box: Box) -> None:
+        """Show a row of the study, at a box."""
+        self._destination = index, box
+        if not (self.session.view and self.session.view.index == index):
+            self.session.show(index)
+
+    def pick(self, cell: Cell, go: bool = False) -> None:
+        """Outline a cell's block, and show its histograms."""
+        if tissue := self.session.tissue:
+            self.cell = cell
+            (self.scene.go_to if go else self.scene.show_block)(window_of(tissue, cell))
+
+    def block_at(self, y: float, x: float) -> Box | None:
+        """The window of the cell under a pixel, whether or not there is a map yet."""
+        view, gathered = self.session.view, self.session.learner.gathered
+        if view is None or not (0 <= y < view.image.shape[0] and 0 <= x < view.image.shape[1]):
+            return None
+        extraction = gathered and gathered.extraction
+        extraction = extraction or Extraction.of(self.session.study.settings, [view.image.shape])
+        windows = extraction.windows(view.image.shape)
+        cell = int(y // windows.stride) * windows.shape[1] + int(x // windows.stride)
+        top, left, bottom, right = windows.boxes(np.array([cell]))[0].tolist()
+        return top, left, bottom, right
+
+    def show_block(self, shown: bool) -> None:
+        """Outline the block in the middle of the canvas, and then under the pointer."""
+        self.shows_block = shown
+        self.scene.show_block(self.block_at(*self.scene.center()) if shown else None)
+
+    def _wake(self) -> None:
+        self._woken.emit()
+
+    def _deliver(self) -> None:
+        self.session.jobs.deliver()
+
+    def _arrive(self) -> None:
+        view = self.session.view
+        if self._destination and not self.session.is_loading:
+            (index, box), self._destination = self._destination, None
+            if view and view.index == index:
+                self.scene.go_to(box)
+        if self.session.tissue is None or (
+            self.cell and np.greater_equal(self.cell, self.session.tissue.labels.shape).any()
+        ):
+            self.cell = None
+
+    def _moved(self, _: Any, event: Any) -> None:
+        if self.scene.place is None:
+            return
+        pixel, tissue = self.scene.place.to_pixel(event.position), self.session.tissue
+        cell = tissue and cell_at(tissue, *pixel)
+        self.hovered.emit(cell_text(tissue, cell) if tissue and cell else "")
+        follows = self.shows_block or self.brush.tool == "block"
+        if (
+            follows
+            and not event.is_dragging
+            and (box := self.block_at(*pixel)) not in (None, self._block)
+        ):
+            self._block = box
+            self.scene.show_block(box)
+
+    def _pressed(self, _: Any, event: Any) -> Iterator[None]:
+        start, position, button = np.array(event.pos), event.position, event.button
+        yield
+        while event.type == "mouse_move":
+            yield
+        if button == 1 and np.abs(np.array(event.pos) - start).max() < 4:
+            self.attempt(self._clicked, position)
+
+    def _clicked(self, world: Any) -> None:
+        place, tissue, active = (
+            self.scene.place,
+            self.session.tissue,
+            self.viewer.layers.selection.active,
+        )
+        if place is None or (active is not None and str(active.mode) != "pan_zoom"):
+            return
+        pixel = place.to_pixel(world)
+        if self.scene.slide.is_aligning:
+            self.scene.slide.click(place, world)
+        elif self.brush.tool == "block" and active is self.brush.layer:
+            if box := self.block_at(*pixel):
+                self.brush.paint_box(box)
+        elif tissue and (cell := cell_at(tissue, *pixel)):
+            self.pick(cell)
+
+    def _sliced(self, _: Any) -> None:
+        view, place = self.session.view, self.scene.place
+        if view and place and not self.layers.is_changing and view.picture.stack.plane_count > 1:
+            plane = place.plane_at(self.viewer.dims.point)
+            if plane != view.plane or self.session.jobs.is_busy("view"):
+                self.attempt(self.session.show_plane, plane)
+
+    def _zoomed(self, _: Any) -> None:
+        self.scene.fit_lines()
+
+    def _removing(self, event: Any) -> None:
+        if not self.layers.is_changing and self.viewer.layers[event.index] is self.brush.layer:
+            self.brush.hand_in()
+
+    def _removed(self, event: Any) -> None:
+        if not self.layers.is_changing and not len(self.viewer.layers) and self.session.view:
+            self.session.close_view()
+        self._layers_changed(event)
+
+    def _layers_changed(self, _: Any) -> None:
+        if not self.layers.is_changing:
+            self.changed.emit()
+
+
+def _log(error: Exception) -> None:
+    if not isinstance(error, InputError):
+        logging.getLogger("napari_ocm_lbp").error("Background work failed", exc_info=error)

@@ -1,0 +1,205 @@
+"""The annotation layer: its classes, tools and keys, and handing its strokes to the session."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QTimer
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Mask
+from napari_ocm_lbp.plugin.layer_set import LayerSet
+from napari_ocm_lbp.plugin.map_layers import name_labels
+from napari_ocm_lbp.plugin.placement import Placement
+from napari_ocm_lbp.workbench.cells import Box
+from napari_ocm_lbp.workbench.session import Session
+
+ANNOTATIONS = "Annotations"
+EXCLUDE_COLOR = "#101010"
+TOOLS = {
+    "brush": "paint",
+    "polygon": "polygon",
+    "fill": "fill",
+    "block": "pan_zoom",
+    "erase": "erase",
+    "move": "pan_zoom",
+}
+"""Each tool's mode in napari."""
+
+
+class Brush:
+    """Keeps the layer and the session's annotation equal, whichever of them changes."""
+
+    def __init__(
+        self,
+        session: Session,
+        layers: LayerSet,
+        attempt: Callable[..., None],
+        changed: Callable[[], None],
+    ) -> None:
+        self._session, self._layers, self._attempt, self._changed = (
+            session,
+            layers,
+            attempt,
+            changed,
+        )
+        self.tool, self.value = "brush", 1
+        self._canvas: Mask | None = None
+        self._source: object = None
+        self._stored: Array = np.zeros((0, 0), np.uint8)
+        self._handed: Mask | None = None
+        self._is_pressed = False
+        # napari announces a scripted stroke before it makes it, and an undo only as a redraw.
+        self._soon = QTimer(singleShot=True, interval=0)  # type: ignore[call-overload]
+        self._soon.timeout.connect(self.hand_in)
+        session.leaving.connect(self.hand_in)
+
+    @property
+    def layer(self) -> Any:
+        return self._layers.get(ANNOTATIONS)
+
+    @property
+    def painted(self) -> Array | None:
+        """The labels of the strokes; None under a mask of whole areas."""
+        return self._stored if self._canvas and self._canvas.strokes else None
+
+    def follow(self, place: Placement | None) -> None:
+        """Show the session's view."""
+        session, view = self._session, self._session.view
+        if view is None or place is None:
+            self._canvas = self._source = None
+            self._layers.remove(ANNOTATIONS)
+            return
+        classes = tuple(tissue.name for tissue in session.study.classes)
+        if self._canvas is None or self.layer is None or self._source is not view.canvas:
+            self._fill(place, view.canvas, view.plane)
+        assert self._canvas is not None
+        if classes[: len(self._canvas.classes)] == self._canvas.classes or not self._stored.any():
+            self._canvas = replace(self._canvas, classes=classes)
+        colors = session.study.colors
+        legend = {k: (n, colors.get(n, "white")) for k, n in enumerate(self._canvas.classes, 1)}
+        name_labels(self.layer, {**legend, EXCLUDED: (EXCLUDE, EXCLUDE_COLOR)})
+        self._allow(not (view.lock or session.is_loading))
+
+    def choose(self, value: int) -> None:
+        """Paint with the class of this number, from 1, or with ``EXCLUDED``."""
+        if value == EXCLUDED or 1 <= value <= len(self._session.study.classes):
+            self.value = value
+            self.use("brush" if self.tool in ("erase", "move") else self.tool)
+
+    def use(self, tool: str) -> None:
+        self.tool = tool
+        if self.layer is None:
+            self._changed()
+        self.take_focus()
+        self._changed()
+
+    def take_focus(self) -> None:
+        """Put the layer on top and in the user's hand."""
+        if (layer := self.layer) is not None:
+            viewer = self._layers.viewer
+            self._layers.move(layer, len(viewer.layers) - 1)
+            if viewer.layers.selection.active is not layer:
+                viewer.layers.selection.active = layer
+            if self.value != EXCLUDED:
+                self.value = min(self.value, len(self._session.study.classes))
+            with self._layers.changing():
+                layer.selected_label, layer.mode = self.value, TOOLS[self.tool]
+
+    def paint_box(self, box: Box) -> None:
+        """Label a box of the image, as one step of undo."""
+        if self._canvas and (layer := self.layer) is not None and layer.editable:
+            top, left, bottom, right = np.divide(box, np.tile(self._canvas.scale, 2))
+            inside = np.zeros(self._stored.shape, bool)
+            inside[int(np.ceil(top)) : int(bottom), int(np.ceil(left)) : int(right)] = True
+            layer.data_setitem(np.nonzero(inside.reshape(layer.data.shape)), self.value)
+
+    def hand_in(self) -> None:
+        """Give the session what was painted since the last time, if anything."""
+        view, layer = self._session.view, self.layer
+        if view and self._canvas and layer is not None and self._source is view.canvas:
+            self._hand_in(layer)
+
+    def _hand_in(self, layer: Any) -> None:
+        assert self._canvas is not None
+        if layer.data.size != self._stored.size or self._is_pressed:
+            return
+        labels = np.asarray(layer.data).reshape(self._stored.shape)
+        if np.array_equal(labels, self._stored):
+            return
+        stray = (labels > len(self._canvas.classes)) & (labels != EXCLUDED)
+        if stray.any():
+            labels[stray] = self._stored[stray]
+            layer.refresh()
+            self._session.tell("That label number is no class. Pick a class in Annotate.")
+        mask = replace(self._canvas, labels=labels.astype(np.uint8))
+        before, self._stored, self._handed = self._stored, mask.labels, mask
+        self._attempt(self._session.annotate, mask)
+        if self._session.view and self._session.view.annotation is not mask:
+            self._stored = before  # Not saved, so the next stroke tries again.
+
+    def _fill(self, place: Placement, canvas: Mask, plane: int) -> None:
+        view, is_new = self._session.view, self.layer
+        is_edited = self._source is canvas and view and view.annotation is self._handed
+        shown = self._handed if is_edited and self._handed else canvas
+        self._source, self._canvas, self._stored = None, shown, shown.labels
+        self._allow(False)  # This also empties napari's undo history, which was of another image.
+        data, where = place.shaped(shown.labels.copy()), place.over(shown.scale, plane)
+        is_resized = is_new is None or is_new.data.shape != data.shape
+        layer = self._layers.put(ANNOTATIONS, "labels", data, where, opacity=0.9)
+        if layer is not is_new:
+            self._adopt(layer)
+        if is_resized:
+            layer.brush_size = max(2, max(shown.labels.shape) // 50)
+        # A mask of whole areas would hide the image and the map.
+        layer.contour = 0 if shown.strokes else max(1, round(max(shown.labels.shape) / 400))
+        self._source = canvas
+        self.take_focus()
+
+    def _allow(self, editable: bool) -> None:
+        if (layer := self.layer) is not None and layer.editable != editable:
+            with self._layers.changing():
+                layer.editable = editable
+                layer.mode = TOOLS[self.tool]
+
+    def _adopt(self, layer: Any) -> None:
+        for event in (layer.events.paint, layer.events.set_data):
+            event.connect(self._touched)
+        layer.events.selected_label.connect(self._label_changed)
+        layer.events.mode.connect(self._mode_changed)
+        layer.mouse_drag_callbacks.insert(0, self._dragged)
+        for number in range(1, 10):
+            layer.bind_key(str(number), partial(self._key_pressed, number), overwrite=True)
+        layer.bind_key("0", partial(self._key_pressed, EXCLUDED), overwrite=True)
+
+    def _key_pressed(self, value: int, _: Any) -> None:
+        self.choose(value)
+
+    def _touched(self, _: Any) -> None:
+        self._soon.start()
+
+    def _dragged(self, layer: Any, event: Any) -> Iterator[None]:
+        """A redraw in the middle of a stroke is not its end."""
+        self._is_pressed = True
+        try:
+            yield
+            while event.type == "mouse_move":
+                yield
+        finally:
+            self._is_pressed = False
+            self._soon.start()
+
+    def _label_changed(self, event: Any) -> None:
+        if not self._layers.is_changing and event.source.selected_label not in (0, self.value):
+            self.value = event.source.selected_label
+            self._changed()
+
+    def _mode_changed(self, event: Any) -> None:
+        """Follow napari's own buttons and keys."""
+        mode = str(event.source.mode)
+        if not self._layers.is_changing and TOOLS[self.tool] != mode:
+            tools = {each: tool for tool, each in TOOLS.items()}
+            self.tool = tools.get(mode, self.tool)
+            self._changed()

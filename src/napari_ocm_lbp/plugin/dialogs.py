@@ -1,0 +1,54 @@
+"""Every question that a panel asks in a window of its own. An empty answer means Cancel."""
+
+from pathlib import Path
+
+from qtpy.QtCore import Qt, QUrl
+from qtpy.QtGui import QColor, QDesktopServices
+from qtpy.QtWidgets import QColorDialog, QFileDialog, QInputDialog, QMessageBox, QWidget
+
+from napari_ocm_lbp.files.formats.table import SUFFIXES
+
+IMAGES = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
+MODELS = "Models (*.ocmlbp)"
+
+
+def ask_folder(parent: QWidget, title: str) -> str:
+    return QFileDialog.getExistingDirectory(parent, title)
+
+
+def ask_file(parent: QWidget, title: str, kinds: str = IMAGES) -> str:
+    return QFileDialog.getOpenFileName(parent, title, "", kinds)[0]
+
+
+def ask_files(parent: QWidget, title: str) -> list[str]:
+    return QFileDialog.getOpenFileNames(parent, title, "", IMAGES)[0]
+
+
+def ask_model_name(parent: QWidget) -> str:
+    dialog = QFileDialog(parent, "Save the model", "model.ocmlbp", MODELS)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix("ocmlbp")
+    return dialog.selectedFiles()[0] if dialog.exec() else ""
+
+
+def ask_text(parent: QWidget, title: str, label: str, text: str = "") -> str:
+    answer, accepted = QInputDialog.getText(parent, title, label, text=text)
+    return answer.strip() if accepted else ""
+
+
+def ask_color(parent: QWidget, color: str) -> str:
+    chosen = QColorDialog.getColor(QColor(color), parent)
+    return chosen.name() if chosen.isValid() else ""
+
+
+def confirm(parent: QWidget, question: str) -> bool:
+    buttons = QMessageBox.StandardButton
+    box = QMessageBox(QMessageBox.Icon.Question, "", question, buttons.Yes | buttons.Cancel, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(buttons.Cancel)
+    return box.exec() == buttons.Yes
+
+
+def open_page(page: Path) -> None:
+    """Show a page of ours in the user's browser."""
+    QDesktopServices.openUrl(QUrl.fromLocalFile(str(page.absolute())))

@@ -1,0 +1,136 @@
+"""The workbench dock: Study, Annotate, Model and Results, under a line on what to do next."""
+
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import QPoint, QSize, Qt, QTimer
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy, QTabWidget, QWidget
+from superqt import QElidingLabel
+
+from napari_ocm_lbp.plugin.bench import bench_of
+from napari_ocm_lbp.plugin.layer_set import SAMPLE, foreign_images
+from napari_ocm_lbp.plugin.panels.annotate import AnnotatePanel
+from napari_ocm_lbp.plugin.panels.controls import Panel, Text
+from napari_ocm_lbp.plugin.panels.features_widget import FeaturesWidget
+from napari_ocm_lbp.plugin.panels.results import ResultsPanel
+from napari_ocm_lbp.plugin.panels.status import Status
+from napari_ocm_lbp.plugin.panels.study import StudyPanel
+from napari_ocm_lbp.plugin.panels.train_widget import TrainWidget
+from napari_ocm_lbp.workbench.guidance import next_step
+
+PLUGIN, TITLE = "napari-ocm-lbp", "Workbench"
+WIDTH = 340
+
+
+class Dock(Panel):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(bench_of(napari_viewer))
+        bench = self.bench
+        self.column.setContentsMargins(4, 2, 4, 2)
+        self.setMinimumWidth(WIDTH)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.hint = Text(style="padding: 2px 6px; border-left: 3px solid #3d9bff")
+        self.hint.setMinimumHeight(38)
+        self.study, self.annotate = StudyPanel(bench), AnnotatePanel(bench)
+        self.features = FeaturesWidget(bench.viewer, alone=False)
+        self.train = TrainWidget(bench.viewer, alone=False)
+        self.results = ResultsPanel(bench)
+        model = Panel(bench)
+        model.add(self.features.native)
+        model.add(self.train.native)
+        model.column.addStretch(1)
+        self.tabs = QTabWidget()
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        steps = {
+            "Study": self.study,
+            "Annotate": self.annotate,
+            "Model": model,
+            "Results": self.results,
+        }
+        for number, (title, panel) in enumerate(steps.items(), 1):
+            self.tabs.addTab(_scrolling(panel), f"{number} {title}")
+        self.previous = self.button("◀", partial(self._step, -1), "The previous image")
+        self.next = self.button("▶", partial(self._step, 1), "The next image")
+        self.title = QElidingLabel()
+        self.title.setTextFormat(Qt.TextFormat.PlainText)
+        self.title.setElideMode(Qt.TextElideMode.ElideMiddle)
+        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        for button in (self.previous, self.next):
+            button.setFixedWidth(34)
+        self.status = Status(bench)
+        self.add(self.hint)
+        self._stepper = self.add(self.previous, self.title, self.next)
+        self.column.addWidget(self.tabs, 1)
+        self.add(self.status)
+        bench.revealed.connect(self._reveal)
+        self._wanted: int | None = None
+        self._had_view = self.session.view is not None
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._take_sample)
+        self.session.warm_up()
+        self.follow()
+
+    def sizeHint(self) -> QSize:  # noqa: N802
+        return QSize(WIDTH, 700)
+
+    def refresh(self) -> None:
+        session, view, count = self.session, self.session.view, len(self.session.study.rows)
+        self.hint.say(next_step(session))
+        self._stepper.setHidden(view is None)
+        if not session.is_loading:
+            self._wanted = view.index if view else None
+        if view:
+            place = "not in the study" if view.index is None else f"{view.index + 1} of {count}"
+            self.title.setText(f"{view.title} ({place})")
+            self.previous.setEnabled(bool(count) and self._wanted != 0)
+            self.next.setEnabled(bool(count) and self._wanted != count - 1)
+            is_blank = count == 1 and not view.annotation and not view.lock
+            if not self._had_view and is_blank and session.model is None:
+                self.tabs.setCurrentIndex(1)
+        elif not count and not session.is_loading:
+            self._soon.start()
+        self._had_view = view is not None
+
+    def _step(self, by: int) -> None:
+        """From the image that was last asked for, so that quick clicks add up."""
+        at = 0 if self._wanted is None else self._wanted + by
+        self._wanted = min(max(at, 0), len(self.session.study.rows) - 1)
+        self.session.show(self._wanted)
+
+    def _take_sample(self) -> None:
+        """A sample from the File menu needs no further click."""
+        samples = [each for each in foreign_images(self.bench.viewer) if SAMPLE in each.metadata]
+        if samples and not (
+            self.session.study.rows or self.session.view or self.session.is_loading
+        ):
+            self.bench.attempt(self.bench.use_layer, samples[-1])
+
+    def _reveal(self, widget: QWidget) -> None:
+        """Scroll to a widget, once it has been laid out."""
+        area = self.tabs.currentWidget()
+        if isinstance(area, QScrollArea) and (page := area.widget()) and page.isAncestorOf(widget):
+            bar: Any = area.verticalScrollBar()
+            timer = QTimer(self)
+            timer.setSingleShot(True)
+            timer.timeout.connect(lambda: bar.setValue(widget.mapTo(page, QPoint()).y()))
+            timer.timeout.connect(timer.deleteLater)
+            timer.start(50)
+
+
+def show_dock(viewer: Any) -> Dock:
+    """Open the dock, or bring it back."""
+    frame, dock = viewer.window.add_plugin_dock_widget(PLUGIN, TITLE)
+    frame.show()
+    assert isinstance(dock, Dock)
+    return dock
+
+
+def _scrolling(panel: Panel) -> QScrollArea:
+    panel.column.setContentsMargins(4, 6, 4, 2)
+    area = QScrollArea()
+    area.setWidget(panel)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return area

@@ -1,0 +1,103 @@
+"""The layers that we own, which a user may rename or delete at any time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.workbench.view import Picture
+
+ROLE = "ocm_lbp_role"
+"""The key in a layer's metadata that says what it is to us."""
+SAMPLE = "ocm_lbp_sample"
+"""In a sample layer's metadata: its kind of study, and its annotation."""
+SOURCE = "ocm_lbp_source"
+"""In the metadata of a layer that our reader made: its dataset and channel."""
+
+
+def unwrapped(thing: Any) -> Any:
+    """napari hands plugins their viewer and its layers in proxies, which are never identical."""
+    return getattr(thing, "__wrapped__", thing)
+
+
+class LayerSet:
+    """Finds layers by their role, and makes them where they are gone."""
+
+    def __init__(self, viewer: Any, owner: object = "workbench") -> None:
+        self.viewer = unwrapped(viewer)
+        self.is_changing = False
+        """While we, and not the user, add and remove layers."""
+        self._owner = owner
+
+    def get(self, role: str) -> Any:
+        mark = self._owner, role
+        return next((each for each in self.viewer.layers if each.metadata.get(ROLE) == mark), None)
+
+    def put(self, role: str, kind: str, data: Any, place: dict[str, Any], **first: Any) -> Any:
+        """Show ``data`` in the role's layer. ``first`` styles only a new layer."""
+        layer = self.get(role)
+        if layer is not None and (layer.ndim, layer.units) != (len(place["scale"]), place["units"]):
+            self.remove(role)
+            layer = None
+        if layer is None:
+            return self.add(role, kind, data, **place, **first)
+        for name, value in place.items():
+            now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+            if name != "units" and not np.allclose(now, value, rtol=1e-12, atol=1e-12):
+                setattr(layer, name, value)
+        layer.data = data
+        return layer
+
+    def add(self, role: str, kind: str, data: Any, **options: Any) -> Any:
+        options = {"name": role, "metadata": {ROLE: (self._owner, role)}, **options}
+        with self.changing():
+            return getattr(self.viewer, f"add_{kind}")(data, **options)
+
+    def add_picture(self, role: str, picture: Picture, **options: Any) -> Any:
+        data, usual = picture_layer(picture)
+        return self.add(role, "image", data, **usual, **options)
+
+    def remove(self, *roles: str) -> None:
+        """These roles' layers, or all that are ours."""
+        with self.changing():
+            for layer in list(self.viewer.layers):
+                owner, role = layer.metadata.get(ROLE, (None, None))
+                if owner == self._owner and (role in roles or not roles):
+                    self.viewer.layers.remove(layer)
+
+    def move(self, layer: Any, index: int) -> None:
+        """Put a layer at ``index`` from the bottom."""
+        if (now := self.viewer.layers.index(layer)) != index:
+            self.viewer.layers.move(now, index + (index > now))
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        before, self.is_changing = self.is_changing, True
+        try:
+            yield
+        finally:
+            self.is_changing = before
+
+
+def foreign_images(viewer: Any) -> list[Any]:
+    """The Image layers that are the user's own, bottom first."""
+    return [
+        layer for layer in viewer.layers if hasattr(layer, "rgb") and ROLE not in layer.metadata
+    ]
+
+
+def picture_layer(picture: Picture) -> tuple[Any, dict[str, Any]]:
+    """The data and options of an Image layer that shows a picture."""
+    is_large = len(picture.levels) > 1
+    options = {"multiscale": is_large, "rgb": picture.stack.is_color}
+    return picture.levels if is_large else picture.levels[0], options | {
+        "contrast_limits": picture.limits
+    }
+
+
+def spacing_options(image: Image, spacing_um: tuple[float, float] | None) -> dict[str, Any]:
+    """A layer's scale and units, in micrometers if the spacing is given."""
+    units = ("pixel",) * len(image.axes) + ("um" if spacing_um else "pixel",) * 2
+    return {"scale": (1,) * len(image.axes) + (spacing_um or (1, 1)), "units": units}

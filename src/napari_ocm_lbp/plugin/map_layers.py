@@ -1,0 +1,138 @@
+"""A map as layers: classes, heat map, uncertainty, unfamiliar cells and foci."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.utils.colormaps import Colormap, DirectLabelColormap
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.plugin.layer_set import LayerSet, unwrapped
+from napari_ocm_lbp.plugin.placement import Placement
+from napari_ocm_lbp.workbench.cells import outline, uncertainty
+
+if TYPE_CHECKING:
+    from napari_ocm_lbp.mapping.tissue_map import TissueMap
+
+TISSUE, HEAT, UNCERTAINTY = "Tissue", "Tumor probability", "Uncertainty"
+UNFAMILIAR, FOCI = "Unfamiliar", "Foci"
+MAP_ROLES = (TISSUE, HEAT, UNCERTAINTY, UNFAMILIAR, FOCI)
+FOCI_COLOR = "#ffe600"
+
+_RAMPS = {HEAT: ("tumor purple", (0.55, 0.0, 0.8)), UNCERTAINTY: ("doubt cyan", (0.0, 0.85, 0.9))}
+
+
+def add_to_viewer(
+    viewer: Any, tissue: TissueMap | Sequence[TissueMap], over: Any, plane: int | None = None
+) -> list[Any]:
+    """Add the layers "Tissue" and "Tumor probability" exactly over an Image layer.
+
+    "Unfamiliar" is added too if any cell is. A second call for the same image updates them.
+
+    Parameters
+    ----------
+    tissue : TissueMap, or one for each slice of a stack
+    over : the Image layer that was mapped
+    plane : int, optional
+        For one map of a stack: the slice that it belongs to.
+    """
+    place, maps = Placement.of(over), [*tissue] if isinstance(tissue, Sequence) else [tissue]
+    planes, shape = int(np.prod(place.plane_shape)), tuple(place.shape[at] for at in place.yx)
+    if len(maps) != planes and (len(maps) != 1 or plane is None or not 0 <= plane < planes):
+        raise InputError(f"{over.name}: give a map for each of its {planes} slices, or a plane.")
+    if maps[0].image_shape != shape:
+        raise InputError(f"{over.name}: is {shape} px, but the map is of {maps[0].image_shape}.")
+    layers = LayerSet(viewer, str(unwrapped(over).unique_id))
+    show_maps(layers, place, maps, plane or 0, (TISSUE, HEAT))
+    return [layer for role in MAP_ROLES if (layer := layers.get(role)) is not None]
+
+
+def show_maps(
+    layers: LayerSet, place: Placement, maps: Sequence[TissueMap], plane: int, shown: Sequence[str]
+) -> None:
+    """Draw one slice's map, or those of all. A new layer is visible if its role is ``shown``."""
+    from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
+
+    first = maps[0]
+    where = place.over(first.cell_size, plane if len(maps) == 1 else None)
+
+    def of_each(values: Callable[[TissueMap], Any]) -> Array:
+        planes = np.stack([values(tissue) for tissue in maps])
+        return place.shaped(planes[0] if len(maps) == 1 else planes)
+
+    def put_ramp(role: str, values: Callable[[TissueMap], Any]) -> None:
+        name, color = _RAMPS[role]
+        ramp = Colormap([(*color, 0), (*color, 1)], name=name)
+        data = np.nan_to_num(of_each(values)).astype(np.float32)
+        style = {"colormap": ramp, "contrast_limits": (0, 1), "opacity": 0.7}
+        layers.put(role, "image", data, where, visible=role in shown, **style)
+
+    def put_labels(
+        role: str, data: Array, legend: Mapping[int, tuple[str, str]], **style: Any
+    ) -> None:
+        layer = layers.put(role, "labels", data, where, **style)
+        layer.editable = False
+        name_labels(layer, legend)
+
+    legend = {k: (each.name, each.color) for k, each in enumerate(first.tissue_classes, 1)}
+    labels = of_each(lambda tissue: tissue.labels)
+    put_labels(TISSUE, labels, legend, opacity=0.3, visible=TISSUE in shown)
+    if first.has_verdict:
+        put_ramp(HEAT, lambda tissue: tissue.tumor_probability)
+    else:
+        layers.remove(HEAT)
+    if UNCERTAINTY in shown or layers.get(UNCERTAINTY) is not None:
+        put_ramp(UNCERTAINTY, uncertainty)
+    unfamiliar = of_each(lambda tissue: tissue.unfamiliar).astype(np.uint8)
+    if unfamiliar.any() or layers.get(UNFAMILIAR) is not None:
+        put_labels(UNFAMILIAR, unfamiliar, {1: ("unfamiliar", UNFAMILIAR_COLOR)}, opacity=0.5)
+
+
+def show_foci(layers: LayerSet, place: Placement, tissue: TissueMap, plane: int) -> None:
+    if tissue.has_verdict and tissue.grades is None:
+        edges = outline(tissue.foci > 0) * tissue.cell_size
+        show_lines(layers, FOCI, place, edges, plane, FOCI_COLOR)
+    else:
+        layers.remove(FOCI)
+
+
+def show_lines(
+    layers: LayerSet, role: str, place: Placement, edges: Array, plane: int, color: str
+) -> None:
+    """Draw (start, step) pairs in image pixels. Shapes would take seconds to compile."""
+    ends = np.minimum(edges.sum(axis=1), [place.shape[axis] for axis in place.yx])
+    lines = place.lifted(np.stack([edges[:, 0] - 0.5, ends - edges[:, 0]], axis=1))
+    style = {"edge_color": color, "vector_style": "line", "opacity": 1}
+    layer = layers.put(role, "vectors", lines, place.over((1, 1), plane), **style)
+    fit_lines(layer, layers.viewer.scene.camera.zoom)
+
+
+def fit_lines(layer: Any, zoom: float) -> None:
+    """Keep lines about two screen pixels wide."""
+    width = 2 / zoom / abs(layer.scale[-1])
+    if not 0.7 < layer.edge_width / width < 1.4:
+        layer.edge_width = width
+
+
+def clear_maps(layers: LayerSet) -> None:
+    """Empty the layers but keep them, with the opacity and visibility that the user gave them."""
+    for role in MAP_ROLES:
+        if (layer := layers.get(role)) is not None and layer.data.any():
+            layer.data = layer.data[:0] if role == FOCI else np.zeros_like(layer.data)
+
+
+def name_labels(layer: Any, legend: Mapping[int, tuple[str, str]]) -> None:
+    """Give each value of a Labels layer its class's name and color."""
+    if layer.metadata.get("classes") != legend:
+        layer.metadata["classes"] = legend
+        colors = {value: color for value, (_, color) in legend.items()}
+        layer.colormap = DirectLabelColormap(
+            color_dict={None: "transparent", 0: "transparent", **colors}
+        )
+        layer.features = {
+            "index": [0, *legend],
+            "class": ["none", *(n for n, _ in legend.values())],
+        }

@@ -1,0 +1,1 @@
+"""The dock's panels. Each turns clicks into calls of the session, and shows its state."""

@@ -1,0 +1,231 @@
+"""Step 2: classes, painting tools, and the H&E image that the truth is read from."""
+
+from functools import partial
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QGridLayout,
+    QHeaderView,
+    QLabel,
+    QSlider,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import EXCLUDED
+from napari_ocm_lbp.plugin import dialogs
+from napari_ocm_lbp.plugin.bench import Bench
+from napari_ocm_lbp.plugin.brush import EXCLUDE_COLOR
+from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, as_tip, row, swatch
+from napari_ocm_lbp.study.classes import TissueClass
+from napari_ocm_lbp.workbench.guidance import annotation_note
+
+_TOOLS = {
+    "brush": "Paint a stroke well inside a tissue (P)",
+    "polygon": "Click the corners, and double-click to finish",
+    "fill": "Fill an area that strokes enclose, or give a stroke another class (F)",
+    "block": "Click to label a whole block",
+    "erase": "Rub strokes out (E)",
+    "move": "Pan and zoom; a click shows a cell's histograms. Or hold the space bar (Z)",
+}
+_ROLES = {"No role": None, "Tumor": "tumor", "Background": "background"}
+
+
+class AnnotatePanel(Panel):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.note = Text()
+        self.add(self.note)
+        self.classes = ClassList(bench)
+        self.add(self.classes)
+        holder, grid = QWidget(), QGridLayout()
+        holder.setLayout(grid)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(4)
+        self.tools = {}
+        for at, (tool, tip) in enumerate(_TOOLS.items()):
+            self.tools[tool] = self.button(tool.capitalize(), partial(bench.use_tool, tool), tip)
+            self.tools[tool].setCheckable(True)
+            grid.addWidget(self.tools[tool], *divmod(at, 3))
+        self.brush_size = QSlider(Qt.Orientation.Horizontal)
+        self.brush_size.setRange(1, 200)
+        self.brush_size.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.brush_size.valueChanged.connect(self._resize)
+        self.undo = self.button("Undo", lambda: bench.brush.layer.undo())
+        self.redo = self.button("Redo", lambda: bench.brush.layer.redo())
+        self._painting = (
+            self.add(holder),
+            self.add(QLabel("Size"), self.brush_size, self.undo, self.redo),
+        )
+        self.editor = ClassEditor(bench)
+        self.edit_fold = Fold("Edit classes", self.editor)
+        self.histology = HistologyPanel(bench)
+        self.histology_fold = Fold("H&E image", self.histology)
+        self.add(self.edit_fold)
+        self.add(self.histology_fold)
+        self.column.addStretch(1)
+        self.follow()
+
+    def refresh(self) -> None:
+        brush, view = self.bench.brush, self.session.view
+        self.note.say(annotation_note(self.session))
+        self.classes.refresh()
+        for tool, button in self.tools.items():
+            button.setChecked(tool == brush.tool)
+        for widget in self._painting:
+            widget.setEnabled(view is not None and not view.lock)
+        for button in (self.undo, self.redo):
+            button.setEnabled(brush.layer is not None)
+        if brush.layer is not None:
+            self.brush_size.blockSignals(True)
+            self.brush_size.setValue(int(brush.layer.brush_size))
+            self.brush_size.blockSignals(False)
+
+    def _resize(self, size: int) -> None:
+        if (layer := self.bench.brush.layer) is not None:
+            layer.brush_size = size
+
+
+class ClassList(QTreeWidget):
+    """Each class with its key, role and samples, and then Exclude."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__()
+        self._bench = bench
+        self._classes: tuple[TissueClass, ...] | None = None
+        self.items_by_value: dict[int, QTreeWidgetItem] = {}
+        self.setHeaderLabels(["Class", "Key", "Role", "Samples"])
+        self.setRootIsDecorated(False)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        if header := self.header():
+            header.setStretchLastSection(False)
+            header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.itemClicked.connect(self._clicked)
+
+    def refresh(self) -> None:
+        classes, gathered = self._bench.session.study.classes, self._bench.session.learner.gathered
+        if classes != self._classes:
+            self._classes, self.items_by_value = classes, {}
+            self.clear()
+            for value, each in enumerate(classes, 1):
+                cells = [each.name, str(value) if value < 10 else "", each.role or ""]
+                self._add(value, cells, each.color, each.description or each.name)
+            tip = "Paint out bubbles and other artifacts; they are never counted"
+            self._add(EXCLUDED, ["Exclude", "0", "artifacts"], EXCLUDE_COLOR, tip)
+            self.setFixedHeight(34 + self.sizeHintForRow(0) * min(len(classes) + 1, 10))
+        counts = gathered.class_counts if gathered else ()
+        for k in range(len(classes)):
+            self.items_by_value[k + 1].setText(3, f"{counts[k]:,}" if k < len(counts) else "0")
+        self.setCurrentItem(self.items_by_value.get(self._bench.brush.value))
+
+    def _add(self, value: int, cells: list[str], color: str, tip: str) -> None:
+        item = self.items_by_value[value] = QTreeWidgetItem(self, cells)
+        item.setIcon(0, swatch(color))
+        item.setToolTip(0, as_tip(tip))
+        item.setData(0, Qt.ItemDataRole.UserRole, value)
+
+    def _clicked(self, item: QTreeWidgetItem) -> None:
+        self._bench.attempt(self._bench.brush.choose, item.data(0, Qt.ItemDataRole.UserRole))
+
+
+class ClassEditor(Panel):
+    """Acts on the class that is selected."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.new = self.button("Add…", self._add)
+        self.rename = self.button("Rename…", self._rename)
+        self.recolor = self.button("Color…", self._recolor)
+        self.remove = self.button("Remove", self._remove)
+        self.role = QComboBox()
+        self.role.addItems(_ROLES)
+        self.role.setToolTip(as_tip("Tumor classes decide the verdict; background is not tissue"))
+        self.role.textActivated.connect(partial(bench.attempt, self._set_role))
+        self._role_label = Text()
+        self.add(self.new, self.rename, self.recolor, self.remove)
+        self.add(self._role_label, self.role)
+        self.follow()
+
+    def refresh(self) -> None:
+        is_class = self.bench.brush.value <= len(self.session.study.classes)
+        for widget in (self.rename, self.recolor, self.remove, self.role):
+            widget.setEnabled(is_class)
+        if is_class:
+            self._role_label.say(f"Role of {self._chosen.name}")
+            self.role.setCurrentIndex([*_ROLES.values()].index(self._chosen.role))
+
+    @property
+    def _chosen(self) -> TissueClass:
+        return self.session.study.classes[self.bench.brush.value - 1]
+
+    def _add(self) -> None:
+        if name := dialogs.ask_text(self, "Add a class", "Name"):
+            self.session.document.add_class(name)
+            self.bench.redraw()
+            self.bench.brush.choose(len(self.session.study.classes))
+
+    def _rename(self) -> None:
+        if name := dialogs.ask_text(self, "Rename the class", "Name", self._chosen.name):
+            self.session.rename_class(self._chosen.name, name)
+
+    def _recolor(self) -> None:
+        if color := dialogs.ask_color(self, self._chosen.color):
+            self.session.document.edit_class(self._chosen.name, color=color)
+
+    def _set_role(self, text: str) -> None:
+        self.session.document.edit_class(self._chosen.name, role=_ROLES[text])
+
+    def _remove(self) -> None:
+        if len(self.session.study.classes) < 2:
+            raise InputError("A study needs a class. Rename this one, or add another first.")
+        name = self._chosen.name
+        if dialogs.confirm(self, f"Remove {name}, and erase it in every image? There is no undo."):
+            self.session.remove_class(name)
+
+
+class HistologyPanel(Panel):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self._slide = bench.scene.slide
+        self.choose = self.button("Choose…", self._choose, "This specimen's H&E image")
+        self.beside = QCheckBox("Show beside the specimen")
+        self.beside.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.beside.clicked.connect(partial(bench.attempt, self._show))
+        self.align = self.button("", self._align)
+        self.take_back = self.button("Remove last pair", self._take_back)
+        self.prompt = Text()
+        self.add(self.beside, self.choose)
+        self._pairs_row = self.add(row(self.align, self.take_back))
+        self.add(self.prompt)
+        self.follow()
+
+    def refresh(self) -> None:
+        slide, view = self._slide, self.session.view
+        self.setEnabled(view is not None)
+        self.beside.setEnabled(bool(view and view.row.histology))
+        self.beside.setChecked(slide.is_wanted)
+        self._pairs_row.setHidden(slide.histology is None)
+        self.align.setText("Done" if slide.is_aligning else "Add point pairs")
+        self.take_back.setEnabled(bool(slide.histology and len(slide.histology.pairs)))
+        self.prompt.say(slide.prompt)
+
+    def _choose(self) -> None:
+        if path := dialogs.ask_file(self, "Choose the H&E image"):
+            self._slide.choose(path)
+
+    def _show(self, shown: bool) -> None:
+        self._slide.is_wanted = shown
+
+    def _align(self) -> None:
+        is_aligning = not self._slide.is_aligning
+        self.bench.use_tool("move" if is_aligning else "brush")
+        self._slide.is_aligning = is_aligning
+
+    def _take_back(self) -> None:
+        if self._slide.histology:
+            self._slide.set_pairs(self._slide.histology.pairs[:-1])

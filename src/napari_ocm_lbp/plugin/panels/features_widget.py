@@ -1,0 +1,183 @@
+"""The Features widget: a preset or operators of one's own, and the block that they describe."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel, QListWidget
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.plugin.panels.controls import Fold, Text, pixmap_of, row, show_value
+from napari_ocm_lbp.plugin.panels.drawings import SIDE, Neighborhood
+from napari_ocm_lbp.plugin.panels.form import Form
+from napari_ocm_lbp.texture.definitions import DEFINITIONS
+from napari_ocm_lbp.texture.feature_text import (
+    DEFAULT_FEATURES,
+    PRESETS,
+    features_text,
+    parse_features,
+)
+from napari_ocm_lbp.texture.operators import Features, Operator, column_count
+from napari_ocm_lbp.workbench.previews import neighborhood, preview_patterns
+
+_TITLES = {"integrated": "integrated (Wan et al.)", "ish": "ish (Riaz et al.)"}
+_CHOICES = [
+    ("Automatic", "auto"),
+    *((_TITLES.get(name, name), name) for name in PRESETS),
+    ("Your own operators", "custom"),
+]
+
+
+class FeaturesWidget(Form):
+    def __init__(self, napari_viewer: Any, alone: bool = True) -> None:
+        super().__init__(napari_viewer)
+        field = self._field
+        self._features: Features = ()
+        self._previewed: object = None
+        self.preset = field(ComboBox(label="Features", choices=_CHOICES), self._set_preset)
+        tip = "The side of the square that describes each cell. Larger is steadier, but coarser"
+        self.block = field(SpinBox(label="Block, px", max=20_000, step=20), self._set_block, tip)
+        tip = "The side of a cell of the map"
+        self.stride = field(SpinBox(label="Stride, px", max=20_000, step=10), self._set_stride, tip)
+        for box in (self.block, self.stride):
+            box.native.setSpecialValueText("Automatic")
+        self.show_block = field(CheckBox(text="Show the block on the image"), self._show_block)
+
+        self.operators = QListWidget()
+        self.operators.setFixedHeight(96)
+        self.operators.currentRowChanged.connect(self._selected)
+        names = [(f"{name}: {each.summary}", name) for name, each in DEFINITIONS.items()]
+        self.operator = field(ComboBox(label="Operator", choices=names), self._renamed)
+        self.arguments = field(LineEdit(label="Numbers"), self._draw)
+        self.add_operator = self._button("Add", self._add_operator)
+        self.replace_operator = self._button("Replace", self._replace_operator)
+        self.remove_operator = self._button("Remove", self._remove_operator)
+        self._meaning, self._size = Text(), Text()
+        self.drawing, self.patterns = Neighborhood(), QLabel()
+        self.patterns.setFixedSize(SIDE, SIDE)
+        self.patterns.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.editor = Fold(
+            "Edit operators",
+            self._size,
+            self.operators,
+            self._group(self.operator, self.arguments).native,
+            self._meaning,
+            self._group(
+                self.add_operator, self.replace_operator, self.remove_operator, across=True
+            ).native,
+            row(self.drawing, self.patterns),
+            Text("Its neighborhood, and its patterns at the middle of the view."),
+        )
+        self.editor.heading.toggled.connect(self._draw)
+        self._add(self._group(self.preset, self.block, self.stride), self.show_block, self.editor)
+        self._finish(alone)
+
+    def refresh(self) -> None:
+        settings, gathered = self._session.study.settings, self._session.learner.gathered
+        text = settings.features or "auto"
+        show_value(self.preset, text if text == "auto" or text in PRESETS else "custom")
+        show_value(self.block, settings.block or 0)
+        show_value(self.stride, settings.stride or 0)
+        show_value(self.show_block, self._bench.shows_block)
+        if text != "auto":
+            features = parse_features(text)
+        else:
+            features = (
+                gathered.extraction.features if gathered else parse_features(DEFAULT_FEATURES)
+            )
+        if features != self._features:
+            self._features, at = features, max(0, self.operators.currentRow())
+            self.operators.clear()
+            self.operators.addItems(map(str, features))
+            self.operators.setCurrentRow(min(at, len(features) - 1))
+            self._size.say(f"{len(features)} operators give {column_count(features)} features.")
+        self._preview()
+
+    def _set_preset(self) -> None:
+        if self.preset.value == "custom":
+            self.editor.unfold()
+        else:
+            self._session.document.configure(features=self.preset.value)
+
+    def _set_block(self) -> None:
+        self._session.document.configure(block=self.block.value or None)
+
+    def _set_stride(self) -> None:
+        self._session.document.configure(stride=self.stride.value or None)
+
+    def _show_block(self) -> None:
+        self._bench.show_block(self.show_block.value)
+
+    def _selected(self, at: int) -> None:
+        if at >= 0:
+            operator = self._features[at]
+            show_value(self.operator, operator.name)
+            numbers = str(operator).removeprefix(operator.name)
+            with self.arguments.changed.blocked():
+                self.arguments.value = numbers.replace("(", "").replace(")", " ").strip()
+            self._draw()
+
+    def _renamed(self) -> None:
+        parameters = DEFINITIONS[self.operator.value].parameters
+        self.arguments.value = ",".join(f"{each.usual:g}" for each in parameters)
+        self._draw()
+
+    def _drafted(self) -> Operator:
+        numbers, at, shrink = (part.strip() for part in self.arguments.value.partition("@"))
+        name = self.operator.value
+        return parse_features(
+            f"{name}({numbers}){at}{shrink}" if DEFINITIONS[name].parameters else name
+        )[0]
+
+    def _draw(self, *_: object) -> None:
+        parameters = DEFINITIONS[self.operator.value].parameters
+        try:
+            self.drawing.bits = neighborhood(self._drafted())
+            meaning = ", then ".join(each.meaning for each in parameters)
+            self._meaning.say(
+                meaning and f"The {meaning}. Add @4 to shrink the image 4 times first."
+            )
+        except InputError as error:
+            self.drawing.bits = []
+            self._meaning.say(str(error))
+        self.drawing.update()
+        self._preview()
+
+    def _preview(self) -> None:
+        view = self._session.view
+        if not (view and self.drawing.bits and self.editor.heading.isChecked()):
+            self._previewed = None
+            self.patterns.clear()
+            return
+        preparation, center = self._session.study.settings.preparation, self._bench.scene.center()
+        if (wanted := (view.image, self._drafted(), preparation, center)) != self._previewed:
+            self._previewed = wanted
+            work = partial(preview_patterns, preparation.apply(view.image), wanted[1], center, SIDE)
+            self._session.jobs.submit(
+                "patterns", "Finding patterns", work, self._follower.guard(self._show_patterns)
+            )
+
+    def _show_patterns(self, colors: Array) -> None:
+        self.patterns.setPixmap(
+            pixmap_of(colors).scaled(SIDE, SIDE, Qt.AspectRatioMode.KeepAspectRatio)
+        )
+
+    def _add_operator(self) -> None:
+        self._set([*self._features, self._drafted()])
+        self.operators.setCurrentRow(self.operators.count() - 1)
+
+    def _replace_operator(self) -> None:
+        at = self.operators.currentRow()
+        self._set([*self._features[:at], self._drafted(), *self._features[at + 1 :]])
+
+    def _remove_operator(self) -> None:
+        if len(self._features) == 1:
+            raise InputError("The features need one operator at least.")
+        at = self.operators.currentRow()
+        self._set([*self._features[:at], *self._features[at + 1 :]])
+
+    def _set(self, operators: Sequence[Operator]) -> None:
+        self._session.document.configure(features=features_text(tuple(dict.fromkeys(operators))))

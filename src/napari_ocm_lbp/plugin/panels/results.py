@@ -1,0 +1,163 @@
+"""Step 4: what the map says, and how to look into it."""
+
+from functools import partial
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QGridLayout, QLabel, QSlider, QWidget
+
+from napari_ocm_lbp.plugin.bench import Bench
+from napari_ocm_lbp.plugin.map_layers import HEAT, TISSUE, UNCERTAINTY
+from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, narrow, swatch
+from napari_ocm_lbp.plugin.panels.drawings import HistogramPlot
+from napari_ocm_lbp.plugin.panels.outputs import OutputPanel
+from napari_ocm_lbp.plugin.panels.validation import ValidationPanel
+from napari_ocm_lbp.workbench import cells
+from napari_ocm_lbp.workbench.guidance import cell_text, legend_rows, stack_text, verdict_text
+
+_OVERLAYS = {
+    "Tissue": (TISSUE, "The most probable class"),
+    "Heat map": (HEAT, "Purple where tumor is probable"),
+    "Uncertainty": (UNCERTAINTY, "Cyan where two classes are about as probable"),
+    "Off": (None, "Only the image"),
+}
+
+
+class ResultsPanel(Panel):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.map = MapPanel(bench)
+        self.cell = CellPanel(bench)
+        self.cell_fold = Fold("Histograms of a cell", self.cell)
+        self.cell_fold.heading.clicked.connect(self._inspect)
+        self.outputs = OutputPanel(bench)
+        self.outputs_fold = Fold("Export, and map other images", self.outputs)
+        self.validation = ValidationPanel(bench)
+        for widget in (self.map, self.cell_fold, self.outputs_fold, self.validation):
+            self.add(widget)
+        self.column.addStretch(1)
+
+    def _inspect(self, shown: bool) -> None:
+        if shown:
+            self.bench.attempt(self.bench.use_tool, "move")
+
+
+class MapPanel(Panel):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.verdict, self.basis = Text(style="font-size: 15px; font-weight: bold"), Text()
+        self.overlays = {}
+        for text, (role, tip) in _OVERLAYS.items():
+            self.overlays[role] = self.button(text, partial(bench.scene.show_overlay, role), tip)
+            self.overlays[role].setCheckable(True)
+        self.threshold = QSlider(Qt.Orientation.Horizontal)
+        self.threshold.setRange(1, 99)
+        self.threshold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.threshold.valueChanged.connect(self._set_threshold)
+        tip = "Back to the model's own threshold, which saving and batches always use"
+        self.reset = self.button("Reset", partial(self.session.results.set_threshold, None), tip)
+        self.legend, self._grid = QWidget(), QGridLayout()
+        self.legend.setLayout(self._grid)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setVerticalSpacing(1)
+        self._grid.setColumnStretch(1, 1)
+        self._lines: list[tuple[QLabel, Text, QLabel]] = []
+        self.uncertain = self.button("Go to the most uncertain place", self._go_to_doubt)
+        self.map_stack = self.button("Map all slices", self.session.results.map_stack)
+        self.stack, self.notes = Text(), Text()
+        self.add(self.verdict)
+        self.add(self.basis)
+        self._threshold_row = self.add(QLabel("Threshold"), self.threshold, self.reset)
+        self._overlay_row = self.add(*self.overlays.values())
+        for widget in (self.legend, self.notes, self.uncertain, self.map_stack, self.stack):
+            self.add(widget)
+        self._visited: list[cells.Cell] = []
+        self._shown: object = None
+        self.follow()
+
+    def refresh(self) -> None:
+        session, tissue, view = self.session, self.session.tissue, self.session.view
+        for role, button in self.overlays.items():
+            button.setChecked(role == self.bench.scene.overlay)
+        for widget in (self._overlay_row, self.legend, self.uncertain):
+            widget.setHidden(tissue is None)
+        self._threshold_row.setHidden(not (tissue and tissue.has_verdict))
+        self.map_stack.setHidden(not (tissue and view and view.picture.stack.plane_count > 1))
+        self.stack.say(stack_text(session.results.stack_maps(view), session.results.threshold))
+        headline, basis = verdict_text(tissue) if tissue else ("No map yet", "")
+        self.verdict.say(headline + " (out of date)" * session.learner.is_stale)
+        self.basis.say(basis)
+        self.notes.say(" ".join(tissue.notes) if tissue else "")
+        self.reset.setEnabled(session.results.threshold is not None)
+        if tissue and tissue is not self._shown:
+            self._shown, self._visited = tissue, []
+            self.overlays[HEAT].setEnabled(tissue.has_verdict)
+            self.threshold.blockSignals(True)
+            self.threshold.setValue(round(100 * tissue.threshold))
+            self.threshold.blockSignals(False)
+            self._show_legend(legend_rows(tissue))
+
+    def _show_legend(self, rows: list[tuple[str, str, str]]) -> None:
+        for at in range(len(self._lines), len(rows)):
+            self._lines.append((QLabel(), Text(), QLabel()))
+            self._lines[at][2].setAlignment(Qt.AlignmentFlag.AlignRight)
+            for column, label in enumerate(self._lines[at]):
+                self._grid.addWidget(label, at, column)
+        for at, line in enumerate(self._lines):
+            for label in line:
+                label.setHidden(at >= len(rows))
+        for (patch, name, area), (color, text, amount) in zip(self._lines, rows, strict=False):
+            patch.setPixmap(swatch(color).pixmap(14, 14))
+            name.setText(text)
+            area.setText(amount)
+
+    def _set_threshold(self, percent: int) -> None:
+        self.session.results.set_threshold(percent / 100)
+
+    def _go_to_doubt(self) -> None:
+        """Each click goes to the next place, ready to paint."""
+        if tissue := self.session.tissue:
+            cell = cells.most_uncertain(tissue, self._visited, self.bench.brush.painted)
+            self._visited = [*self._visited, cell] if cell else []
+            if cell:
+                self.bench.pick(cell, go=True)
+            else:
+                self.session.tell("Every place has been visited or painted.")
+
+
+class CellPanel(Panel):
+    """A clicked cell's histogram for one operator, against the class means."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.text, self.operator, self.plot = Text(), QComboBox(), HistogramPlot()
+        narrow(self.operator)
+        self.operator.activated.connect(self._chosen)
+        for widget in (self.text, self.operator, self.plot):
+            self.add(widget)
+        self._shown: object = None
+        self.follow()
+
+    def refresh(self) -> None:
+        learner, cell = self.session.learner, self.bench.cell
+        mapped = learner.mapped
+        for widget in (self.operator, self.plot):
+            widget.setHidden(cell is None)
+        if not (mapped and mapped.tissue and cell):
+            self.text.say("With the Move tool, click a place on the map.")
+            return
+        operators = mapped.model.extraction.features
+        names = [str(each) for each in operators]
+        if names != [self.operator.itemText(k) for k in range(self.operator.count())]:
+            self.operator.clear()
+            self.operator.addItems(names)
+        if (wanted := (mapped, cell, self.operator.currentIndex())) != self._shown:
+            self._shown = wanted
+            self.text.say(cell_text(mapped.tissue, cell))
+            self.plot.histograms = cells.histograms(
+                mapped, learner.gathered, cell, operators[wanted[2]]
+            )
+            self.plot.colors = self.session.study.colors
+            self.plot.update()
+
+    def _chosen(self) -> None:
+        self.refresh()

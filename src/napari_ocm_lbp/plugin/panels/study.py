@@ -1,0 +1,154 @@
+"""Step 1: the images, and whose they are."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QMenu, QPushButton
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.plugin import dialogs
+from napari_ocm_lbp.plugin.bench import Bench
+from napari_ocm_lbp.plugin.layer_set import foreign_images
+from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, as_tip
+from napari_ocm_lbp.plugin.panels.open_widget import OpenWidget
+from napari_ocm_lbp.plugin.panels.study_table import StudyTable
+from napari_ocm_lbp.workbench.drafts import list_drafts
+from napari_ocm_lbp.workbench.sources import needs_choice
+
+_PATTERN_HELP = """Where is the specimen in the file names? * stands for any text.
+
+{specimen}_*\tP07_left.tif gives P07
+*_{specimen}\tscan_P07.tif gives P07
+{specimen}/*\tthe folder's name
+{specimen}\tthe whole name"""
+
+
+class StudyPanel(Panel):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        session, button = self.session, self.button
+        self.use_layer = button("", self._use_layer)
+        self.add(self.use_layer)
+        self.add_images = button("Add images…", self._add_images)
+        self.add_folder = button("Add folder…", self._add_folder, "Its images, or its tiles as one")
+        self.open_study = button("Open study…", self._open, "A study, or any folder of images")
+        self.add(self.add_images, self.add_folder, self.open_study)
+        self.sample = button(
+            "Try the synthetic sample", session.open_sample, "Six painted specimens"
+        )
+        self.recover = QPushButton("Recover unsaved work")
+        self.drafts = QMenu(self.recover)
+        self.recover.setMenu(self.drafts)
+        self.add(self.sample)
+        self.add(self.recover)
+        self.place = Text()
+        self.save_as = button("Save as…", self._save_as, "Go on with this study in another folder")
+        self.new = button("New", session.new_study, "Close this study and begin another")
+        self.save_as.setFixedWidth(76)
+        self.new.setFixedWidth(44)
+        self._place_row = self.add(self.place, self.save_as, self.new)
+        self.table = StudyTable(bench)
+        self.column.addWidget(self.table, 100)
+        self.name = button("Name specimens…", self._name, "Take them from the file names")
+        self.locate = button("Locate…", self._locate, "Find the selected image in its new place")
+        self.remove = button("Remove", self._remove, "Take the selected rows out; files stay")
+        self._table_row = self.add(self.name, self.locate, self.remove)
+        self.opener = OpenWidget(bench.viewer, alone=False)
+        self.options = Fold("Open with options, and preparation", self.opener.native)
+        self.add(self.options)
+        self.column.addStretch(1)
+        self._was_empty: bool | None = None
+        self.follow()
+
+    def refresh(self) -> None:
+        study, layer = self.session.study, self._layer()
+        is_empty = not study.rows
+        self.use_layer.setHidden(layer is None)
+        if layer is not None:
+            name = layer.name if len(layer.name) < 26 else f"{layer.name[:24]}…"
+            self.use_layer.setText(f"Use the open layer “{name}”".replace("&", "&&"))
+        self.sample.setHidden(not is_empty)
+        if is_empty != self._was_empty:
+            self._was_empty = is_empty
+            self._list_drafts(list_drafts() if is_empty else [])
+        for widget in (self._place_row, self.table, self._table_row):
+            widget.setHidden(is_empty)
+        is_draft = self.session.document.is_draft
+        self.place.say("Draft, kept for recovery" if is_draft else f"In folder {study.folder.name}")
+        self.place.setToolTip(as_tip(str(study.folder)))
+        self.table.refresh()
+
+    def _list_drafts(self, folders: list[Path]) -> None:
+        self.drafts.clear()
+        for folder in folders[:15]:
+            open_it = partial(self.bench.attempt, self.session.open_study, folder)
+            self.drafts.addAction(folder.name[:-5], open_it)
+        self.recover.setHidden(not folders)
+
+    def _layer(self) -> Any:
+        """The user's selected Image layer, or their top one, unless we are working on it."""
+        viewer, view = self.bench.viewer, self.session.view
+        used = view.picture.layer if view else None
+        layers = [each for each in foreign_images(viewer) if each is not used]
+        active = viewer.layers.selection.active
+        return active if active in layers else next((x for x in layers[::-1] if x.visible), None)
+
+    def _use_layer(self) -> None:
+        self.bench.use_layer(self._layer())
+
+    def _add_images(self) -> None:
+        if paths := dialogs.ask_files(self, "Add images"):
+            self._add(paths)
+
+    def _add_folder(self) -> None:
+        if folder := dialogs.ask_folder(self, "Add a folder of images or tiles"):
+            if (Path(folder) / "study.csv").exists():
+                raise InputError(f"{folder}: is a study. Press Open study to open it.")
+            self._add([folder])
+
+    def _add(self, paths: list[str]) -> None:
+        def go_on(choice: str | None) -> None:
+            if choice:
+                self.opener.offer(paths)
+                self.options.unfold()
+                self.session.tell(f"Choose a {choice} below, and press Add to study.")
+            else:
+                self.session.add_images(paths)
+
+        self.session.jobs.submit(
+            "add",
+            "Opening images",
+            partial(needs_choice, Path(paths[0])),
+            self.follower.guard(go_on),
+        )
+
+    def _open(self) -> None:
+        if folder := dialogs.ask_folder(self, "Open a study, or a folder of images"):
+            self.session.open_study(folder)
+
+    def _save_as(self) -> None:
+        if folder := dialogs.ask_folder(self, "Choose a folder for the study"):
+            self.session.save_as(folder)
+
+    def _name(self) -> None:
+        if pattern := dialogs.ask_text(self, "Name specimens", _PATTERN_HELP, "{specimen}_*"):
+            self.session.document.name_specimens(pattern)
+
+    def _locate(self) -> None:
+        study = self.session.study
+        missing = [i for i, row in enumerate(study.rows) if not study.path_of(row.image).exists()]
+        if not missing:
+            raise InputError("No image is missing.")
+        index = next((i for i in self.table.selected if i in missing), missing[0])
+        old = study.path_of(study.rows[index].image)
+        ask = dialogs.ask_file if old.suffix not in ("", ".zarr") else dialogs.ask_folder
+        if path := ask(self, f"Where is {old.name}?"):
+            self.session.document.locate(index, path)
+            self.session.show(index)
+
+    def _remove(self) -> None:
+        rows = self.table.selected
+        question = f"Take {len(rows)} of the rows out of the study? No file is deleted."
+        if rows and dialogs.confirm(self, question):
+            self.session.document.remove_rows(rows)

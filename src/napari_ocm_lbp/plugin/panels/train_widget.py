@@ -1,0 +1,126 @@
+"""The Train widget: the classifier, live training, and saving and loading the model."""
+
+import math
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
+
+from napari_ocm_lbp.learning.table import CLASSIFIERS, Option
+from napari_ocm_lbp.plugin import dialogs
+from napari_ocm_lbp.plugin.panels.controls import Fold, Text, show_value
+from napari_ocm_lbp.plugin.panels.form import Form
+from napari_ocm_lbp.workbench.guidance import model_summary
+
+_CHOICES = [("Automatic", "auto"), *((kind.title, name) for name, kind in CLASSIFIERS.items())]
+
+
+class TrainWidget(Form):
+    def __init__(self, napari_viewer: Any, alone: bool = True) -> None:
+        super().__init__(napari_viewer)
+        field, results = self._field, self._session.results
+        self.classifier = field(
+            ComboBox(label="Classifier", choices=_CHOICES), self._set_classifier
+        )
+        self.live = field(CheckBox(text="Live: retrain after every stroke"), self._set_live)
+        tip = "Train on the whole study, and fit the verdict's threshold on held-out specimens"
+        self.train = self._button("Train", results.train, tip)
+        self.save = self._button("Save…", self._save, "Finish the model, and save it as a file")
+        self.load = self._button("Load…", self._load, "Map images with a saved model")
+        tip = "Otherwise an image whose pixel size is not the model's is refused"
+        self.resample = field(
+            CheckBox(text="Resample to the model's pixel size"), self._set_resample, tip
+        )
+        tip = "Keep only so many features, by information gain"
+        self.select = field(SpinBox(label="Best features", max=4096), self._set_select, tip)
+        self.select.native.setSpecialValueText("All")
+        tip = "The share of malignant specimens that the threshold is to catch"
+        self.sensitivity = field(
+            SpinBox(label="Sensitivity, %", max=100), self._set_sensitivity, tip
+        )
+        self.sensitivity.native.setSpecialValueText("Balanced")
+        self.option_fields: dict[str, Any] = {}
+        self._options, self._options_of = self._group(), ""
+        self._description, self._summary = Text(), Text()
+        shared = self._group(self.select, self.sensitivity)
+        self.settings = Fold(
+            "Classifier settings", self._description, self._options.native, shared.native
+        )
+        self._add(self._group(self.classifier), self.settings, self.live)
+        self._add(self._group(self.train, self.save, self.load, across=True))
+        self._add(self._summary, self.resample)
+        self._finish(alone)
+
+    def refresh(self) -> None:
+        session = self._session
+        settings, learner = session.study.settings, session.learner
+        name = settings.classifier or "auto"
+        show_value(self.classifier, name if name in CLASSIFIERS else "auto")
+        show_value(self.live, learner.live)
+        show_value(self.resample, learner.resample)
+        show_value(self.select, settings.select or 0)
+        show_value(self.sensitivity, round(100 * (settings.sensitivity or 0)))
+        if name != self._options_of:
+            self._offer_options(name)
+        for option in CLASSIFIERS[name].options if name in CLASSIFIERS else ():
+            value = settings.classifier_options.get(option.name, option.default)
+            show_value(self.option_fields[option.name], value if option.allows(value) else option.default)
+        is_marked = any(row.label or row.annotation for row in session.study.rows)
+        self.train.enabled = is_marked and not session.jobs.is_busy("train")
+        self.save.enabled = (is_marked or learner.origin == "loaded") and not session.jobs.is_busy(
+            "save"
+        )
+        self.resample.native.setHidden(
+            learner.model is None or not learner.model.profile.spacing_um
+        )
+        self._summary.say(model_summary(session))
+
+    def _offer_options(self, name: str) -> None:
+        self._options_of, kind = name, CLASSIFIERS.get(name)
+        automatic = "Linear discriminant while you paint. Train chooses on held-out specimens."
+        self._description.say(kind.description if kind else automatic)
+        self._options.clear()
+        self.option_fields = {
+            each.name: self._option_field(each) for each in (kind.options if kind else ())
+        }
+        self._options.extend(self.option_fields.values())
+
+    def _option_field(self, option: Option) -> Any:
+        limits: dict[str, Any] = {"min": option.minimum, "max": option.maximum}
+        if option.whole:
+            box: Any = SpinBox(label=option.label, value=int(option.default), **limits)
+        else:
+            step = 10 ** math.floor(math.log10(option.minimum or 0.01))
+            box = FloatSpinBox(label=option.label, value=option.default, step=step, **limits)
+        return self._field(box, partial(self._set_option, option.name))
+
+    def _set_option(self, name: str) -> None:
+        options = {
+            **self._session.study.settings.classifier_options,
+            name: self.option_fields[name].value,
+        }
+        self._session.document.configure(classifier_options=options)
+
+    def _set_classifier(self) -> None:
+        self._session.document.configure(classifier=self.classifier.value)
+
+    def _set_select(self) -> None:
+        self._session.document.configure(select=self.select.value or None)
+
+    def _set_sensitivity(self) -> None:
+        self._session.document.configure(sensitivity=self.sensitivity.value / 100 or None)
+
+    def _set_live(self) -> None:
+        self._session.learner.set_live(self.live.value)
+
+    def _set_resample(self) -> None:
+        self._session.learner.resample = self.resample.value
+        self._session.learner.update()
+
+    def _save(self) -> None:
+        if path := dialogs.ask_model_name(self.native):
+            self._session.results.save_model(path)
+
+    def _load(self) -> None:
+        if path := dialogs.ask_file(self.native, "Load a model", dialogs.MODELS):
+            self._session.results.load_model(path)

@@ -1,0 +1,58 @@
+"""Files dropped on napari: models, studies, and images that napari cannot open by itself."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from napari_ocm_lbp.errors import InputError
+
+LayerData = list[tuple[Any, ...]]
+
+
+def get_reader(path: str | list[str]) -> Callable[[Any], LayerData] | None:
+    if isinstance(path, list):
+        return None
+    file = Path(path)
+    if file.suffix.lower() == ".csv":
+        return _read_study if file.name.lower() == "study.csv" else None
+    return _read_model if file.suffix.lower() == ".ocmlbp" else _read_image
+
+
+def _read_study(path: str) -> LayerData:
+    _session().open_study(path)
+    return [(None,)]
+
+
+def _read_model(path: str) -> LayerData:
+    _session().results.load_model(path)
+    return [(None,)]
+
+
+def _session() -> Any:
+    import napari
+
+    from napari_ocm_lbp.plugin.dock import show_dock
+
+    if (viewer := napari.current_viewer()) is None:
+        raise InputError("A study or a model opens in napari's window, and there is none.")
+    return show_dock(viewer).session
+
+
+def _read_image(path: str) -> LayerData:
+    """A layer for every array and channel in the file, so that nothing is chosen in silence."""
+    from napari_ocm_lbp.files.reading import list_datasets, read_image
+    from napari_ocm_lbp.plugin.layer_set import SOURCE, picture_layer, spacing_options
+    from napari_ocm_lbp.workbench.view import Picture
+
+    layers: LayerData = []
+    datasets: list[str | None] = [*list_datasets(path)]
+    for dataset in datasets or [None]:
+        image = read_image(path, dataset=dataset)
+        for channel in image.channels if "C" in image.axes else [None]:
+            data, options = picture_layer(Picture.of(image.narrow(channel)))
+            parts = image.name, dataset if len(datasets) > 1 else None, channel
+            options["name"] = " ".join(filter(None, parts))
+            options["metadata"] = {SOURCE: {"dataset": dataset, "channel": channel}}
+            options |= spacing_options(image.narrow(channel), image.spacing_um)
+            layers.append((data, options, "image"))
+    return layers

@@ -1,0 +1,159 @@
+"""Draws the session in the viewer."""
+
+import numpy as np
+
+from napari_ocm_lbp.plugin import map_layers
+from napari_ocm_lbp.plugin.brush import Brush
+from napari_ocm_lbp.plugin.layer_set import ROLE, LayerSet, spacing_options
+from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY
+from napari_ocm_lbp.plugin.placement import Placement
+from napari_ocm_lbp.plugin.slide import SLIDE_MARKS, SPECIMEN_MARKS, Slide
+from napari_ocm_lbp.workbench.cells import Box, outline
+from napari_ocm_lbp.workbench.session import Session
+from napari_ocm_lbp.workbench.view import Picture, View
+
+IMAGE, BLOCK = "Image", "Block"
+OVERLAYS = (TISSUE, HEAT, UNCERTAINTY)
+
+
+class Scene:
+    """``follow`` may be called at any time, and redraws only what has changed."""
+
+    def __init__(self, session: Session, layers: LayerSet, brush: Brush) -> None:
+        self._session, self._layers, self._brush = session, layers, brush
+        self._viewer = layers.viewer
+        self.slide = Slide(session, layers)
+        self.place: Placement | None = None
+        self.overlay: str | None = TISSUE
+        self._picture: Picture | None = None
+        self._plane: int | None = None
+        self._maps: object = None
+        self._foci: object = None
+
+    def follow(self) -> None:
+        view, before = self._session.view, list(self._viewer.layers)
+        with self._layers.changing():
+            if view or not self._session.is_loading:
+                self._follow_picture(view)
+                self._follow_maps(view)
+            self._brush.follow(self.place)
+            self.slide.follow(self.place)
+            if set(self._viewer.layers) - set(before):
+                self._brush.take_focus()
+
+    def show_overlay(self, role: str | None) -> None:
+        """Show one of ``OVERLAYS`` and hide the others, or hide all."""
+        self.overlay, self._maps = role, None
+        for each in OVERLAYS:
+            if (layer := self._layers.get(each)) is not None:
+                layer.visible = each == role
+
+    def show_block(self, box: Box | None) -> None:
+        view, is_new = self._session.view, self._layers.get(BLOCK) is None
+        if box is None or not (view and self.place):
+            self._layers.remove(BLOCK)
+            return
+        edges = outline(np.ones((1, 1), bool)) * np.subtract(box[2:], box[:2])
+        edges[:, 0] += box[:2]
+        map_layers.show_lines(self._layers, BLOCK, self.place, edges, view.plane, "#00e5ff")
+        if is_new:
+            self._brush.take_focus()
+            self.slide.arrange()
+
+    def go_to(self, box: Box) -> None:
+        """Center the view on a box, with room around it, and outline it."""
+        if self.place and (view := self._session.view):
+            corners = np.array([self.place.to_world(*xy, view.plane) for xy in (box[:2], box[2:])])
+            self._viewer.fit_to_view()
+            camera, side = self._viewer.scene.camera, np.linalg.norm(corners[1] - corners[0])
+            camera.center = tuple(corners.mean(axis=0)[self.place.yx])
+            camera.zoom = max(camera.zoom, min(self._viewer.canvas.size) / (3 * side))
+            self.show_block(box)
+
+    def center(self) -> tuple[float, float]:
+        """The image's pixel that is nearest to the middle of the canvas."""
+        if not (self.place and (view := self._session.view)):
+            return 0, 0
+        world = self.place.to_world(0, 0, view.plane)
+        world[self.place.yx] = self._viewer.scene.camera.center[-2:]
+        y, x = np.clip(self.place.to_pixel(world), 0, np.array(view.image.shape) - 1)
+        return y, x
+
+    def fit_lines(self) -> None:
+        for role in (FOCI, BLOCK, SLIDE_MARKS, SPECIMEN_MARKS):
+            if (layer := self._layers.get(role)) is not None:
+                map_layers.fit_lines(layer, self._viewer.scene.camera.zoom)
+
+    def restore(self) -> None:
+        """Draw again whatever the user has deleted."""
+        self._maps = self._foci = None
+        if self._picture and self._picture.layer is None and self._layers.get(IMAGE) is None:
+            self._picture = None
+
+    def _follow_picture(self, view: View | None) -> None:
+        picture, old = view.picture if view else None, self._picture
+        if picture is not old:
+            self._picture, self._plane = picture, None
+            if old and old.layer is not None and picture and picture.layer is not old.layer:
+                old.layer.visible = False
+            if picture is None:
+                self._layers.remove()
+                self.place = self._maps = self._foci = None
+            else:
+                self._show_picture(picture)
+        if view and self.place and view.plane != self._plane:
+            self._plane = view.plane
+            self._layers.remove(BLOCK)
+            if self.place.plane_at(self._viewer.dims.point) != view.plane:
+                axes = np.arange(self.place.yx[0])
+                point = self.place.to_world(0, 0, view.plane)[axes]
+                self._viewer.dims.set_point(
+                    axes + self._viewer.dims.ndim - len(self.place.shape), point
+                )
+
+    def _show_picture(self, picture: Picture) -> None:
+        layer, stack = picture.layer, picture.stack
+        self._layers.remove(IMAGE, BLOCK)
+        if layer is None:
+            theirs = [each for each in self._viewer.layers if ROLE not in each.metadata]
+            # napari can show lengths only if every layer has them.
+            spacing = stack.spacing_um if all(Placement.has_lengths(x) for x in theirs) else None
+            was = self.place and (len(self.place.shape), self.place.spacing_um is None)
+            if was != (len(stack.axes) + 2, spacing is None):
+                self._layers.remove()
+            options = {"name": stack.name, **spacing_options(stack, spacing)}
+            layer = self._layers.add_picture(IMAGE, picture, **options)
+            self._layers.move(layer, len(theirs))
+        else:
+            if self.place and self.place.units != tuple(layer.units):
+                self._layers.remove()
+            layer.visible = True
+            ours = [each for each in self._viewer.layers if ROLE in each.metadata]
+            for each in ours:
+                self._layers.move(each, len(self._viewer.layers) - 1)
+        self.place = Placement.of(layer)
+        self._clear_maps()
+        if picture.layer is None:
+            self._brush.follow(self.place)
+            self._viewer.fit_to_view(layers=[layer])
+
+    def _follow_maps(self, view: View | None) -> None:
+        session = self._session
+        mapped, stack = session.learner.mapped, session.results.stack_maps(view)
+        maps = stack or ((mapped.tissue,) if mapped and mapped.tissue else ())
+        if not (view and self.place and maps):
+            self._clear_maps()
+            return
+        if maps != self._maps:
+            self._maps, self._foci = maps, None
+            shown = [self.overlay] if self.overlay else []
+            map_layers.show_maps(self._layers, self.place, maps, view.plane, shown)
+        tissue = session.tissue or maps[view.plane]
+        if tissue is not self._foci:
+            self._foci = tissue
+            map_layers.show_foci(self._layers, self.place, tissue, view.plane)
+
+    def _clear_maps(self) -> None:
+        if self._maps != ():
+            self._maps, self._foci = (), None
+            map_layers.clear_maps(self._layers)

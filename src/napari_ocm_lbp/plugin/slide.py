@@ -1,0 +1,149 @@
+"""The H&E image beside the specimen, and the clicks that align it."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.files.point_pairs import write_point_pairs
+from napari_ocm_lbp.plugin.layer_set import LayerSet
+from napari_ocm_lbp.plugin.map_layers import show_lines
+from napari_ocm_lbp.plugin.placement import Placement
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench.histology import Histology
+from napari_ocm_lbp.workbench.session import Session
+
+SLIDE, SLIDE_MARKS, SPECIMEN_MARKS = "H&E", "H&E points", "Specimen points"
+
+
+class Slide:
+    """Uses napari's grid, whose two halves share one camera."""
+
+    def __init__(self, session: Session, layers: LayerSet) -> None:
+        self._session, self._layers = session, layers
+        self.is_wanted = False
+        self.is_aligning = False
+        self.histology: Histology | None = None
+        self._first: Array | None = None
+        self._asked: object = None
+        self._drawn: object = None
+        self._has_grid = False
+
+    @property
+    def prompt(self) -> str:
+        view, slide = self._session.view, self.histology
+        if not (view and slide):
+            return ""
+        if self.is_aligning:
+            number = len(slide.pairs) + 1
+            if self._first is None:
+                more = " Or press Done." if slide.is_aligned else ""
+                return f"Pair {number}: click a landmark in the specimen, on the left.{more}"
+            return f"Pair {number}: click the same place in the H&E image, on the right."
+        if not slide.is_aligned:
+            return "Not aligned yet. That takes three point pairs, spread over the specimen."
+        misfit = (
+            f", to within {slide.misfit(view.image.shape):.0f} px" if len(slide.pairs) > 3 else ""
+        )
+        return f"Aligned by {len(slide.pairs)} point pairs{misfit}."
+
+    def choose(self, path: str | Path) -> None:
+        """Give the image on show this H&E image."""
+        index, self.is_wanted = self._session.join(), True
+        relative = self._session.study.relative(path)
+        self._session.document.edit_row(index, histology=relative, histology_points=None)
+
+    def set_pairs(self, pairs: Array) -> None:
+        """Save (pairs, 2, 2) pixels: (y, x) in the specimen, then in the H&E image."""
+        index = self._session.join()
+
+        def save(study: Study) -> Study:
+            row, file = study.rows[index], study.rows[index].histology_points or ""
+            if not (file.startswith("annotations/") and ".ocm-" in file):
+                file = f"annotations/{PurePosixPath(row.image).stem}.ocm-{uuid4().hex[:8]}.csv"
+            study.check_savable()
+            write_point_pairs(study.path_of(file), pairs)
+            return study.with_row(index, replace(row, histology_points=file)).save()
+
+        self._first = None
+        if self.histology:
+            self.histology = replace(self.histology, pairs=pairs)
+        self._session.document.commit(save)
+
+    def click(self, place: Placement, world: Any) -> None:
+        """Take the next point of a pair."""
+        view, slide = self._session.view, self.histology
+        if view and slide:
+            pixel = np.array(place.to_pixel(world)) - 0.5
+            if self._first is None:
+                self._first = pixel
+            else:
+                second = np.linalg.solve(slide.to_specimen(view.image.shape), [*pixel, 1])[:2]
+                self.set_pairs(np.concatenate([slide.pairs, [[self._first, second]]]))
+
+    def follow(self, place: Placement | None) -> None:
+        view, study = self._session.view, self._session.study
+        row = view.row if view and place and self.is_wanted and view.row.histology else None
+        if (asked := row and (row.image, row.plane, row.histology)) != self._asked:
+            self._asked, self.histology, self.is_aligning = asked, None, False
+            self._session.jobs.cancel("histology")
+            if row:
+                load, keep = (
+                    partial(Histology.load, study, row),
+                    partial(setattr, self, "histology"),
+                )
+                self._session.jobs.submit("histology", "Opening the H&E image", load, keep)
+        self._first = self._first if self.is_aligning else None
+        if self.histology is None or place is None or view is None:
+            self._layers.remove(SLIDE, SLIDE_MARKS, SPECIMEN_MARKS)
+            self._drawn = None
+        elif (
+            state := (self.histology, place, self.is_aligning, self._first is None)
+        ) != self._drawn:
+            self._drawn = state
+            self._draw(self.histology, place, view.image.shape, view.plane)
+        self.arrange()
+
+    def arrange(self) -> None:
+        """The H&E image and its points go at the bottom, which the grid puts on the right."""
+        viewer = self._layers.viewer
+        ours = [x for role in (SLIDE, SLIDE_MARKS) if (x := self._layers.get(role)) is not None]
+        for index, layer in enumerate(ours):
+            self._layers.move(layer, index)
+        grid, others = viewer.canvas.grid, len(viewer.layers) - len(ours)
+        if ours and others > 1:
+            grid.update({"shape": (1, 2), "stride": -others, "enabled": True})
+        elif self._has_grid:
+            grid.update({"enabled": False, "shape": (-1, -1), "stride": 1})
+        if self._has_grid != grid.enabled and (ours or self._has_grid):
+            self._has_grid = grid.enabled
+            viewer.fit_to_view()
+
+    def _draw(self, slide: Histology, place: Placement, shape: Any, plane: int) -> None:
+        matrix, picture = slide.to_specimen(shape), slide.picture
+        to_world = place.matrix[np.ix_([*place.yx, -1], [*place.yx, -1])] @ matrix
+        layer = self._layers.get(SLIDE)
+        if layer is not None and layer.metadata.get("picture") is picture:
+            layer.affine = to_world
+        else:
+            self._layers.remove(SLIDE)
+            units = [place.units[axis] for axis in place.yx]
+            layer = self._layers.add_picture(SLIDE, picture, affine=to_world, units=units)
+            layer.metadata["picture"] = picture
+        if not self.is_aligning:
+            self._layers.remove(SLIDE_MARKS, SPECIMEN_MARKS)
+            return
+        own = [*slide.pairs[:, 0], *([] if self._first is None else [self._first])]
+        moved = slide.pairs[:, 1] @ matrix[:2, :2].T + matrix[:2, 2]
+        for role, points in ((SLIDE_MARKS, moved), (SPECIMEN_MARKS, own)):
+            crosses = _crosses(np.reshape(points, (-1, 2)) + 0.5, max(shape) / 50)
+            show_lines(self._layers, role, place, crosses, plane, "#00e5ff")
+
+
+def _crosses(points: Array, arm: float) -> Array:
+    steps = np.broadcast_to(arm * np.eye(2), (len(points), 2, 2))
+    return np.stack([points[:, None] - steps, 2 * steps], axis=2).reshape(-1, 2, 2)

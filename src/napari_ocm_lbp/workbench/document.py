@@ -1,0 +1,224 @@
+"""The study being edited. Every edit is saved at once, and none is lost."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from psygnal import Signal
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import Annotation, means_excluded
+from napari_ocm_lbp.learning.table import kind_named
+from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES, find_class, with_classes
+from napari_ocm_lbp.study.editing import save_as
+from napari_ocm_lbp.study.revisions import ChangedOnDiskError
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.texture.feature_text import parse_features
+from napari_ocm_lbp.workbench.drafts import is_draft, new_draft
+
+TEMPLATES = {"ocm": OCM_CLASSES, "nbi": NBI_CLASSES}
+
+
+class Document:
+    """A study and its edits. A wrong edit raises ``InputError`` and changes nothing."""
+
+    changed = Signal()
+    warned = Signal(str)
+
+    def __init__(self) -> None:
+        self.study = Study(new_draft(), classes=OCM_CLASSES)
+        self.revision = 0
+        """Rises with every edit."""
+        self.annotation_edits: Counter[str | None] = Counter()
+        self.is_frozen = False
+        """While a job rewrites the study's files."""
+        self._is_edited = self._has_unsaved_windows = False
+
+    @property
+    def is_draft(self) -> bool:
+        return is_draft(self.study.folder)
+
+    def take(self, study: Study) -> None:
+        """Go on with another study, which is not written to until it is edited."""
+        self.study = replace(study, classes=study.classes or TEMPLATES[study.settings.kind])
+        self._is_edited = self._has_unsaved_windows = False
+        self.revision += 1
+
+    def commit(self, save: Callable[[Study], Study]) -> None:
+        """Make an edit that saves itself. Where it must not or cannot, go on in a draft."""
+        self._save(save)
+        self.revision += 1
+        self.changed.emit()
+
+    def check_thawed(self) -> None:
+        if self.is_frozen:
+            raise InputError("The study is being saved. Try again in a moment.")
+
+    def _save(self, save: Callable[[Study], Study]) -> None:
+        self.check_thawed()
+        try:
+            study = save(self.study)
+            self.study = study.save() if self._has_unsaved_windows else study
+        except InputError as error:
+            is_foreign = isinstance(error, ChangedOnDiskError)
+            if not is_foreign and not isinstance(error.__cause__, OSError):
+                raise
+            old, self.study = self.study.folder, save(save_as(self.study, new_draft()))
+            cause = "was changed by someone else" if is_foreign else "cannot be written to"
+            self.warned.emit(
+                f"{old} {cause}, and stays as it is. Your work goes on in a draft: "
+                "keep it with Save as, or open the study again."
+            )
+        self._is_edited, self._has_unsaved_windows = True, False
+
+    def pin_windows(self, block: int, stride: int) -> None:
+        """Keep the block and stride that were chosen, so that new images do not shift them."""
+        settings = replace(self.study.settings, block=block, stride=stride)
+        if settings != self.study.settings and not self.is_frozen:
+            self.study, self._has_unsaved_windows = replace(self.study, settings=settings), True
+            if self._is_edited:
+                self._save(lambda study: study)
+
+    def configure(self, **settings: Any) -> None:
+        """Change fields of ``Settings``. An unmarked study gets its new kind's classes."""
+        old, classes = self.study.settings, self.study.classes
+        if settings.get("classifier", old.classifier) != old.classifier:
+            settings.setdefault("classifier_options", {})
+        if "block" in settings:
+            settings.setdefault("stride", None)
+        new = replace(old, **settings)
+        if new == old:
+            return
+        _check_method(new)
+        is_unused = not any(row.label or row.annotation for row in self.study.rows)
+        if is_unused and classes == TEMPLATES[old.kind]:
+            classes = TEMPLATES[new.kind]
+        self._replace(settings=new, classes=classes)
+
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        """Add the rows whose image and plane are not in the study yet."""
+
+        def add(study: Study) -> Study:
+            added = list(study.rows)
+            known = {source_of(row) for row in added}
+            for row in rows:
+                row = replace(row, image=study.relative(self.study.path_of(row.image)))
+                if source_of(row) not in known:
+                    known.add(source_of(row))
+                    added.append(row)
+            return replace(study, rows=tuple(added)).save()
+
+        rows = list(rows)
+        self.commit(add)
+
+    def remove_rows(self, indices: Iterable[int]) -> None:
+        """Take rows out of the table. Their files stay."""
+        gone = set(indices)
+        self._edit_rows(lambda rows: [row for i, row in enumerate(rows) if i not in gone])
+
+    def edit_row(self, index: int, **cells: Any) -> None:
+        """Change cells of a row. A diagnosis goes to all the rows of its specimen."""
+        row = replace(self.study.rows[index], **cells)
+        specimen = self.study.specimen_of(row)
+
+        def edited(at: int, other: Row) -> Row:
+            if "diagnosis" in cells and self.study.specimen_of(other) == specimen:
+                other = replace(other, diagnosis=row.diagnosis)
+            if "specimen" in cells and (other.image, other.plane) == (row.image, row.plane):
+                other = replace(other, specimen=row.specimen)
+            return replace(other, **cells) if at == index else other
+
+        self._edit_rows(lambda rows: [edited(*pair) for pair in enumerate(rows)])
+
+    def name_specimens(self, pattern: str) -> None:
+        """Take every row's specimen from its file name; see ``specimen_names``."""
+        names = specimen_names(self.study.rows, pattern)
+        self._edit_rows(
+            lambda rows: [replace(r, specimen=name) for r, name in zip(rows, names, strict=True)]
+        )
+
+    def locate(self, index: int, path: str | os.PathLike[str]) -> None:
+        """Point a row at its image's new place, and find the images that moved with it."""
+        old, new = self.study.path_of(self.study.rows[index].image), Path(path).absolute()
+        moves = [(old, new), (old.parent, new.parent)]
+        while moves[-1][0].name and moves[-1][0].name == moves[-1][1].name:
+            moves.append((moves[-1][0].parent, moves[-1][1].parent))
+
+        def found(row: Row) -> Row:
+            was = self.study.path_of(row.image)
+            for before, after in moves if was == old or not was.exists() else ():
+                if was.is_relative_to(before) and (now := after / was.relative_to(before)).exists():
+                    return replace(row, image=now.as_posix())
+            return row
+
+        def relocate(study: Study) -> Study:
+            rows = [found(row) for row in study.rows]
+            rows = [replace(row, image=study.relative(study.path_of(row.image))) for row in rows]
+            return replace(study, rows=tuple(rows)).save()
+
+        self.commit(relocate)
+
+    def store_annotation(self, index: int, annotation: Annotation) -> None:
+        def store(study: Study) -> Study:
+            study = study.store_annotation(index, annotation)
+            self.annotation_edits[study.rows[index].annotation] += 1
+            return study
+
+        self.commit(store)
+
+    def add_class(self, name: str) -> None:
+        if not name.strip() or means_excluded(name) or find_class(self.study.classes, name):
+            raise InputError(f"'{name}' cannot name a new class. Choose another name.")
+        self._replace(classes=with_classes(self.study.classes, [name]))
+
+    def edit_class(self, name: str, **fields: Any) -> None:
+        """Change a class's ``color``, ``role``, ``merge_into`` or ``description``."""
+        if (tissue := find_class(self.study.classes, name)) is None:
+            raise InputError(f"The study has no class '{name}'.")
+        classes = [replace(c, **fields) if c is tissue else c for c in self.study.classes]
+        self._replace(classes=tuple(classes))
+
+    def _replace(self, **fields: Any) -> None:
+        self.commit(lambda study: replace(study, **fields).save())
+
+    def _edit_rows(self, edit: Callable[[Sequence[Row]], Sequence[Row]]) -> None:
+        self.commit(lambda study: replace(study, rows=tuple(edit(study.rows))).save())
+
+
+def source_of(row: Row) -> tuple[object, ...]:
+    """What tells one plane of one file from another."""
+    return row.image, row.dataset, row.channel, row.tiles, row.plane
+
+
+def specimen_names(rows: Sequence[Row], pattern: str) -> list[str]:
+    """Each row's specimen by a pattern such as ``{specimen}_*``, where ``*`` is any text.
+
+    It is matched with the file's name less its extension; ``{specimen}/*`` takes the folder's.
+    """
+    if pattern.count("{specimen}") != 1 or pattern.count("*") > 4:
+        raise InputError("The pattern needs {specimen} once and at most four *: {specimen}_*")
+    parts = {"{specimen}": "([^/]+?)", "*": "[^/]*?"}
+    pieces = re.split(r"(\{specimen\}|\*)", pattern.strip().replace("\\", "/"))
+    rule = re.compile("".join(parts.get(piece) or re.escape(piece) for piece in pieces), re.I)
+    names = []
+    for row in rows:
+        path = PurePosixPath(*PurePosixPath(row.image).parts[-1 - pattern.count("/") :])
+        match = rule.fullmatch(str(path.parent / path.stem)) or rule.fullmatch(str(path))
+        if not match:
+            raise InputError(f"{path}: does not fit the pattern {pattern}.")
+        names.append(match[1])
+    return names
+
+
+def _check_method(settings: Settings) -> None:
+
+    if settings.features not in (None, "auto"):
+        parse_features(settings.features)
+    if settings.classifier not in (None, "auto"):
+        kind_named(settings.classifier).settings(settings.classifier_options)

@@ -1,0 +1,64 @@
+"""Work begun without a folder: ordinary studies, kept where they can be found after a crash."""
+
+import os
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+from uuid import uuid4
+
+import platformdirs
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.progress import track
+from napari_ocm_lbp.study.editing import save_as
+from napari_ocm_lbp.study.study import Study
+
+_PATH_COLUMNS = ("image", "annotation", "histology", "histology_points")
+
+
+def drafts_folder() -> Path:
+    """Where drafts are kept. ``OCM_LBP_DRAFTS`` moves it."""
+    usual = Path(platformdirs.user_data_dir("napari-ocm-lbp", False)) / "drafts"
+    return Path(os.environ.get("OCM_LBP_DRAFTS") or usual).absolute()
+
+
+def new_draft(kind: str = "draft") -> Path:
+    """A folder that does not exist yet."""
+    return drafts_folder() / f"{kind} {time.strftime('%Y-%m-%d %H.%M')} {uuid4().hex[:4]}"
+
+
+def is_draft(folder: Path) -> bool:
+    return folder.parent == drafts_folder()
+
+
+def list_drafts() -> list[Path]:
+    """Newest first."""
+    tables = drafts_folder().glob("*/study.csv")
+    return [table.parent for table in sorted(tables, key=lambda t: -t.stat().st_mtime_ns)]
+
+
+def move_study(study: Study, folder: Path) -> Study:
+    """Save the study in another folder. A draft takes its files along, and is then removed."""
+    folder = folder.expanduser().absolute()
+    if folder.is_relative_to(drafts_folder()):
+        raise InputError(f"{folder}: is among the drafts. Choose a folder of your own.")
+    if any((folder / name).exists() for name in ("study.csv", "classes.csv", "settings.toml")):
+        raise InputError(f"{folder}: already holds a study. Choose another folder.")
+    if not is_draft(study.folder):
+        return save_as(study, folder)
+    moved = Study(folder, study.rows, study.classes, study.settings)
+    named = {getattr(row, column) for row in study.rows for column in _PATH_COLUMNS} - {None}
+    files = [file for file in named if not Path(file).is_absolute()]
+    if taken := [file for file in files if moved.path_of(file).exists()]:
+        raise InputError(f"{moved.path_of(taken[0])}: already exists. Choose another folder.")
+    for file in track([file for file in files if study.path_of(file).is_file()], "Saving"):
+        with study.path_of(file).open("rb") as source, replacing(moved.path_of(file)) as target:
+            shutil.copyfileobj(source, target)
+        if file.startswith("annotations/"):
+            moved.revisions.note(moved.path_of(file))
+    rows = [replace(row, image=moved.relative(moved.path_of(row.image))) for row in moved.rows]
+    moved = replace(moved, rows=tuple(rows)).save()
+    shutil.rmtree(study.folder, ignore_errors=True)
+    return moved

@@ -1,0 +1,162 @@
+"""The session in words: what to do next, and what the map says."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_ocm_lbp.files.annotation import Mask
+from napari_ocm_lbp.learning.table import kind_named
+from napari_ocm_lbp.mapping.verdict import to_log_odds
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.workbench.learner import LANES
+from napari_ocm_lbp.workbench.session import Session
+
+if TYPE_CHECKING:
+    from napari_ocm_lbp.mapping.tissue_map import TissueMap
+
+
+def next_step(session: Session) -> str:
+    """One sentence that holds in the present state."""
+    learner, view, study = session.learner, session.view, session.study
+    if view is None:
+        if session.is_loading:
+            return "Opening…"
+        if learner.origin == "loaded":
+            return "The model is loaded. Open an image to map it."
+        if study.rows:
+            return "Click an image in Study. If it is missing, press Locate."
+        return "Add an image, open a study, or try the sample."
+    if learner.mapped and learner.mapped.refusal:
+        return f"No map. {learner.mapped.refusal}"
+    if learner.origin == "loaded":
+        return "The loaded model maps this image; strokes do not change it. See Results."
+    if learner.model is None:
+        return _first_steps(session)
+    if learner.is_stale and not session.jobs.is_busy(*LANES, "train"):
+        return "The map is out of date. Press Train in Model."
+    specimens = {batch.specimen for batch in learner.gathered.batches} if learner.gathered else ()
+    if len(specimens) < 2:
+        return "Paint where the map is wrong. Then add more specimens in Study."
+    if session.results.evaluation is None or session.results.is_evaluation_stale:
+        paint = "Step through the images" if view.lock else "Paint where the map is wrong"
+        return f"{paint}, then press Validate in Results."
+    if session.document.is_draft:
+        return "Keep this work with Save as in Study, and save the model in Model."
+    return "Save the model in Model, or map many images in Results."
+
+
+def _first_steps(session: Session) -> str:
+    gathered, study = session.learner.gathered, session.study
+    counts = gathered.class_counts if gathered else ()
+    painted = [c.name for c, count in zip(study.classes, counts, strict=False) if count]
+    is_marked = any(row.label or row.annotation for row in study.rows)
+    if session.jobs.is_busy(*LANES, "train") and is_marked and len(painted) != 1:
+        return "The first map is on its way. You can paint meanwhile."
+    if len(painted) > 1 or (is_marked and gathered is None):
+        return "Press Train in Model to get a map."
+    if painted:
+        return f"Only {painted[0]} is marked so far. Paint a second class to get a map."
+    return "In Annotate, pick a class and paint a stroke on it. Two classes give a map."
+
+
+def annotation_note(session: Session) -> str:
+    """What is particular about painting on the image on show."""
+    view = session.view
+    if view is None:
+        return ""
+    if view.lock:
+        return view.lock
+    if view.index is None:
+        return "This image or slice is not in the study. Painting on it adds it."
+    if view.canvas.strokes:
+        return ""
+    note = "This annotation marks whole areas, so correct it by areas, not by thin strokes."
+    if isinstance(view.annotation, Mask) and view.annotation.labels.size > view.canvas.labels.size:
+        note += " It is edited at a lower resolution."
+    return f"{note} An imported file stays as it is."
+
+
+def model_summary(session: Session) -> str:
+    learner, model = session.learner, session.model
+    if model is None:
+        return "There is no model yet."
+    file = session.results.model_file
+    origin = {
+        "live": "Live model",
+        "finished": "Finished model",
+        "loaded": f"Loaded from {file.name if file else 'a file'}",
+    }[learner.origin]
+    features = model.features if len(model.features) < 40 else "custom features"
+    title = kind_named(model.classifier.name).title.lower()
+    lines = [f"{origin}: {title} on {features}, block {model.block} px."]
+    if learner.origin == "live" and model.has_verdict:
+        lines.append("Its threshold is 0.5 until Train or Save fits one on held-out specimens.")
+    summary = model.training.get("summary", ())
+    return "\n".join([*lines, *([summary] if isinstance(summary, str) else map(str, summary))])
+
+
+def row_status(session: Session, row: Row) -> str:
+    gathered = session.learner.gathered
+    if gathered and row in gathered.problems:
+        return "missing" if gathered.problems[row].endswith("is missing.") else "error"
+    if not (row.label or row.annotation):
+        return "to do"
+    return (
+        "empty" if gathered and row in gathered.counts and not gathered.counts[row].any() else "ok"
+    )
+
+
+def verdict_text(tissue: TissueMap) -> tuple[str, str]:
+    """A headline, and what it rests on."""
+    if tissue.verdict is None:
+        return "No verdict", "That needs samples of a class with the role tumor, and of another."
+    if tissue.verdict == "inconclusive":
+        return "Inconclusive", tissue.reason or ""
+    basis = f"Score {tissue.score:.2f}, threshold {tissue.threshold:.2f}."
+    if tissue.grades is None:
+        count = int(tissue.foci.max())
+        area = f", {area_text(tissue, tissue.area_of(tissue.foci > 0))}" if count else ""
+        basis += f" {count or 'No'} {'foci' if count > 1 else 'focus'}{area}."
+    return tissue.verdict.capitalize(), basis
+
+
+def area_text(tissue: TissueMap, area: float) -> str:
+    from napari_ocm_lbp.reports import overview_picture
+
+    return overview_picture.area_text(area, tissue.area_unit)
+
+
+def cell_text(tissue: TissueMap, cell: tuple[int, int]) -> str:
+    """A cell's class and probability."""
+    if not (label := tissue.labels[cell]):
+        return "Not mapped: too few valid pixels"
+    text = f"{tissue.classes[label - 1]} {tissue.probabilities[cell][label - 1]:.0%}"
+    if tissue.has_verdict:
+        roles = np.array([each.role == "tumor" for each in tissue.tissue_classes])
+        text += f" · tumor {tissue.probabilities[cell][roles].sum():.0%}"
+    return text + (" · unfamiliar" if tissue.unfamiliar[cell] else "")
+
+
+def legend_rows(tissue: TissueMap) -> list[tuple[str, str, str]]:
+    """The color, name and area of each class and, if there are any, of the unfamiliar cells."""
+    from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
+
+    rows = [(c.color, c.name, tissue.areas[c.name]) for c in tissue.tissue_classes]
+    if tissue.unfamiliar.any():
+        rows.append((UNFAMILIAR_COLOR, "unlike the training", tissue.area_of(tissue.unfamiliar)))
+    return [(color, name, area_text(tissue, area)) for color, name, area in rows]
+
+
+def stack_text(maps: Sequence[TissueMap], threshold: float | None) -> str:
+    """Each slice has its own verdict; none is drawn from them all."""
+    if not maps or not maps[0].has_verdict:
+        return f"All {len(maps)} slices are mapped." if maps else ""
+    at = maps[0].threshold_log_odds if threshold is None else to_log_odds(threshold)
+    found = Counter(each.evidence.verdict(at) for each in maps if each.evidence)
+    highest = max(range(len(maps)), key=lambda plane: maps[plane].score or 0)
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in found.items())
+    return f"Slices: {counts}. Slice {highest} scores highest."

@@ -1,0 +1,49 @@
+"""An H&E image beside a specimen, and the map from its pixels to the specimen's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.files.point_pairs import read_point_pairs
+from napari_ocm_lbp.files.reading import read_image
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench.view import Picture
+
+
+@dataclass(frozen=True, eq=False)
+class Histology:
+    picture: Picture
+    pairs: Array
+    """(pairs, 2, 2): the (y, x) of a place in the specimen, then in the H&E image."""
+
+    @classmethod
+    def load(cls, study: Study, row: Row) -> "Histology":
+        picture = Picture.of(read_image(study.path_of(row.histology or "")).select())
+        points = row.histology_points
+        return cls(
+            picture, read_point_pairs(study.path_of(points)) if points else np.zeros((0, 2, 2))
+        )
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether there are three pairs or more, which do not lie on one line."""
+        if len(self.pairs) < 3:
+            return False
+        spread = np.linalg.svd((self.pairs - self.pairs.mean(0)).swapaxes(0, 1), compute_uv=False)
+        return bool((spread[:, 1] > 0.02 * spread[:, 0]).all())
+
+    def to_specimen(self, shape: Shape) -> Array:
+        """The 3 x 3 affine matrix of least squares; until aligned, one that fits ``shape``."""
+        if not self.is_aligned:
+            zoom = min(np.divide(shape, self.picture.stack.shape))
+            return np.diag([zoom, zoom, 1])
+        specimen, slide = (np.insert(self.pairs[:, side], 2, 1, axis=1) for side in (0, 1))
+        return np.vstack([np.linalg.lstsq(slide, specimen[:, :2])[0].T, [0, 0, 1]])
+
+    def misfit(self, shape: Shape) -> float:
+        """The largest distance that is left within a pair, in the specimen's pixels."""
+        matrix = self.to_specimen(shape)
+        moved = self.pairs[:, 1] @ matrix[:2, :2].T + matrix[:2, 2]
+        return float(np.linalg.norm(moved - self.pairs[:, 0], axis=1).max(initial=0))

@@ -1,0 +1,165 @@
+"""Background work: progress, cancelling, errors and stale answers, in one place."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from psygnal import Signal
+
+from napari_ocm_lbp.errors import Cancelled
+from napari_ocm_lbp.progress import reporting_to
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What to show of running work. ``total`` is 0 where it is unknown."""
+
+    label: str
+    done: int
+    total: int
+    seconds: float
+
+
+@dataclass(eq=False)
+class _Job:
+    label: str
+    work: Callable[[], Any]
+    done: Callable[[Any], object]
+    tell: Callable[[str], None]
+    cancellable: bool
+    cancelled: bool = False
+    started: float = field(default_factory=time.monotonic)
+    loops: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    def advance(self, label: str, done: int, total: int) -> None:
+        if self.cancelled:
+            raise Cancelled
+        if done < total > 1:
+            self.loops[label] = done, total
+        else:
+            self.loops.pop(label, None)
+
+
+class Jobs:
+    """Runs one job at a time in each named lane, and keeps only the newest one waiting.
+
+    Answers, notices and errors reach the thread that calls ``deliver`` or ``wait``, so nothing
+    else needs a lock. ``wake`` is called from any thread when there is something to deliver.
+    """
+
+    changed = Signal()
+    told = Signal(str)
+    failed = Signal(Exception)
+
+    def __init__(self) -> None:
+        self.wake: Callable[[], None] = lambda: None
+        self._inbox: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._running: dict[str, _Job] = {}
+        self._waiting: dict[str, _Job] = {}
+        self._errors: list[Exception] | None = None
+
+    def submit(
+        self,
+        lane: str,
+        label: str,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        *,
+        interrupt: bool = True,
+        cancellable: bool = True,
+    ) -> None:
+        """Run ``work`` on a thread, then ``done``. ``interrupt`` drops the lane's running job."""
+        if interrupt:
+            self._drop(lane)
+        self._waiting[lane] = _Job(label, work, done, self._tell, cancellable)
+        self._start(lane)
+        self.changed.emit()
+
+    def cancel(self, *lanes: str) -> None:
+        """Stop these lanes, or all. Work that cannot stop at once runs out unheard."""
+        for lane in lanes or list(self._running):
+            self._drop(lane)
+        self.changed.emit()
+
+    def is_busy(self, *lanes: str) -> bool:
+        """Whether an answer is still to come from these lanes, or from any."""
+        return bool(self._wanted(lanes))
+
+    @property
+    def progress(self) -> Progress | None:
+        """The outermost loop of the oldest job."""
+        job = min(self._wanted(()), key=lambda job: job.started, default=None)
+        if job is None:
+            return None
+        label, (done, total) = next(iter(job.loops.copy().items()), (job.label, (0, 0)))
+        return Progress(label, done, total, time.monotonic() - job.started)
+
+    def deliver(self) -> None:
+        """Hand over all that has arrived."""
+        while not self._inbox.empty():
+            self._inbox.get()()
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Deliver until all work is done, and raise the first error that it met."""
+        end = None if timeout is None else time.monotonic() + timeout
+        errors = self._errors = []
+        try:
+            while self.is_busy():
+                self._inbox.get(timeout=end and max(0, end - time.monotonic()))()
+        except Empty:
+            raise TimeoutError(f"Still at work after {timeout} s: {self.progress}") from None
+        finally:
+            self._errors = None
+        if errors:
+            raise errors[0]
+
+    def fail(self, error: Exception) -> None:
+        """Report an error, as a job's own are."""
+        if self._errors is not None:
+            self._errors.append(error)
+        self.failed.emit(error)
+
+    def _wanted(self, lanes: tuple[str, ...]) -> list[_Job]:
+        jobs = (*self._running.items(), *self._waiting.items())
+        return [job for lane, job in jobs if not job.cancelled and (lane in lanes or not lanes)]
+
+    def _drop(self, lane: str) -> None:
+        self._waiting.pop(lane, None)
+        if job := self._running.get(lane):
+            job.cancelled = job.cancellable
+
+    def _start(self, lane: str) -> None:
+        if lane not in self._running and (job := self._waiting.pop(lane, None)):
+            self._running[lane] = job
+            threading.Thread(target=self._run, args=(lane, job), name=lane, daemon=True).start()
+
+    def _run(self, lane: str, job: _Job) -> None:
+        try:
+            with reporting_to(job):
+                outcome = partial(job.done, job.work())
+        except Exception as error:  # noqa: BLE001 (handed to the owner's thread)
+            outcome = partial(self.fail, error)
+        self._post(partial(self._finish, lane, job, outcome))
+
+    def _finish(self, lane: str, job: _Job, outcome: Callable[[], object]) -> None:
+        del self._running[lane]
+        self._start(lane)
+        try:
+            if not job.cancelled:
+                outcome()
+        except Exception as error:  # noqa: BLE001 (reported like the work's own)
+            self.fail(error)
+        self.changed.emit()
+
+    def _tell(self, message: str) -> None:
+        self._post(partial(self.told.emit, message))
+
+    def _post(self, call: Callable[[], object]) -> None:
+        self._inbox.put(call)
+        self.wake()

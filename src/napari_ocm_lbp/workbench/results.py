@@ -1,0 +1,234 @@
+"""What is made of a study and its model: finished models, validations, exports and batches."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.progress import track
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench.document import Document, source_of
+from napari_ocm_lbp.workbench.jobs import Jobs
+from napari_ocm_lbp.workbench.learner import Learner
+from napari_ocm_lbp.workbench.view import View
+
+if TYPE_CHECKING:
+    from napari_ocm_lbp.batch.summary import Summary
+    from napari_ocm_lbp.mapping.model import Model
+    from napari_ocm_lbp.mapping.tissue_map import TissueMap
+    from napari_ocm_lbp.validation.evaluation import Evaluation
+
+T = TypeVar("T")
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class StackMaps:
+    """A model's map of every slice."""
+
+    stack: Image
+    model: Model
+    maps: tuple[TissueMap, ...]
+
+
+class Results:
+    """Each method starts a job. Whatever leaves the session comes from a finished model."""
+
+    def __init__(self, document: Document, learner: Learner, jobs: Jobs) -> None:
+        self._document, self._learner, self._jobs = document, learner, jobs
+        self.threshold: float | None = None
+        """For the map on show and its export; None is the model's own."""
+        self.evaluation: Evaluation | None = None
+        self.summary: Summary | None = None
+        self.report: Path | None = None
+        self.model_file: Path | None = None
+        """Of the loaded model."""
+        self._evaluated_revision = -1
+        self._stack_maps: StackMaps | None = None
+        self._at_threshold: tuple[TissueMap, float, TissueMap] | None = None
+
+    def forget(self) -> None:
+        self.threshold = self.evaluation = self.summary = self.report = self._stack_maps = None
+
+    @property
+    def tissue(self) -> TissueMap | None:
+        tissue = self._learner.mapped.tissue if self._learner.mapped else None
+        if tissue is None or self.threshold is None:
+            return tissue
+        if not (self._at_threshold and self._at_threshold[:2] == (tissue, self.threshold)):
+            self._at_threshold = tissue, self.threshold, tissue.with_threshold(self.threshold)
+        return self._at_threshold[2]
+
+    def set_threshold(self, threshold: float | None) -> None:
+        """Move the foci and the verdict of the map on show. The model keeps its own threshold."""
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"The threshold must be from 0 to 1, not {threshold}.")
+        self.threshold = threshold
+        self._learner.changed.emit()
+
+    def stack_maps(self, view: View | None) -> tuple[TissueMap, ...]:
+        """The maps of all the view's slices, while they are those of the model in use."""
+        found = self._stack_maps
+        is_ours = found and view and found.stack is view.picture.stack
+        return found.maps if found and is_ours and found.model is self._learner.model else ()
+
+    @property
+    def is_evaluation_stale(self) -> bool:
+        return self._evaluated_revision != self._document.revision
+
+    def train(self) -> None:
+        """Train a finished model, with a threshold and bounds from held-out specimens."""
+        self._with_finished("train", "Training", lambda model: None, lambda _: None, anew=True)
+
+    def save_model(self, path: PathLike) -> None:
+        file = Path(path) if Path(path).suffix == ".ocmlbp" else Path(f"{path}.ocmlbp")
+        told = partial(self._tell, f"Saved the model as {file}.")
+        self._with_finished("save", "Saving the model", lambda model: model.save(file), told)
+
+    def load_model(self, path: PathLike) -> None:
+        """Map with a saved model, and stop live training so that it stays."""
+
+        def work() -> Model:
+            from napari_ocm_lbp.mapping.model import Model
+
+            return Model.load(path)
+
+        def use(model: Model) -> None:
+            self.model_file, self.threshold = Path(path), None
+            self._learner.use(model, "loaded")
+
+        self._jobs.cancel("train")
+        self._jobs.submit("model", "Loading the model", work, use)
+
+    def validate(self, **options: Any) -> None:
+        """Hold out specimens; or, for a loaded model, test that model on the study."""
+        study, revision = self._document.study, self._document.revision
+        if self._learner.origin == "loaded":
+            options.setdefault("model", self._learner.model)
+
+        def work() -> Evaluation:
+            from napari_ocm_lbp.validation.evaluation import evaluate
+
+            return evaluate(study, **options)
+
+        def keep(evaluation: Evaluation) -> None:
+            self.evaluation, self._evaluated_revision, self.report = evaluation, revision, None
+
+        self._jobs.submit("validate", "Validating", work, keep)
+
+    def write_report(self, folder: PathLike, then: Callable[[Path], object] | None = None) -> None:
+        """Write the last validation's ``report.html``, tables and plots."""
+        if (evaluation := self.evaluation) is None:
+            raise InputError("Validate first.")
+
+        def work() -> Path:
+            from napari_ocm_lbp.reports.report import write_report
+
+            return write_report(evaluation, Path(folder))
+
+        def keep(page: Path) -> None:
+            self.report = page
+            self._tell(f"Wrote {page}.")
+            if then:
+                then(page)
+
+        self._jobs.submit("report", "Writing the report", work, keep)
+
+    def export_into(self, parent: PathLike) -> None:
+        """``export`` to a subfolder named after the image, so that no map replaces another's."""
+        view = self._learner.mapped.view if self._learner.mapped else None
+        name = re.sub(r"[^\w-]+", "_", view.title if view else "")
+        names = (f"{name}-{number}" if number > 1 else name for number in count(1))
+        self.export(next(Path(parent, each) for each in names if not Path(parent, each).exists()))
+
+    def export(self, folder: PathLike) -> None:
+        """Write the map on show, just as it is, in the formats of ``ocm-lbp predict``."""
+        mapped, tissue = self._learner.mapped, self.tissue
+        if mapped is None or tissue is None:
+            raise InputError("There is no map to export yet.")
+        model = replace(mapped.model, threshold_log_odds=tissue.threshold_log_odds)
+        drawn = mapped.view.annotation if isinstance(mapped.view.annotation, tuple) else ()
+        regions = [region for region in drawn if not region.is_excluded]
+
+        def work() -> None:
+            from napari_ocm_lbp.batch.exports import export_map
+
+            export_map(folder, mapped.view.image, tissue, model, regions)
+
+        self._jobs.submit(
+            "export", "Exporting", work, partial(self._tell, f"Exported to {folder}.")
+        )
+
+    def run_batch(self, inputs: Sequence[PathLike | Study], out: PathLike) -> None:
+        """Map files, folders or studies as ``ocm-lbp predict`` does."""
+        resample = self._learner.resample
+
+        def work(model: Model) -> Summary:
+            from napari_ocm_lbp.batch.predicting import predict_many
+
+            return predict_many(model, inputs, out, resample=resample)
+
+        self._with_finished("batch", "Mapping images", work, partial(setattr, self, "summary"))
+
+    def map_stack(self) -> None:
+        """Map each slice of the image on show, by itself."""
+        mapped, study, resample = self._learner.mapped, self._document.study, self._learner.resample
+        if mapped is None or mapped.tissue is None:
+            raise InputError("Map one slice first.")
+        stack, model, file = (
+            mapped.view.picture.stack,
+            mapped.model,
+            source_of(mapped.view.row)[:-1],
+        )
+        rows = {row.plane: row for row in study.rows if source_of(row)[:-1] == file}
+
+        def map_plane(plane: int) -> TissueMap:
+            from napari_ocm_lbp.workbench.live import judged
+
+            annotation = study.annotation(rows[plane], stack.shape) if plane in rows else None
+            image = stack.select(plane=plane)
+            return judged(model.predict(image, annotation=annotation, resample=resample))
+
+        def work() -> StackMaps:
+            planes = track(range(stack.plane_count), "Mapping slices")
+            return StackMaps(stack, model, tuple(map(map_plane, planes)))
+
+        self._jobs.submit("stack", "Mapping slices", work, partial(setattr, self, "_stack_maps"))
+
+    def _with_finished(
+        self,
+        lane: str,
+        label: str,
+        work: Callable[[Model], T],
+        done: Callable[[T], object],
+        anew: bool = False,
+    ) -> None:
+        learner, study, revision = self._learner, self._document.study, self._document.revision
+        is_finished = learner.origin != "live" and learner.is_trained and not anew
+        ready, before = learner.model if is_finished else None, learner.model
+
+        def finish_and_work() -> tuple[Model, T]:
+            from napari_ocm_lbp.validation.training import train
+
+            model = ready or train(study)
+            return model, work(model)
+
+        def use(outcome: tuple[Model, T]) -> None:
+            is_overtaken = learner.live and revision != self._document.revision
+            was_loaded_since = learner.origin == "loaded" and learner.model is not before
+            if ready is None and not is_overtaken and not was_loaded_since:
+                learner.use(outcome[0], "finished", revision)
+            done(outcome[1])
+
+        self._jobs.submit(lane, label, finish_and_work, use)
+
+    def _tell(self, text: str, _: object = None) -> None:
+        self._jobs.told.emit(text)

@@ -1,0 +1,166 @@
+"""A study's samples, kept so that a stroke redoes one row and one specimen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import Mask
+from napari_ocm_lbp.learning.batch import Batch
+from napari_ocm_lbp.progress import tell, track, track_stream
+from napari_ocm_lbp.study.extraction import Extraction
+from napari_ocm_lbp.study.image_samples import ImageSamples, sample_image
+from napari_ocm_lbp.study.prepared import Cells, PreparedImage, exclusion_of
+from napari_ocm_lbp.study.profile import Header, Profile
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.samples import SMALL_IMAGE, StudySamples, extraction_for, sample_row
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.validation.batches import specimen_batch
+from napari_ocm_lbp.workbench.document import source_of
+from napari_ocm_lbp.workbench.view import View
+from napari_ocm_lbp.workers import map_on_threads
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    """What a study offers for training."""
+
+    extraction: Extraction
+    samples: StudySamples | None
+    batches: tuple[Batch, ...]
+    counts: Mapping[Row, Array]
+    """Each annotated row's samples in each class."""
+    problems: Mapping[Row, str]
+    """Why a row cannot be used."""
+
+    @property
+    def class_counts(self) -> Array:
+        return np.sum([*self.counts.values()], axis=0, dtype=int) if self.counts else np.zeros(0)
+
+
+class Sampler:
+    """Remembers samples, batches, and the cells of the image on show. For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._headers: dict[object, Header | InputError] = {}
+        self._samples: dict[object, ImageSamples | InputError] = {}
+        self._batches: dict[object, Batch] = {}
+        self._counted: tuple[PreparedImage, Cells] | None = None
+
+    def count(self, prepared: PreparedImage) -> tuple[PreparedImage, Cells]:
+        """An equal image that has been counted, and its cells."""
+        if self._counted is None or not _are_alike(self._counted[0], prepared):
+            self._counted = None
+            self._counted = prepared, prepared.cells()
+        return self._counted
+
+    def count_view(self, view: View, extraction: Extraction) -> tuple[PreparedImage, Cells]:
+        excluded = exclusion_of(view.annotation, view.image.shape)
+        return self.count(PreparedImage(view.image, extraction, excluded))
+
+    def gather(self, study: Study, edits: Mapping[str | None, int], view: View | None) -> Gathered:
+        """Sample what has changed. ``edits`` counts the saves of each annotation file."""
+        problems = {
+            row: f"{row.image} is missing."
+            for row in study.rows
+            if not study.path_of(row.image).exists()
+        }
+        marked = [row for row in study.rows if row.label or row.annotation]
+        headers = self._read_headers(study, [r for r in marked if r not in problems], problems)
+        if headers:
+            extraction = extraction_for(replace(study, rows=tuple(headers)), [*headers.values()])
+        else:
+            extraction = Extraction.of(study.settings, [view.image.shape if view else (2500, 2500)])
+        settings = study.settings
+        shared = extraction, settings.kind, settings.min_confidence, settings.weight_by_confidence
+        keys = {
+            row: (shared, source_of(row), row.label, row.confidence, row.annotation, edits.get(row.annotation))
+            for row in headers
+        }
+        self._sample(study, extraction, keys, headers, view)
+        images, members = [], dict[str, list[tuple[object, ImageSamples]]]()
+        for row, key in keys.items():
+            if isinstance(found := self._samples[key], InputError):
+                problems[row] = str(found)
+                continue
+            images.append(replace(found, row=row, specimen=study.specimen_of(row)))
+            members.setdefault(images[-1].specimen, []).append((key, images[-1]))
+        counts = {
+            image.row: np.bincount(image.labels[image.trainable], minlength=len(study.classes))
+            for image in images
+        }
+        samples = None
+        if images:
+            profile = Profile.of([headers[image.row] for image in images], extraction)
+            samples = StudySamples(study, extraction, profile, tuple(images))
+        return Gathered(extraction, samples, self._batch(members, settings.seed), counts, problems)
+
+    def _read_headers(
+        self, study: Study, rows: list[Row], problems: dict[Row, str]
+    ) -> dict[Row, Header]:
+        headers = {}
+        for row in track(rows, "Opening images"):
+            if (key := (source_of(row), row.pixel_size_um)) not in self._headers:
+                try:
+                    self._headers[key] = Header.of(study.image(row).select(), row.image)
+                except InputError as error:
+                    self._headers[key] = InputError(str(error))
+            if isinstance(header := self._headers[key], InputError):
+                problems[row] = str(header)
+            else:
+                headers[row] = header
+        return headers
+
+    def _sample(
+        self,
+        study: Study,
+        extraction: Extraction,
+        keys: Mapping[Row, object],
+        headers: Mapping[Row, Header],
+        view: View | None,
+    ) -> None:
+        def sample(row: Row) -> ImageSamples | InputError:
+            try:
+                if view and view.row == row and view.annotation is not None:
+                    prepared, cells = self.count_view(view, extraction)
+                    return sample_image(study, row, prepared, view.annotation, cells=cells)
+                return sample_row(study, extraction, row)
+            except InputError as error:
+                # Without its traceback, which would keep the image in memory.
+                return InputError(str(error))
+
+        self._samples = {key: self._samples[key] for key in keys.values() if key in self._samples}
+        rows = [row for row, key in keys.items() if key not in self._samples]
+        are_small = all(np.prod(headers[row].shape) <= SMALL_IMAGE for row in rows)
+        found = map_on_threads(sample, rows) if are_small else map(sample, rows)
+        for samples, row in zip(
+            track_stream(found, "Describing images", len(rows)), rows, strict=True
+        ):
+            self._samples[keys[row]] = samples
+            if isinstance(samples, ImageSamples) and samples.too_small:
+                tell(f"Too small to describe, and so left out: {'; '.join(samples.too_small)}.")
+
+    def _batch(
+        self, members: Mapping[str, list[tuple[object, ImageSamples]]], seed: int
+    ) -> tuple[Batch, ...]:
+        old, self._batches = self._batches, {}
+        for specimen, pairs in members.items():
+            key = specimen, seed, *(key for key, _ in pairs)
+            self._batches[key] = old.get(key) or specimen_batch([s for _, s in pairs], seed)
+        return tuple(batch for batch in self._batches.values() if len(batch.labels))
+
+
+def _are_alike(first: PreparedImage, second: PreparedImage) -> bool:
+    return (
+        first.image is second.image
+        and first.extraction == second.extraction
+        and _same_mask(first.excluded, second.excluded)
+    )
+
+
+def _same_mask(first: Mask | None, second: Mask | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return first.scale == second.scale and np.array_equal(first.labels, second.labels)

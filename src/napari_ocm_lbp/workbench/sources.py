@@ -1,0 +1,124 @@
+"""Turn what the user points at (files, folders, pixels in memory) into rows."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.reading import is_image_file, list_datasets, read_image
+from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.progress import tell, track
+from napari_ocm_lbp.study.folders import rows_from_folder
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench.drafts import new_draft
+
+_BAND_ROWS = 1024
+
+
+def make_sample(nbi: bool) -> Study:
+    from napari_ocm_lbp.batch.demo import make_demo
+
+    return make_demo(new_draft("synthetic sample"), nbi)
+
+
+def rows_for(study: Study, paths: Iterable[Path], **choices: Any) -> list[Row]:
+    """A row for each image that opens, and a notice for the rest. ``choices`` are its cells."""
+    found: list[Row] = []
+    for path in (path.expanduser().absolute() for path in paths):
+        is_one = not path.is_dir() or is_image_file(path) or choices.get("tiles")
+        inside = (Row("."),) if is_one else rows_from_folder(path)
+        found += [replace(row, image=(path / row.image).as_posix(), **choices) for row in inside]
+        if not inside:
+            raise InputError(f"{path}: holds no images.")
+    rows, problems = [], []
+    for row in track(found, "Opening images"):
+        try:
+            stack = study.image(replace(row, plane=None))
+            if stack.plane_count > 1 and row.plane is None:
+                row = replace(row, plane=0)
+            stack.select(plane=row.plane)
+            rows.append(row)
+        except InputError as error:
+            problems.append(str(error))
+    if not rows:
+        raise InputError(problems[0] if problems else "Choose an image.")
+    if problems:
+        tell(f"{len(problems)} of {len(found)} images were left out. {' '.join(problems[:3])}")
+    return rows
+
+
+def row_of_file(image: Image, file: Row) -> Row | None:
+    """``file`` with the pixel size of ``image``, if it holds exactly the same pixels."""
+    file = replace(file, image=Path(file.image).absolute().as_posix())
+    try:
+        stored = read_image(file.image, dataset=file.dataset, channel=file.channel)
+        if not _same_pixels(stored, image):
+            return None
+    except InputError:
+        return None
+    if image.spacing_um in (None, stored.spacing_um):
+        return file
+    return replace(file, pixel_size_um=image.pixel_size_um) if image.has_square_pixels else None
+
+
+def _same_pixels(stored: Image, image: Image) -> bool:
+    ours, theirs = ((each.pixels.shape, each.pixels.dtype) for each in (image, stored))
+    if ours != theirs or "C" in stored.axes or stored.is_color != image.is_color:
+        return False
+    for plane in track(range(image.plane_count), "Comparing with the file"):
+        first, second = (each.select(plane=plane).pixels for each in (stored, image))
+        for top in track(range(0, image.shape[0], _BAND_ROWS), "Reading the image"):
+            band = slice(top, top + _BAND_ROWS)
+            if not np.array_equal(first[band], second[band], equal_nan=first.dtype.kind == "f"):
+                return False
+    return True
+
+
+def keep_pixels(study: Study, image: Image) -> Row:
+    """Write pixels that no file holds into the study's folder, so that it reopens tomorrow."""
+    import tifffile
+
+    stem = re.sub(r"[^\w-]+", "_", image.name)[:50]
+    path = study.folder / "images" / f"{stem}-{uuid4().hex[:4]}.tif"
+    stack, color = (image.plane_count,) * bool(image.axes), (3,) * image.is_color
+    dtype = np.dtype(np.uint8) if image.pixels.dtype.kind == "b" else image.pixels.dtype
+    planes = (image.select(plane=plane).pixels for plane in range(image.plane_count))
+    tiles = (
+        np.asarray(pixels[top : top + 512, left : left + 512], dtype)
+        for pixels in planes
+        for top in track(range(0, image.shape[0], 512), "Saving the layer's pixels")
+        for left in range(0, image.shape[1], 512)
+    )
+    spacing = image.spacing_um
+    with replacing(path) as file:
+        tifffile.imwrite(
+            tifffile.FileHandle(file, "wb", name=path.name),
+            tiles,
+            shape=(*stack, *image.shape, *color),
+            dtype=dtype,
+            tile=(512, 512),
+            bigtiff=np.prod(image.pixels.shape, dtype=float) * dtype.itemsize > 3e9,
+            photometric="rgb" if color else "minisblack",
+            metadata={"axes": "Z" * len(stack) + "YX" + "S" * len(color)},
+            resolution=spacing and (10_000 / spacing[1], 10_000 / spacing[0]),
+            resolutionunit="CENTIMETER" if spacing else None,
+        )
+    size = image.pixel_size_um if image.has_square_pixels else None
+    return Row(path.as_posix(), pixel_size_um=size)
+
+
+def needs_choice(path: Path) -> str | None:
+    """``dataset`` or ``channel``, if the user must choose one to open this file."""
+    try:
+        if len(list_datasets(path)) > 1:
+            return "dataset"
+        return "channel" if is_image_file(path) and "C" in read_image(path).axes else None
+    except InputError:
+        return None  # Adding it reports the cause.
