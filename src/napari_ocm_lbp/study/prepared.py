@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Shape, Sliceable
+from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.study.cache import cached_counts
@@ -19,6 +20,12 @@ from napari_ocm_lbp.texture.counting import Counts, count, recount
 from napari_ocm_lbp.texture.grid import Grid, Windows
 from napari_ocm_lbp.texture.operators import Features
 from napari_ocm_lbp.texture.tiles import Source
+
+if TYPE_CHECKING:
+    from functools import cached_property
+else:
+    # Python 3.11's has one lock for all instances, so images would be counted one at a time.
+    from boltons.cacheutils import cachedproperty as cached_property
 
 FEWEST_REGION_PIXELS = 256
 _WORTH_CACHING = 250_000
@@ -74,7 +81,10 @@ class PreparedImage:
 
     @cached_property
     def windows(self) -> Windows:
-        return self.extraction.windows(self.image.shape)
+        try:
+            return self.extraction.windows(self.image.shape)
+        except InputError as error:
+            raise InputError(f"{self.image.name}: {error}") from None
 
     @cached_property
     def counts(self) -> Counts:
