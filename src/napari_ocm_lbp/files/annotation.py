@@ -143,7 +143,7 @@ def regions_to_mask(regions: Iterable[Region], shape: Shape) -> Mask:
     labelled = [region for region in regions if region.label]
     classes = region_classes(labelled)
     limits.check(len(classes), limits.CLASSES, "Classes among the regions")
-    scale = max(1, math.ceil(math.sqrt(shape[0] * shape[1] / _REGION_MASK_PIXELS)))
+    scale = _drawing_scale(labelled, shape)
     size = (math.ceil(shape[0] / scale), math.ceil(shape[1] / scale))
     labels = np.zeros(size, np.uint8)
     for region in sorted(labelled, key=lambda r: (r.is_excluded, -r.geometry.area)):
@@ -151,6 +151,20 @@ def regions_to_mask(regions: Iterable[Region], shape: Shape) -> Mask:
         box, inside = shrunk.rasterize(size)
         labels[box][inside] = EXCLUDED if region.is_excluded else classes.index(region.label) + 1
     return Mask(labels, classes, (float(scale), float(scale)), strokes=False)
+
+
+def _drawing_scale(regions: Iterable[Region], shape: Shape) -> int:
+    """Where all corners lie on a grid, as those of an exported map do, a scale that keeps them."""
+    finest = max(1, math.ceil(math.sqrt(shape[0] * shape[1] / _REGION_MASK_PIXELS)))
+    corners = shapely.get_coordinates([region.geometry for region in regions])
+    inner = corners[corners < shape[::-1]]
+    scales = range(finest, 4 * finest) if finest > 1 else ()
+    return next((s for s in scales if _keeps(s, inner, shape)), finest)
+
+
+def _keeps(scale: int, corners: Array, shape: Shape) -> bool:
+    reaches_edges = all(side % scale == 0 or 2 * (side % scale) > scale for side in shape)
+    return reaches_edges and not (corners % scale).any()
 
 
 def area_of(geometry: BaseGeometry) -> Area | None:
