@@ -126,8 +126,8 @@ def _graded(tissue: TissueMap, regions: Sequence[Region]) -> list[Region]:
     if tissue.grades is None or not regions:
         return []
     return [
-        Region(region.geometry, grade and grade.label, name=region.name or f"Region {number}")
-        for number, (region, grade) in enumerate(zip(regions, tissue.grades, strict=True), 1)
+        Region(each.geometry, grade.label if grade else None, name=each.name or f"Region {number}")
+        for number, (each, grade) in enumerate(zip(regions, tissue.grades, strict=True), 1)
     ]
 
 

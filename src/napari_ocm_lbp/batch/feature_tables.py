@@ -76,7 +76,7 @@ def write_features(
 def _of_planes(image: Image, extraction: Extraction, whole: bool) -> Iterator[_Lines]:
     for plane in track(range(image.plane_count), "Describing planes"):
         prepared = PreparedImage(image.select(plane=plane), extraction)
-        place = [image.name, plane if image.plane_count > 1 else None, None]
+        place: list[object] = [image.name, plane if image.plane_count > 1 else None, None]
         yield _of_image(place, None, prepared, whole)
 
 

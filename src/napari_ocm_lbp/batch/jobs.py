@@ -1,5 +1,6 @@
 """What a batch has to do: the planes and videos in the files, folders and studies given."""
 
+import math
 import os
 import re
 from collections import defaultdict
@@ -14,6 +15,7 @@ from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.batch.outlines import outlines
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Annotation, Mask, Region
+from napari_ocm_lbp.files.tile_grid import Grid
 from napari_ocm_lbp.study.folders import NOT_IMAGES, entries, is_one_image
 from napari_ocm_lbp.study.image_samples import regions_of
 from napari_ocm_lbp.study.prepared import exclusion_of
@@ -32,6 +34,10 @@ class Choices:
     plane: int | None = None
     pixel_size_um: float | None = None
     tiles: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.pixel_size_um is not None and not 0 < self.pixel_size_um < math.inf:
+            raise InputError(f"The pixel size must be above 0, not {self.pixel_size_um}.")
 
     def under(self, row: Row) -> "Choices":
         given = {name: getattr(row, name) for name in vars(self)}
@@ -79,7 +85,8 @@ class Job:
         exclusions: list[Mask] = []
         regions: list[Region] = []
         for row in self.rows:
-            drawn = self.study.annotation(row, shape) if self.study else None
+            on_plane = replace(row, plane=self.choices.plane)
+            drawn = self.study.annotation(on_plane, shape) if self.study else None
             exclusions += filter(None, [exclusion_of(drawn, shape)])
             for area in filter(None, regions_of(row, drawn) if with_regions else ()):
                 regions += _outlined(area, shape) if isinstance(area, Mask) else [area]
@@ -97,6 +104,8 @@ def _outlined(mask: Mask, shape: Shape) -> list[Region]:
 
 def find_jobs(inputs: Iterable[Input], choices: Choices) -> Iterator[Job]:
     """A job for each image. An input that yields none becomes a job that holds its error."""
+    if choices.tiles:
+        Grid.parse(choices.tiles)  # A mistyped grid is refused once, and not for every image.
     for given in inputs:
         if isinstance(given, Study):
             path, jobs = given.folder, list(_of_study(given, choices))

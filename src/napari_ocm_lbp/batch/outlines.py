@@ -31,7 +31,7 @@ def outlines(
     y, x = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])
     down = np.stack([columns[x], rows[y], columns[x], rows[y + 1]], axis=-1)
     borders = shapely.linestrings(np.concatenate([across, down]).reshape(-1, 2, 2))
-    faces = shapely.get_parts(shapely.polygonize(borders))
+    faces = shapely.get_parts(shapely.polygonize(np.asarray(borders)))
     x, y = shapely.get_coordinates(shapely.point_on_surface(faces)).T
     inside = values[np.searchsorted(rows, y) - 1, np.searchsorted(columns, x) - 1]
     faces = shapely.simplify(faces, 0, preserve_topology=False)

@@ -1,8 +1,8 @@
 """Map many images, unattended."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,11 +60,12 @@ def predict_many(
     choices = Choices(dataset, channel, plane, pixel_size_um, tiles)
     run = Run(model, model.at(block, stride).with_threshold(threshold), out, resample)
     refuse_foreign(out, [TABLE, PAGE])
+    found = list(find_jobs(inputs, choices))
     with computing_on(threads, client), _taking(out):
-        found = track(list(find_jobs(inputs, choices)), "Opening images")
-        jobs = _distinct([part for job in found for part in run.plan(job)])
+        jobs = _distinct([part for job in track(found, "Opening images") for part in run.plan(job)])
         _refuse_inputs_among_results(jobs, out)
-        done = {each.job: each for each in track_stream(_do(run, jobs), "Mapping", len(jobs))}
+        with closing(_do(run, jobs)) as outcomes:
+            done = {each.job: each for each in track_stream(outcomes, "Mapping images", len(jobs))}
         return write_summary(out, [done[job] for job in jobs], run.model, model.hash)
 
 
@@ -107,7 +108,7 @@ def _refuse_inputs_among_results(jobs: Sequence[Job], out: Path) -> None:
                 )
 
 
-def _do(run: Run, jobs: Sequence[Job]) -> Iterator[Outcome]:
+def _do(run: Run, jobs: Sequence[Job]) -> Generator[Outcome]:
     """Small images get a thread each. Large ones take turns, while the next is being read."""
     is_small = {job: job.pixels <= SMALL_IMAGE and not job.is_video for job in jobs}
     small, large = ([job for job in jobs if is_small[job] == kind] for kind in (True, False))

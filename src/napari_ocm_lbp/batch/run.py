@@ -1,6 +1,5 @@
 """The steps that take one job of a batch from its file to its result folder."""
 
-import os
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -69,7 +68,10 @@ class Run:
         job = replace(job, pixels=image.shape[0] * image.shape[1])
         if image.plane_count == 1:
             return [job]
-        if image.frame_rate and not any(row.annotation for row in job.rows):
+        if image.frame_rate and any(row.annotation for row in job.rows):
+            cause = "an annotation belongs to one frame of a video. Give its row a plane."
+            return [replace(job, error=f"{job.name}: {cause}")]
+        if image.frame_rate:
             return [replace(job, is_video=True)]
         planes = range(image.plane_count)
         return [replace(job, choices=replace(job.choices, plane=plane)) for plane in planes]
@@ -152,8 +154,9 @@ class Run:
             cause = f"{job.name}: failed unexpectedly ({type(error).__name__}: {cause})."
         elif job.path.name not in cause:
             cause = f"{job.name}: {cause}"
-        # An old result would contradict the error row. It stays if the image is merely away.
-        if job.pixels or os.path.exists(job.path):  # noqa: PTH110 (any name)
+        # An old result would contradict the error row. But if the image cannot even be opened,
+        # that result may be all that is left of it.
+        if job.pixels:
             with suppress(InputError):
                 self._outdate(folder := self._out / job.folder_name)
                 withdraw(folder)

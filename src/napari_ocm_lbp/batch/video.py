@@ -63,8 +63,8 @@ def _map_frame(model: Model, resample: bool, numbered: tuple[int, Image]) -> Fra
     admitted = model.admit(frame, resample=resample, cache=False)
     problem = None
     if model.kind == "nbi":
-        artifacts = admitted.prepared.artifacts
-        problem = frame_problem(admitted.prepared.image.pixels[:, :], artifacts and artifacts.valid)
+        valid = artifacts.valid if (artifacts := admitted.prepared.artifacts) else None
+        problem = frame_problem(admitted.prepared.image.pixels[:, :], valid)
     time_s = number / frame.frame_rate if frame.frame_rate else None
     return FrameResult(number, time_s, problem, None if problem else model.map_admitted(admitted))
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from importlib.metadata import version
 from typing import Any
 
 from napari_ocm_lbp.cli.terminal import showing_progress
@@ -10,7 +11,8 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.workers import computing_on
 
-_CONNECT_SECONDS = 10
+_PACKAGE = "napari-ocm-lbp"
+_CONNECT_SECONDS = 5
 
 
 @contextmanager
@@ -40,6 +42,9 @@ def _connected(address: str) -> Iterator[Any]:
     except (ValueError, OverflowError, RuntimeError):
         raise mistyped from None
     with client:
-        if not client.nthreads():
+        ours, theirs = version(_PACKAGE), client.run(version, _PACKAGE, on_error="return")
+        if others := [worker for worker, release in theirs.items() if release != ours]:
+            raise InputError(f"{address}: the worker {others[0]} lacks {_PACKAGE} {ours}.")
+        if not theirs:
             tell(f"{address}: the cluster has no workers yet. Waiting for one.")
         yield client

@@ -39,7 +39,9 @@ Classifiers = Annotated[
         rich_help_panel=_METHOD,
     ),
 ]
-Table = Annotated[str | None, _option(_METHOD, "A ready-made table of the papers.", "NAME")]
+Table = Annotated[
+    str | None, _option(_METHOD, "A table of the papers: wan1, wan4, wan6 or riaz2.", "NAME")
+]
 Block = Annotated[int | None, _option(_METHOD, "The side of a window.", "PIXELS", 1)]
 Stride = Annotated[int | None, _option(_METHOD, "The side of a cell.", "PIXELS", 1)]
 Select = Annotated[

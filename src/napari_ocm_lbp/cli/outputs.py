@@ -27,13 +27,14 @@ def output_file(path: Path, suffix: str) -> Path:
     return path
 
 
-def output_folder(path: Path) -> Path:
+def output_folder(path: Path, study: Path | None = None) -> Path:
     """``path``, if files can be written in it and it is not the folder of a study."""
     path = path.expanduser()
     with writing_to(path):
         if path.exists() and not path.is_dir():
             raise InputError(f"{path}: is a file. Give the name of a folder.")
-        if path.is_dir() and any(file.name.lower() == "study.csv" for file in path.iterdir()):
+        names = [file.name.lower() for file in path.iterdir()] if path.is_dir() else []
+        if "study.csv" in names or (study and study.expanduser().resolve() == path.resolve()):
             example = path / "results"
             raise InputError(f"{path}: holds a study. Choose another folder, such as {example}.")
         _try_writing(path.absolute())

@@ -64,7 +64,7 @@ def evaluate(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Validate a method with specimens held out, or a saved model, and write a report."""
-    out = output_folder(out)
+    out = output_folder(out, study)
     with working(threads, scheduler):
         evaluation = ocm.evaluate(
             ocm.Study.open(study),
@@ -75,7 +75,7 @@ def evaluate(
             split=split,
             folds=folds,
             rounds=rounds,
-            model=ocm.Model.load(model.expanduser()) if model else None,
+            model=model and model.expanduser(),
             test_block=test_block,
             test_stride=test_stride,
             select=select,
@@ -107,7 +107,7 @@ def compare(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Validate several feature sets and classifiers on the same folds, and write a report."""
-    out = output_folder(out)
+    out = output_folder(out, study)
     with working(threads, scheduler):
         comparison = ocm.compare(
             ocm.Study.open(study),

@@ -54,7 +54,8 @@ def publishing(folder: Path, drafts: Path | None = None) -> Iterator[Path]:
             try:
                 yield draft
             except InputError as error:
-                raise InputError(str(error).replace(str(draft), str(folder))) from error
+                error.args = (str(error).replace(str(draft), str(folder)),)
+                raise
             written = {file.name: _hash(file) for file in draft.iterdir()}
             if folder.exists():
                 _merge(draft, folder, written)

@@ -74,7 +74,9 @@ def write_overview(
     for index, line in enumerate(remarks):
         _write(sheet, (_GAP, remarks_top + index * 18), line, _FAINT, size=12)
     with replacing(path) as file:
-        file.write(imagecodecs.png_encode(np.asarray(sheet), level=1, filter=imagecodecs.PNG.FILTER.SUB))
+        file.write(
+            imagecodecs.png_encode(np.asarray(sheet), level=1, filter=imagecodecs.PNG.FILTER.SUB)
+        )
 
 
 def _panel_size(tissue: TissueMap) -> Shape:

@@ -1,0 +1,129 @@
+"""Time ``ocm-lbp predict`` on large specimens, on a cohort and on many small patches.
+
+Each run is a new process with an empty cache of counts, so start-up and exports are included.
+The synthetic images take 6 GB; ``--data`` keeps them for the next time.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from subprocess import DEVNULL
+
+import numpy as np
+import PIL.Image
+import psutil
+import tifffile
+
+import napari_ocm_lbp as ocm
+from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
+from napari_ocm_lbp.texture.feature_text import DEFAULT_FEATURES
+
+SIDE, HUGE_SIDE, TILE = 10_000, 40_000, 512
+CASES = ("one", "huge", "cohort", "patches")
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def measure_predict(model: Path, source: Path, out: Path) -> Cost:
+    """Run the command, and watch its memory."""
+    command = [sys.executable, "-m", "napari_ocm_lbp", "predict", model, source, "--out", out]
+    with tempfile.TemporaryDirectory() as cache:
+        start, peak, cpu = time.perf_counter(), 0, 0.0
+        process = psutil.Popen(command, env=os.environ | {"OCM_LBP_CACHE": cache}, stdout=DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
+            time.sleep(0.02)
+        if process.returncode:
+            sys.exit(f"predict failed on {source}.")
+        return Cost(time.perf_counter() - start, cpu, peak / 1e6)
+
+
+def write_huge(specimen: Path, path: Path) -> None:
+    """Repeat a specimen's compressed tiles, so that they cost as much to decode."""
+    with tifffile.TiffFile(specimen) as tiff:
+        page, data = tiff.pages.first, specimen.read_bytes()
+        places = zip(page.dataoffsets, page.databytecounts, strict=True)
+        tiles = [data[offset : offset + size] for offset, size in places]
+        across, whole, wanted = -(-SIDE // TILE), SIDE // TILE, -(-HUGE_SIDE // TILE)
+        tifffile.imwrite(
+            path,
+            (tiles[y % whole * across + x % whole] for y, x in np.ndindex(wanted, wanted)),
+            shape=(HUGE_SIDE, HUGE_SIDE),
+            dtype=page.dtype,
+            tile=(TILE, TILE),
+            compression=page.compression,
+            predictor=page.predictor,
+            resolution=page.resolution,
+            resolutionunit=page.resolutionunit,
+            bigtiff=True,
+        )
+
+
+def write_patches(specimen: Path, folder: Path) -> None:
+    folder.mkdir()
+    pixels = ocm.read_image(specimen).pixels[2000:5750, 2000:8000]
+    for y, x in np.ndindex(25, 40):
+        patch = pixels[150 * y : 150 * (y + 1), 150 * x : 150 * (x + 1)]
+        PIL.Image.fromarray(patch).save(folder / f"patch-{40 * y + x:04}.png")
+
+
+def run(data: Path, scratch: Path, cases: list[str], features: str | None) -> None:
+    if not (data / "study.csv").exists():
+        write_ocm_study(data, 46, SIDE, compression="zlib")
+    study = ocm.Study.open(data)
+    few, first = replace(study, rows=study.rows[:4]), study.path_of(study.rows[0].image)
+    model, small_model = scratch / "model.ocmlbp", scratch / "small.ocmlbp"
+    trained = ocm.train(few, features, "lda", 500, 100)
+    trained.save(model)
+    trained.at(150, 30).save(small_model)
+    measure_predict(model, first, scratch / "warm-up")
+
+    print(f"Features: {trained.features}. Cores: {os.cpu_count()}.\n")
+    print("| Work | Time | CPU time | Peak memory | Target |\n|---|---|---|---|---|")
+
+    def report(work: str, cost: Cost, target: str) -> None:
+        times = f"{cost.seconds:.1f} s | {cost.cpu_seconds:.1f} s"
+        print(f"| {work} | {times} | {cost.megabytes:.0f} MB | {target} |", flush=True)
+
+    one = measure_predict(model, first, scratch / "one")
+    report("One specimen of 10,000 x 10,000", one, "10 s, 1 GB")
+    if "huge" in cases:
+        write_huge(first, scratch / "huge.tif")
+        huge = measure_predict(model, scratch / "huge.tif", scratch / "huge")
+        ratio = f"{huge.seconds / one.seconds:.1f} times as long"
+        report(f"One of 40,000 x 40,000: {ratio}", huge, "18 times, 1.5 GB")
+    if "cohort" in cases:
+        work = f"{len(study.rows)} compressed specimens"
+        report(work, measure_predict(model, data, scratch / "cohort"), "180 s")
+        report("The same, up to date", measure_predict(model, data, scratch / "cohort"), "")
+    if "patches" in cases:
+        write_patches(first, scratch / "patches")
+        cost = measure_predict(small_model, scratch / "patches", scratch / "patch-maps")
+        report("1,000 patches of 150 x 150, each with its exports", cost, "")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the study's folder; written if it has none")
+    parser.add_argument("--features", default=DEFAULT_FEATURES)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        os.environ["OCM_LBP_CACHE"] = str(scratch / "cache")
+        run(arguments.data or scratch / "study", scratch, arguments.cases, arguments.features)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import napari_ocm_lbp as ocm
+from napari_ocm_lbp.batch.video import map_video
+from napari_ocm_lbp.files.formats import video as video_format
+from napari_ocm_lbp.synthetic.nbi import write_video
+from tests.batch.reading import contents, read_csv
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    path = tmp_path_factory.mktemp("video") / "clip.mp4"
+    return path, write_video(path, (240, 320), frames=25)
+
+
+def test_frames_are_marked_or_mapped_as_stills_are(clip, nbi_model):
+    path, truth = clip
+    results = list(map_video(nbi_model, ocm.read_image(path)))
+    assert [result.problem for result in results] == list(truth.problems)
+    assert {"dark", "blurred"} < set(truth.problems)
+    assert [result.tissue is None for result in results] == [bool(p) for p in truth.problems]
+    assert [result.time_s for result in results] == pytest.approx(np.arange(25) / 25)
+    still = nbi_model.predict(ocm.read_image(path, plane=3))
+    np.testing.assert_array_equal(results[3].tissue.probabilities, still.probabilities)
+    assert results[3].tissue.score == still.score
+
+
+def test_many_threads_decode_once_and_cache_nothing(clip, nbi_model, monkeypatch):
+    starts, decode = [], video_format._decode_from
+    monkeypatch.setattr(video_format, "_decode_from", lambda *a: starts.append(a) or decode(*a))
+    monkeypatch.setattr("napari_ocm_lbp.study.prepared._WORTH_CACHING", 0)
+    before = contents(cache := Path(os.environ["OCM_LBP_CACHE"])).keys()
+    results = map_video(nbi_model, ocm.read_image(clip[0]), threads=16)
+    assert [result.frame for result in results] == list(range(25))
+    assert len(starts) == 1
+    assert contents(cache).keys() == before
+
+
+def test_a_video_in_a_batch_is_one_row_with_a_table_of_frames(clip, nbi_model, tmp_path):
+    path, truth = clip
+    (row,) = ocm.predict_many(replace(nbi_model, region_bound=None), path, tmp_path).rows
+    table = read_csv(row.folder / "frames.csv")
+    assert [line["status"] for line in table] == [problem or "graded" for problem in truth.problems]
+    graded = [line for line in table if line["status"] == "graded"]
+    assert all(not line["class"] and not line["verdict"] for line in table if line not in graded)
+    highest = max(float(line["tumor_probability"]) for line in graded)
+    assert row.score == pytest.approx(highest, abs=1e-6)
+    assert row.findings.frames["graded"] == len(graded)
+    assert (row.folder / "overview.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_unfamiliar_video_is_inconclusive(clip, nbi_model, tmp_path):
+    (row,) = ocm.predict_many(replace(nbi_model, region_bound=0.1), clip[0], tmp_path).rows
+    assert (row.verdict, row.findings.unfamiliar_share) == ("inconclusive", 1)
+    assert "graded frames are unlike" in row.findings.reason
