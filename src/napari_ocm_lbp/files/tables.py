@@ -194,18 +194,35 @@ def rewrite_table(path: Path, old: Table, records: Sequence[Mapping[str, object]
     _write_rows(path, chain(old.title, [header], rows), old.separator)
 
 
+def row_bytes(cells: Sequence[object]) -> bytes:
+    """Cells as ``write_table`` writes them, without the line's end."""
+    return _encoded([cells], ",").removesuffix(b"\r\n")
+
+
+def write_lines(path: Path, header: Sequence[str], lines: Iterable[bytes]) -> None:
+    """Write a table too long for ``write_table``, whose text cells come from ``row_bytes``."""
+    _write_bytes(path, chain([_encoded([header], ",")], lines))
+
+
 def _write_rows(path: Path, rows: Iterable[Iterable[object]], separator: str) -> None:
-    cells = (
+    rows = iter(rows)
+    _write_bytes(path, iter(lambda: _encoded(islice(rows, 500), separator), b""))
+
+
+def _encoded(rows: Iterable[Iterable[object]], separator: str) -> bytes:
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator).writerows(
         [_escape(c) if isinstance(c, str) else None if c != c else c for c in row] for row in rows
     )
+    return buffer.getvalue().encode(errors="replace")
+
+
+def _write_bytes(path: Path, chunks: Iterable[bytes]) -> None:
     is_ascii = True
     with replacing(path) as file, SpooledTemporaryFile(16_000_000, dir=str(path.parent)) as body:
-        while batch := list(islice(cells, 500)):
-            buffer = io.StringIO()
-            csv.writer(buffer, delimiter=separator).writerows(batch)
-            text = buffer.getvalue()
-            is_ascii &= text.isascii()
-            body.write(text.encode(errors="replace"))
+        for chunk in chunks:
+            is_ascii &= chunk.isascii()
+            body.write(chunk)
         # Excel needs the mark to read UTF-8; plain tables are spared it, as it trips up scripts.
         file.write(b"" if is_ascii else codecs.BOM_UTF8)
         body.seek(0)
