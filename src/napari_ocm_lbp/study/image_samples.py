@@ -35,11 +35,15 @@ class ImageSamples:
     are_cells: bool = False
     is_dense: bool = False
     cells: Cells | None = None
-    """For an OCM verdict, if asked for: every cell of the image."""
+    """For a verdict, if asked for: every cell of the image."""
     regions: Array | None = None
     """For an NBI verdict, if asked for: the features of every region, or of the whole frame."""
     too_small: tuple[str, ...] = ()
     """The regions that could not be described."""
+    frame: Array | None = None
+    """For an NBI verdict, if asked for: the features of the whole frame."""
+    fingerprint: str | None = None
+    """For a verdict, if asked for: see ``Image.fingerprint``."""
 
     @property
     def features(self) -> Array:
@@ -61,7 +65,7 @@ def sample_image(
     drawn = None if row.label else annotation
     if isinstance(drawn, tuple):
         drawn = None if is_nbi else regions_to_mask(drawn, prepared.image.shape)
-    if drawn is not None or (for_verdict and not is_nbi):
+    if drawn is not None or for_verdict:
         cells = cells or prepared.cells()
     if drawn is not None and cells:
         samples = _cell_samples(study, row, cells, drawn)
@@ -71,11 +75,12 @@ def sample_image(
         return replace(
             samples, vectors=samples.features, index=np.arange(len(samples.index)), regions=None
         )
+    samples = replace(samples, cells=cells, fingerprint=prepared.image.fingerprint())
     if not is_nbi:
-        return replace(samples, cells=cells, regions=None)
-    if samples.regions is None:
-        return replace(samples, regions=_stacked([prepared.describe()], prepared))
-    return samples
+        return replace(samples, regions=None)
+    frame = _stacked([prepared.describe()], prepared)
+    regions = frame if samples.regions is None else samples.regions
+    return replace(samples, regions=regions, frame=frame)
 
 
 def _cell_samples(study: Study, row: Row, cells: Cells, mask: Mask) -> ImageSamples:

@@ -1,5 +1,6 @@
 """All the samples of a study, from one pass over its images."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -72,15 +73,22 @@ def collect_samples(
     extraction = extraction or extraction_for(study, headers)
     profile = Profile.of(headers, extraction)
     sample = partial(sample_row, study, extraction, for_verdict=for_verdicts)
-    is_small = [header.shape[0] * header.shape[1] <= SMALL_IMAGE for header in headers]
-    order = sorted(range(len(headers)), key=is_small.__getitem__)
-    rows, large = [study.rows[index] for index in order], is_small.count(False)
-    found = chain(map(sample, rows[:large]), map_small_images(sample, rows[large:]))
-    by_index = dict(zip(order, track_stream(found, "Describing images", len(rows)), strict=True))
-    images = tuple(by_index[index] for index in range(len(rows)))
+    images = map_rows(sample, study.rows, headers)
     if too_small := [name for image in images for name in image.too_small]:
         tell(f"Too few valid pixels to describe, and so left out: {'; '.join(too_small)}.")
     return StudySamples(study, extraction, profile, images)
+
+
+def map_rows(
+    sample: Callable[[Row], ImageSamples], rows: Sequence[Row], headers: Sequence[Header]
+) -> tuple[ImageSamples, ...]:
+    """Sample every row: large images in turn, and small ones side by side."""
+    is_small = [header.shape[0] * header.shape[1] <= SMALL_IMAGE for header in headers]
+    order = sorted(range(len(headers)), key=is_small.__getitem__)
+    rows, large = [rows[index] for index in order], is_small.count(False)
+    found = chain(map(sample, rows[:large]), map_small_images(sample, rows[large:]))
+    by_index = dict(zip(order, track_stream(found, "Describing images", len(rows)), strict=True))
+    return tuple(by_index[index] for index in range(len(rows)))
 
 
 def sample_row(
