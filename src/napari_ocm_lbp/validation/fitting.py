@@ -8,6 +8,7 @@ from napari_ocm_lbp.learning.fitting import Recipe, fit
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.study.samples import StudySamples
 from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.validation.bounds import with_quick_bounds
 
 DEFAULT_CLASSIFIER = "lda"
 
@@ -24,7 +25,7 @@ def fit_model(
     """A model of ``batches`` that reads the columns of ``samples``, with a threshold of 0.5."""
     study, extraction = samples.study, samples.extraction
     classifier = fit(recipe, batches, len(study.classes), calibrate=calibrate)
-    return Model(
+    model = Model(
         study.settings.kind,
         extraction,
         samples.profile,
@@ -33,3 +34,4 @@ def fit_model(
         Familiarity.fit(batches, len(study.classes), classifier.columns),
         study.settings.min_focus * extraction.block**2,
     )
+    return with_quick_bounds(model, batches)

@@ -1,0 +1,81 @@
+"""What the report of a comparison shows."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from napari_ocm_lbp.reports import plots
+from napari_ocm_lbp.reports.evaluation_sections import AUC, COUNT, SHARE
+from napari_ocm_lbp.reports.parts import Column, Plot, Section, Table
+from napari_ocm_lbp.validation.comparison import Comparison, Entry
+
+_NAMES = (Column("Features"), Column("Classifier"))
+_PAIRED = "Differences are from the first row; their intervals resample both rows alike."
+
+
+def comparison_sections(comparison: Comparison) -> list[Section]:
+    entries, is_random = comparison.entries, comparison.reference.split == "random"
+    draw = partial(plots.draw_comparison, comparison=comparison)
+    caption = "Balanced accuracy, with its 95% confidence interval where there is one."
+    plot = Plot.of("comparison", caption, draw, height=1 + 0.3 * len(entries))
+    tables = [_accuracies(comparison), _sensitivities(entries)]
+    if choices := [(e.name, str(how), count) for e in entries for how, count in e.choices]:
+        columns = [Column("Entry"), Column("Method"), Column("Folds", COUNT)]
+        tables.append(Table("auto", "What auto chose", "", columns, choices))
+    title = "Classes, with random folds (optimistic)" if is_random else "Classes"
+    return [Section(title, [plot], tables), *_specimens(entries)]
+
+
+def _accuracies(comparison: Comparison) -> Table:
+    first = comparison.entries[0]
+    columns = [*_NAMES, Column("Accuracy", SHARE), Column("Balanced accuracy", SHARE)]
+    columns += [Column("Difference", f"+{SHARE}", "balanced_accuracy_difference")]
+    columns += [Column("Balanced accuracy, held out", SHARE)] if first.honest else []
+    columns += [Column("Merged accuracy", SHARE)] if first.merged else []
+    rows = [
+        (
+            entry.features,
+            entry.classifier,
+            entry.metrics.accuracy,
+            entry.metrics.balanced_accuracy,
+            None if entry is first else comparison.difference(entry),
+            *([entry.honest.balanced_accuracy] if entry.honest else []),
+            *([entry.merged.accuracy] if entry.merged else []),
+        )
+        for entry in comparison.entries
+    ]
+    return Table("comparison", "Accuracy", _PAIRED, columns, rows)
+
+
+def _sensitivities(entries: Sequence[Entry]) -> Table:
+    names = [each.name for each in entries[0].metrics.per_class]
+    columns = [*_NAMES, *(Column(name, SHARE, f"sensitivity_{name}") for name in names)]
+    rows = [
+        (entry.features, entry.classifier, *(c.sensitivity for c in entry.metrics.per_class))
+        for entry in entries
+    ]
+    return Table("comparison_per_class", "Sensitivity of each class", "", columns, rows)
+
+
+def _specimens(entries: Sequence[Entry]) -> list[Section]:
+    if (first := entries[0].specimens) is None:
+        return []
+    columns = [*_NAMES, Column("AUC", AUC), Column("Difference", f"+{AUC}", "auc_difference")]
+    columns += [Column(name, SHARE) for name in ("Sensitivity", "Specificity", "Inconclusive")]
+    columns += [Column("Specificity at 100% sensitivity (optimistic)", SHARE, "wan_specificity")]
+    rows = [
+        (
+            entry.features,
+            entry.classifier,
+            found.auc,
+            None if found is first else found.auc - first.auc,
+            found.point.sensitivity,
+            found.point.specificity,
+            found.inconclusive,
+            found.wan_specificity,
+        )
+        for entry in entries
+        if (found := entry.specimens)
+    ]
+    caption = f"With specimens held out. An inconclusive verdict counts as wrong. {_PAIRED}"
+    table = Table("comparison_specimens", "Verdicts", caption, columns, rows)
+    return [Section("Specimens", tables=[table])]

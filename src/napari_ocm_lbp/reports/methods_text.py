@@ -1,0 +1,153 @@
+"""The methods paragraph: what was done, with the settings and versions to repeat it."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from napari_ocm_lbp.learning.table import kind_named
+from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.study.profile import size_text
+from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.texture.feature_text import spelled_out
+from napari_ocm_lbp.texture.operators import column_count
+from napari_ocm_lbp.validation.comparison import Comparison
+from napari_ocm_lbp.validation.estimates import DRAWS
+from napari_ocm_lbp.validation.folds import INNER_FOLDS
+from napari_ocm_lbp.validation.methods import Method
+from napari_ocm_lbp.validation.results import Evaluation
+from napari_ocm_lbp.validation.thresholds import FEWEST_OF_EACH
+
+
+def versions() -> dict[str, str]:
+    packages = ("napari-ocm-lbp", "numpy", "numba", "scikit-learn")
+    return {name: version(name) for name in packages} | {"python": platform.python_version()}
+
+
+def methods_text(result: Evaluation | Comparison) -> str:
+    evaluation = result.reference if isinstance(result, Comparison) else result
+    settings = evaluation.study.settings
+    sentences = [f"The validation scored {evaluation.extent}."]
+    if evaluation.split == "external" and evaluation.model:
+        sentences += _saved_model(evaluation.model)
+    else:
+        sentences += [*_preparation(settings), *_methods(result), *_folds(evaluation)]
+    sentences += [*_samples(evaluation), *_verdicts(evaluation), *_intervals(evaluation)]
+    software = ", ".join(f"{name} {number}" for name, number in versions().items())
+    return " ".join([*sentences, f"The seed was {settings.seed}. Software: {software}."])
+
+
+def _saved_model(model: Model) -> Iterator[str]:
+    size = model.profile.spacing_um
+    yield (
+        f"A saved model (SHA-256 {model.hash}) was applied with nothing refitted. It has the "
+        f"features {model.features} and the classifier {model.classifier.name}, and was trained "
+        f"with block {model.block} px{f' on pixels of {size_text(size)}' if size else ''}."
+    )
+
+
+def _preparation(settings: Settings) -> Iterator[str]:
+    if steps := {name: value for name, value in vars(settings.preparation).items() if value}:
+        named = (name if value is True else f"{name} {value}" for name, value in steps.items())
+        yield f"Images were prepared with: {', '.join(named)}."
+    if settings.kind == "nbi" and settings.mask_artifacts:
+        yield "The endoscope's surround and glare were left out."
+    if settings.min_confidence:
+        yield f"Samples under confidence {settings.min_confidence:g} were scored but not trained on."
+    if settings.weight_by_confidence:
+        yield "Training samples were weighted by their confidence."
+
+
+def _methods(result: Evaluation | Comparison) -> Iterator[str]:
+    if isinstance(result, Comparison):
+        methods = [method for entry in result.entries for method in entry.methods]
+        yield "Each feature set was validated with each classifier, on the same folds."
+    else:
+        methods = list(result.methods)
+        if len(methods) > 1:
+            yield (
+                f"In each training fold, one of {len(methods)} methods was chosen by balanced "
+                f"accuracy over up to {INNER_FOLDS} inner folds; the first was kept unless another "
+                f"was clearly better, or if there were too few specimens to choose: "
+                f"{'; '.join(map(str, methods))}."
+            )
+    features = dict.fromkeys(map(_features, methods))
+    yield f"The texture features were {'; '.join(features)}."
+    classifiers = dict.fromkeys(map(_classifier, methods))
+    yield (
+        "Their square roots were standardized and classified, with all classes taken as equally "
+        f"likely, by: {'; '.join(classifiers)}."
+    )
+    if select := methods[0].recipe.select:
+        yield f"The {select} columns with the highest information gain were kept."
+
+
+def _features(method: Method) -> str:
+    operators = spelled_out(method.operators)
+    spelled = "" if operators == method.features else f"{operators.replace('+', ' + ')}, "
+    return f"{method.features} ({spelled}{column_count(method.operators)} columns)"
+
+
+def _classifier(method: Method) -> str:
+    recipe = method.recipe
+    options = (f"{name} {value:g}" for name, value in recipe.settings().items())
+    return f"{kind_named(recipe.classifier).title} ({', '.join([recipe.classifier, *options])})"
+
+
+def _folds(evaluation: Evaluation) -> Iterator[str]:
+    yield f"Cross-validation was with {evaluation.design}."
+    if evaluation.honest:
+        yield f"It was repeated with {evaluation.honest.design}."
+    yield (
+        "Folds were stratified by class and diagnosis as far as possible. Scaling, selection, "
+        "calibration and every other fitted quantity used the training folds only. Figures were "
+        "pooled over folds and averaged over rounds."
+    )
+
+
+def _samples(evaluation: Evaluation) -> Iterator[str]:
+    block, stride = evaluation.windows
+    labelled = [image for image in evaluation.images if len(image.labels)]
+    if any(image.are_cells for image in labelled):
+        which = "Labelled cells whose windows did not overlap were scored"
+        if evaluation.split in ("specimen", "image", "external"):
+            which = "All labelled cells were scored, borders between classes included"
+        elif evaluation.split == "area":
+            which = "Labelled cells whose windows lay within one area were scored"
+        yield f"Each cell of {stride} px was described by the {block} px window around it. {which}."
+    if not all(image.are_cells for image in labelled):
+        yield "Each labelled region or whole image gave one sample."
+
+
+def _verdicts(evaluation: Evaluation) -> Iterator[str]:
+    if not evaluation.specimens:
+        return
+    settings = evaluation.study.settings
+    if settings.kind == "nbi":
+        yield "A specimen's score was the highest tumor probability of its regions or frames."
+    else:
+        area = f"{settings.min_focus:g} of a training block"
+        area = f"{evaluation.model.min_focus:,.0f} pixels" if evaluation.model else area
+        yield (
+            "A specimen's score was the highest tumor probability at which one of its maps "
+            f"(block {evaluation.windows[0]} px, stride {evaluation.windows[1]} px) held a "
+            f"connected focus larger than {area}."
+        )
+    if evaluation.split != "external":
+        aim = "to maximize sensitivity plus specificity"
+        aim = f"for {settings.sensitivity:.0%} sensitivity" if settings.sensitivity else aim
+        yield (
+            f"Each fold's threshold was set {aim} over scores held out within its training "
+            f"specimens, or left at 0.5 with fewer than {FEWEST_OF_EACH} of either diagnosis."
+        )
+    yield "Inconclusive verdicts counted as wrong."
+
+
+def _intervals(evaluation: Evaluation) -> Iterator[str]:
+    verdicts = evaluation.specimens and evaluation.specimens.inconclusive.interval
+    if evaluation.metrics.accuracy.interval or verdicts:
+        widened = ", widened to Wilson's interval for shares of specimens" if verdicts else ""
+        yield (
+            f"Confidence intervals are 95% percentile intervals from {DRAWS:,} resamples of "
+            f"specimens{widened}. Models were not refitted in the resamples, and an interval of "
+            "no width means only that the specimens at hand all agreed."
+        )

@@ -1,0 +1,58 @@
+"""Write a validation or a comparison to a folder."""
+
+import os
+from pathlib import Path
+
+from napari_ocm_lbp.files.writing import write_text
+from napari_ocm_lbp.reports.comparison_sections import comparison_sections
+from napari_ocm_lbp.reports.evaluation_sections import evaluation_sections, headline
+from napari_ocm_lbp.reports.methods_text import methods_text
+from napari_ocm_lbp.reports.metrics_file import write_metrics
+from napari_ocm_lbp.reports.pages import render
+from napari_ocm_lbp.reports.predictions_file import write_predictions
+from napari_ocm_lbp.reports.thumbnails import worst_mistakes
+from napari_ocm_lbp.validation.comparison import Comparison
+from napari_ocm_lbp.validation.results import Evaluation
+
+
+def write_report(result: Evaluation | Comparison, folder: str | os.PathLike[str]) -> Path:
+    """Write ``report.html``, and beside it its tables as CSV and its plots as SVG.
+
+    Parameters
+    ----------
+    result : Evaluation or Comparison
+        From `evaluate` or `compare`.
+    folder : path
+        It also gets ``metrics.json`` and, for an evaluation, ``predictions.csv``.
+
+    Returns
+    -------
+    Path
+        Of ``report.html``, which needs no other file.
+    """
+    folder = Path(folder).expanduser()
+    if isinstance(result, Comparison):
+        evaluation, sections = result.reference, comparison_sections(result)
+        kind = f"{result.title} on" if result.title else "Comparison on"
+    else:
+        evaluation, sections = result, evaluation_sections(result)
+        kind = "A saved model on" if result.split == "external" else "Validation of"
+        write_predictions(folder / "predictions.csv", result)
+    page = render(
+        "report.html",
+        title=f"{kind} {evaluation.study.folder.name}",
+        subtitle=f"{evaluation.extent}; {evaluation.design}.",
+        cards=headline(evaluation) if result is evaluation else (),
+        notes=result.notes,
+        sections=sections,
+        mistakes=worst_mistakes(evaluation) if result is evaluation else (),
+        methods=methods_text(result),
+    )
+    for section in sections:
+        for plot in section.plots:
+            plot.write(folder)
+        for table in section.tables:
+            table.write(folder)
+    write_metrics(folder / "metrics.json", result)
+    write_text(folder / "report.html", page)
+    return folder / "report.html"

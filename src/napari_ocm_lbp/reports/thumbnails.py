@@ -1,0 +1,47 @@
+"""Small pictures of the worst mistakes."""
+
+import io
+from collections import Counter
+
+import numpy as np
+import PIL.Image
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.overview import shrink
+from napari_ocm_lbp.progress import tell, track
+from napari_ocm_lbp.reports.parts import data_uri
+from napari_ocm_lbp.validation.results import Evaluation, Mistake
+
+_SHOWN = 12
+_PER_IMAGE = 2
+_SIDE = 256
+_MOST_READ = 2000
+
+
+def worst_mistakes(evaluation: Evaluation) -> list[tuple[Mistake, str | None]]:
+    """Mistakes with their pictures as data URIs; None where the image is gone."""
+    candidates, seen = evaluation.mistakes(20 * _SHOWN), Counter[str]()
+    chosen = []
+    for mistake in candidates:
+        seen[mistake.row.image] += 1
+        chosen += [mistake] if seen[mistake.row.image] <= _PER_IMAGE else []
+    shown = track(chosen[:_SHOWN], "Cutting out mistakes")
+    return [(mistake, _picture(evaluation, mistake)) for mistake in shown]
+
+
+def _picture(evaluation: Evaluation, mistake: Mistake) -> str | None:
+    top, left, bottom, right = mistake.box
+    step = -(-max(bottom - top, right - left) // _MOST_READ)
+    try:
+        image = evaluation.study.image(mistake.row)
+        image = evaluation.model.admit(image).original if evaluation.model else image.select()
+        crop = np.asarray(image.pixels[top:bottom:step, left:right:step])
+    except InputError as error:
+        tell(f"The report lacks a thumbnail. {error}")
+        return None
+    pixels = np.nan_to_num(shrink(crop.astype(np.float32), _SIDE), posinf=0, neginf=0)
+    low, high = np.percentile(pixels, [0.2, 99.8])
+    stretched = np.clip(255 * (pixels - low) / ((high - low) or 1), 0, 255).astype(np.uint8)
+    content = io.BytesIO()
+    PIL.Image.fromarray(stretched).save(content, "JPEG", quality=90)
+    return data_uri("image/jpeg", content.getvalue())

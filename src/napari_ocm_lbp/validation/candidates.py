@@ -1,0 +1,28 @@
+"""What ``auto`` chooses among."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from napari_ocm_lbp.texture.feature_text import DEFAULT_FEATURES
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Features and a classifier that is quick enough for the inner folds."""
+
+    features: str
+    classifier: str
+    options: Mapping[str, float] = field(default_factory=dict, hash=False)
+    equal_specimens: bool = False
+
+
+CANDIDATES = (
+    Candidate(DEFAULT_FEATURES, "lda"),
+    Candidate(DEFAULT_FEATURES, "lda", {"shrinkage": 0.05}),
+    Candidate(DEFAULT_FEATURES, "svm"),
+)
+"""The first is the fixed default."""
+
+LEAST_GAIN = 0.005
+STANDARD_ERRORS = 1.0
+"""A challenger must beat the default's balanced accuracy by both of these."""

@@ -1,0 +1,225 @@
+"""The result of a validation."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.study.classes import TissueClass, find_class
+from napari_ocm_lbp.study.image_samples import ImageSamples
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.validation.class_metrics import ClassMetrics, class_metrics, merged_metrics
+from napari_ocm_lbp.validation.estimates import resampling_weights
+from napari_ocm_lbp.validation.methods import Method
+from napari_ocm_lbp.validation.selection import Selection
+from napari_ocm_lbp.validation.specimen_metrics import SpecimenMetrics, specimen_metrics
+from napari_ocm_lbp.validation.trials import Trial
+from napari_ocm_lbp.validation.wording import counted
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A held-out sample that was given the wrong class."""
+
+    row: Row
+    box: tuple[int, int, int, int]
+    """(top, left, bottom, right) of its window or region."""
+    label: str
+    predicted: str
+    probability: float
+    """Of the predicted class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """What `evaluate` found. Figures are pooled over folds and averaged over rounds."""
+
+    study: Study
+    tissue_classes: tuple[TissueClass, ...]
+    trial: Trial
+    windows: tuple[int, int]
+    """The block and stride of the scored samples."""
+    notes: tuple[str, ...] = ()
+    methods: Sequence[Method] = ()
+    """What ``auto`` chose among; none for a saved model."""
+    model: Model | None = None
+    """The saved model, or the one that `train` gives for the whole study."""
+    honest: "Evaluation | None" = None
+    """Beside random folds: the same method, with specimens held out."""
+    selection: Selection | None = None
+
+    @property
+    def split(self) -> str:
+        """``specimen``, ``image``, ``area``, ``random`` or ``external``."""
+        return self.trial.split.unit
+
+    @property
+    def classes(self) -> list[str]:
+        return [tissue.name for tissue in self.tissue_classes]
+
+    @property
+    def accuracy(self) -> float:
+        return self.metrics.accuracy.value
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return self.metrics.balanced_accuracy.value
+
+    @property
+    def confusion(self) -> Array:
+        """The samples in one round, on average. Rows are the truth."""
+        return self.metrics.confusion
+
+    @property
+    def specimen_auc(self) -> float | None:
+        """None without specimens of both diagnoses."""
+        found = self.specimens
+        return None if found is None or np.isnan(found.auc.value) else found.auc.value
+
+    @cached_property
+    def metrics(self) -> ClassMetrics:
+        logs = self.trial.log_probabilities
+        return class_metrics(self.classes, self.labels, logs, *self._resampling)
+
+    @cached_property
+    def merged(self) -> ClassMetrics | None:
+        """For the classes of ``merge_into``."""
+        logs = self.trial.log_probabilities
+        return merged_metrics(self.tissue_classes, self.labels, logs, *self._resampling)
+
+    @cached_property
+    def specimens(self) -> SpecimenMetrics | None:
+        """Always from held-out specimens, even beside random folds."""
+        if self.honest:
+            return self.honest.specimens
+        trial = self.trial
+        return specimen_metrics(trial.split.groups, trial.judgments, self.study.settings.seed)
+
+    @cached_property
+    def images(self) -> list[ImageSamples]:
+        """Their samples, end to end, are those of ``labels``."""
+        return [image for group in self.trial.split.groups for image in group.images]
+
+    @cached_property
+    def labels(self) -> Array:
+        return np.concatenate([image.labels for image in self.images])
+
+    @property
+    def choices(self) -> list[tuple[Method, int]]:
+        """What ``auto`` chose, and in how many folds; nothing if there was no choice to make."""
+        chosen = Counter(method for method in self.trial.chosen if method)
+        return chosen.most_common() if len(self.methods) > 1 else []
+
+    @property
+    def design(self) -> str:
+        """How the samples were held out, as a phrase."""
+        rounds, unit = self.trial.split.rounds, self.split
+        if unit == "external":
+            return "a saved model, with nothing refitted"
+        folds = f"{len(rounds[0])} folds x {counted(len(rounds), 'round')}"
+        if unit == "random":
+            return f"random folds (optimistic), {folds}"
+        if unit == "specimen" and not self.study.has_specimen_names:
+            unit = "image"
+        if len(rounds[0]) == len(self.trial.split.groups):
+            return f"one {unit} held out at a time"
+        return f"{unit}s held out, {folds}"
+
+    @property
+    def extent(self) -> str:
+        """How much was scored, as a phrase."""
+        images = {(e.row.image, e.row.dataset, e.row.plane) for e in self.images}
+        specimens = counted(len({image.specimen for image in self.images}), "specimen")
+        samples = counted(len(self.labels), "sample")
+        return f"{samples} in {counted(len(images), 'image')} of {specimens}"
+
+    def summary(self) -> str:
+        """A few lines of plain text, with 95% intervals in parentheses."""
+        lines = [f"{self.extent}; {self.design}."]
+        if self.choices:
+            chosen = "; ".join(f"{how} in {counted(n, 'fold')}" for how, n in self.choices)
+            lines.append(f"auto chose {chosen}.")
+        elif self.methods:
+            lines.append(f"Method: {self.methods[0]}.")
+        if len(self.labels):
+            lines.append(f"Accuracy {_accuracies(self.metrics)}.")
+            lines += (
+                [f"Merged classes: accuracy {_accuracies(self.merged)}."] if self.merged else []
+            )
+        if self.honest:
+            lines.append(f"With {self.honest.design}: accuracy {_accuracies(self.honest.metrics)}.")
+        if found := self.specimens:
+            lines.append(
+                f"Specimens: AUC {found.auc.text('.3f')}, "
+                f"sensitivity {found.point.sensitivity.text()}, "
+                f"specificity {found.point.specificity.text()}, "
+                f"inconclusive {found.inconclusive.value:.1%}."
+            )
+        return "\n".join([*lines, *self.notes])
+
+    def mistakes(
+        self,
+        limit: int = 12,
+        label: str | int | None = None,
+        predicted: str | int | None = None,
+    ) -> list[Mistake]:
+        """The most confident mistakes first, of which no two overlap.
+
+        ``label`` and ``predicted`` keep those of one true, and one predicted, class.
+        """
+        logs = self.trial.log_probabilities
+        called = logs.argmax(axis=2)
+        wrong = called != self.labels
+        wrong &= True if label is None else self.labels == self._index(label)
+        wrong &= True if predicted is None else called == self._index(predicted)
+        confidence = np.where(wrong, logs.max(axis=2), -np.inf)
+        found, worst_round = np.flatnonzero(wrong.any(axis=0)), confidence.argmax(axis=0)
+        starts = np.cumsum([0, *(len(image.labels) for image in self.images)])
+        mistakes: list[Mistake] = []
+        shown: dict[int, list[Array]] = {}
+        for sample in found[np.argsort(-confidence.max(axis=0)[found], kind="stable")]:
+            if len(mistakes) >= limit:
+                break
+            number = int(np.searchsorted(starts, sample, side="right")) - 1
+            image, at = self.images[number], (worst_round[sample], sample)
+            box, others = image.boxes[sample - starts[number]], shown.setdefault(number, [])
+            if image.are_cells and any(_overlap(box, other) for other in others):
+                continue
+            others.append(box)
+            names = self.classes[self.labels[sample]], self.classes[called[at]]
+            mistakes.append(
+                Mistake(image.row, tuple(box.tolist()), *names, float(np.exp(confidence[at])))
+            )
+        return mistakes
+
+    def _index(self, wanted: str | int) -> int:
+        if not isinstance(wanted, str):
+            return wanted
+        if (tissue := find_class(self.tissue_classes, wanted)) is None:
+            raise InputError(
+                f"There is no class '{wanted}'. Choose from: {', '.join(self.classes)}."
+            )
+        return self.tissue_classes.index(tissue)
+
+    @cached_property
+    def _resampling(self) -> tuple[Array, Array]:
+        """Each sample's specimen, and how often each specimen counts in each resample."""
+        sizes = np.array([len(group.labels) for group in self.trial.split.groups])
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        if self.split in ("image", "area"):  # all of one specimen
+            return np.zeros_like(owners), np.ones((1, 1))
+        return owners, resampling_weights(sizes > 0, self.study.settings.seed)
+
+
+def _accuracies(metrics: ClassMetrics) -> str:
+    return f"{metrics.accuracy.text()}, balanced accuracy {metrics.balanced_accuracy.text()}"
+
+
+def _overlap(box: Array, other: Array) -> bool:
+    return bool((box[:2] < other[2:]).all() and (other[:2] < box[2:]).all())

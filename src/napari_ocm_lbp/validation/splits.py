@@ -1,0 +1,184 @@
+"""The ways to split a study: by specimen where it can be, and at random as in the papers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.study.image_samples import ImageSamples
+from napari_ocm_lbp.study.samples import StudySamples
+from napari_ocm_lbp.validation.areas import apart, cut_areas, inside
+from napari_ocm_lbp.validation.duplicates import duplicates_note, find_duplicates
+from napari_ocm_lbp.validation.folds import Fold, deal, folds_of
+from napari_ocm_lbp.validation.groups import (
+    Group,
+    specimen_groups,
+    subset,
+    subsets,
+    trained_classes,
+)
+from napari_ocm_lbp.validation.wording import counted
+
+Unit: TypeAlias = Literal["specimen", "image", "area", "random", "external"]
+
+_ONE_SPECIMEN = (
+    "This shows whether the classes can be told apart within that specimen. It cannot show how "
+    "the model does on another specimen, patient or day, where it will usually do worse."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The folds of every round, and the samples that each round scores once."""
+
+    unit: Unit
+    """What is held out."""
+    groups: tuple[Group, ...]
+    """Their samples, end to end, are the scored samples."""
+    rounds: tuple[tuple[Fold, ...], ...]
+    numbers: Array
+    """(rounds, samples): the fold that holds out each sample."""
+    notes: tuple[str, ...] = ()
+
+    def checked(self, folder: Path) -> "Split":
+        """Refuse folds that leave nothing to tell apart."""
+        taught = [len(trained_classes(fold.training)) for folds in self.rounds for fold in folds]
+        if max(taught) < 2 or not min(taught) or not self.numbers.size:
+            held_out = "sample" if self.unit == "random" else self.unit
+            raise InputError(
+                f"{folder}: with one {held_out} held out, fewer than two classes are left to "
+                f"train on. Annotate each class in two or more {held_out}s."
+            )
+        return self
+
+
+def whole_specimens(samples: StudySamples) -> tuple[list[Group], list[str]]:
+    """The study's specimens, joined where they share an image, and a note if any do."""
+    duplicates = find_duplicates(samples.images)
+    groups = specimen_groups(samples, [[image.specimen for image in same] for same in duplicates])
+    return groups, [duplicates_note(duplicates)] if duplicates else []
+
+
+def honest_split(samples: StudySamples, tested: StudySamples, folds: int, rounds: int) -> Split:
+    """Hold out specimens or, if only one is labelled, its images or areas.
+
+    ``tested`` is the same study, at the windows that held-out groups are scored with.
+    """
+    groups, notes = whole_specimens(samples)
+    scored = groups
+    if tested is not samples:
+        scored = specimen_groups(tested, [group.specimens for group in groups])
+    unit: Unit = "specimen"
+    labelled = [index for index, group in enumerate(groups) if len(group.labels)]
+    if len(labelled) == 1:
+        at = labelled[0]
+        margin = max(operator.margin for operator in samples.extraction.features)
+        unit, parts, scored_parts, note = _parts(groups[at], scored[at], margin, folds)
+        groups = [*parts, *groups[:at], *groups[at + 1 :]]
+        scored = [*scored_parts, *scored[:at], *scored[at + 1 :]]
+        notes.append(note)
+    twins = dict(zip(groups, scored, strict=True))
+    dealt = [
+        deal(groups, folds, np.random.default_rng([samples.study.settings.seed, number]))
+        for number in range(1 if len(groups) <= folds else rounds)
+    ]
+    all_folds = tuple(
+        tuple(
+            replace(fold, held_out=tuple(twins[group] for group in fold.held_out))
+            for fold in folds_of(groups, numbers)
+        )
+        for numbers in dealt
+    )
+    sizes = [len(group.labels) for group in scored]
+    numbers = np.repeat(np.array(dealt, np.int16), sizes, axis=1)
+    return Split(unit, tuple(scored), all_folds, numbers, tuple(notes)).checked(
+        samples.study.folder
+    )
+
+
+def random_split(samples: StudySamples, folds: int, rounds: int) -> Split:
+    """Deal single samples, class by class. Of overlapping windows, only one is used."""
+    seed = samples.study.settings.seed
+    groups = [
+        Group(group.name, images, seed)
+        for group in specimen_groups(samples)
+        if (images := _without_overlap(group.images))
+    ]
+    images = [image for group in groups for image in group.images]
+    labels = np.concatenate([image.labels for image in images])
+    folds = min(folds, len(labels))
+    numbers, all_folds = np.zeros((rounds, len(labels)), np.int16), []
+    for number, dealt in enumerate(numbers):
+        shuffled = np.random.default_rng([seed, number]).random(len(labels))
+        dealt[np.lexsort((shuffled, labels))] = np.arange(len(labels)) % folds
+        parts = [Group(f"fold {k}", subsets(images, dealt == k), seed) for k in range(folds)]
+        all_folds.append(tuple(folds_of(parts, np.arange(folds))))
+    note = (
+        "Optimistic: random folds put samples of one specimen on both sides, so the classifier "
+        "is rewarded for recognizing specimens. Use this figure only to compare with papers "
+        "that split this way."
+    )
+    split = Split("random", tuple(groups), tuple(all_folds), numbers, (note,))
+    return split.checked(samples.study.folder)
+
+
+def _without_overlap(images: Sequence[ImageSamples]) -> tuple[ImageSamples, ...]:
+    kept = [image for image in images if len(image.labels) and not image.are_cells]
+    planes: dict[tuple[str, str | None, int], list[ImageSamples]] = {}
+    for image in images:
+        if image.are_cells and len(image.labels):
+            row = image.row
+            planes.setdefault((row.image, row.dataset, row.plane or 0), []).append(image)
+    for same in planes.values():
+        kept += subsets(same, apart([image.boxes for image in same]))
+    return tuple(kept)
+
+
+def _parts(
+    group: Group, scored: Group, margin: int, most: int
+) -> tuple[Unit, list[Group], list[Group], str]:
+    """Split the only labelled specimen, for training and for scoring alike."""
+    # The planes of a stack lie over one another, and so do the copies of an image.
+    originals = {e.row.image: e.fingerprint or e.row.image for e in group.images if len(e.labels)}
+    files = sorted(set(originals.values()))
+    if len(files) > 1 and len(group.specimens) == 1:
+
+        def by_image(whole: Group) -> list[Group]:
+            return [
+                Group(
+                    file,
+                    tuple(e for e in whole.images if originals.get(e.row.image) == file),
+                    whole.seed,
+                )
+                for file in files
+            ]
+
+        note = f"Only one specimen is labelled, so its images are held out. {_ONE_SPECIMEN}"
+        return "image", by_image(group), by_image(scored), note
+    areas = cut_areas(np.concatenate([image.boxes for image in group.images]), margin, most)
+    if len(areas) < 2:
+        raise InputError(
+            f"{group.images[0].row.image}: the annotations lie too close together to hold any "
+            "out. Annotate places that are more than a block apart, or add another specimen."
+        )
+
+    def by_area(whole: Group) -> list[Group]:
+        return [
+            Group(
+                f"area {number}",
+                tuple(subset(e, inside(e.boxes, area, margin)) for e in whole.images),
+                whole.seed,
+            )
+            for number, area in enumerate(areas, 1)
+        ]
+
+    lost = len(scored.labels) - sum(len(part.labels) for part in by_area(scored))
+    note = (
+        f"Only one image is labelled, so it is split into {len(areas)} areas that share no pixel, "
+        f"which leaves out {counted(lost, 'sample')} across their borders. {_ONE_SPECIMEN}"
+    )
+    return "area", by_area(group), by_area(scored), note

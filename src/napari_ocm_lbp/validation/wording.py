@@ -1,0 +1,17 @@
+"""Lists and counts in sentences."""
+
+from collections.abc import Iterable
+
+_SHOWN = 8
+
+
+def listing(names: Iterable[str], separator: str = ", ") -> str:
+    """The first few names, and how many more there are."""
+    names = list(names)
+    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
+    return separator.join(names[:_SHOWN]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 specimen" or "1,320 regions"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
