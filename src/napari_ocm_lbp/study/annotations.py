@@ -16,7 +16,7 @@ from napari_ocm_lbp.study.classes import TissueClass, find_class, with_classes
 from napari_ocm_lbp.study.folders import ANNOTATIONS
 from napari_ocm_lbp.study.rows import Problem, Row
 
-_OWN_FILE = re.compile(rf"{ANNOTATIONS}/[^/]*\.ocm-[0-9a-f]{{8}}\.(png|geojson)")
+_OWN_FILE = re.compile(rf"{ANNOTATIONS}/[^/]*\.ocm-[0-9a-f]{{8}}\.(png|geojson|csv)")
 
 
 def is_own_file(relative: str | None) -> bool:

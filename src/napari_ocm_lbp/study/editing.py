@@ -68,7 +68,8 @@ def save_as(study: Study, folder: str | os.PathLike[str]) -> Study:
     """
     copy = replace(study, folder=Path(folder).absolute(), revisions=Revisions())
     copy.check_savable()
-    own = {row.annotation for row in study.rows if row.annotation and is_own_file(row.annotation)}
+    named = (file for row in study.rows for file in (row.annotation, row.histology_points))
+    own = {file for file in named if file and is_own_file(file)}
     for file in own:
         if study.path_of(file).is_file():
             with replacing(copy.path_of(file)) as target:
@@ -84,6 +85,7 @@ def save_as(study: Study, folder: str | os.PathLike[str]) -> Study:
             image=moved(row.image),
             annotation=row.annotation and moved(row.annotation),
             histology=row.histology and moved(row.histology),
+            histology_points=row.histology_points and moved(row.histology_points),
         )
         for row in study.rows
     )

@@ -89,6 +89,7 @@ _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
     "image": (_path, "a path"),
     "annotation": (_path, "a path"),
     "histology": (_path, "a path"),
+    "histology_points": (_path, "a path"),
     "diagnosis": (_diagnosis, "benign, malignant or empty"),
     "pixel_size_um": (_pixel_size, "a number above 0"),
     "confidence": (_confidence, "a number from 0 to 1"),

@@ -1,6 +1,7 @@
 """Writes whole studies of synthetic specimens and frames."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.masks import write_mask
+from napari_ocm_lbp.files.point_pairs import write_point_pairs
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES
 from napari_ocm_lbp.study.rows import Row
@@ -39,7 +41,7 @@ def write_ocm_study(
 
     Each has its true mask or, with ``strokes``, a few brush strokes. ``malignant`` of them
     (by default half, starting with the first) hold a tumor. ``compression`` is a TIFF codec
-    such as ``"zlib"`` or ``"zstd"``. ``histology`` adds a synthetic H&E picture to each.
+    such as ``"zlib"`` or ``"zstd"``. ``histology`` adds an aligned synthetic H&E picture.
     """
     malignant = -(-specimens // 2) if malignant is None else malignant
     if specimens < 1 or not 0 <= malignant <= specimens:
@@ -53,16 +55,18 @@ def write_ocm_study(
         specimen = make_specimen(shape, seeds[index], index * malignant % specimens < malignant)
         name = f"synthetic-{index + 1:02}"
         image, mask = f"images/{name}.tif", f"annotations/{name}.png"
-        slide = f"histology/{name}.png" if histology else None
         _write_tiff(folder / image, specimen, compression)
         labels = make_strokes(specimen, seeds[index]) if strokes else specimen.labels
         scale = (specimen.label_scale, specimen.label_scale)
         write_mask(folder / mask, Mask(labels, specimen.classes, scale, strokes), colors)
-        if slide:
-            _write_png(folder / slide, make_histology(specimen, seeds[index]).pixels)
-        rows.append(
-            Row(image, name, annotation=mask, diagnosis=specimen.diagnosis, histology=slide)
-        )
+        row = Row(image, name, annotation=mask, diagnosis=specimen.diagnosis)
+        if histology:
+            slide, points = f"histology/{name}.png", f"histology/{name}.csv"
+            section = make_histology(specimen, seeds[index])
+            _write_png(folder / slide, section.pixels)
+            write_point_pairs(folder / points, np.stack([section.image_points, section.points], 1))
+            row = replace(row, histology=slide, histology_points=points)
+        rows.append(row)
     return Study(folder, tuple(rows), OCM_CLASSES).save()
 
 
