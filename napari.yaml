@@ -37,15 +37,21 @@ contributions:
     napari/layers/classify:
       - command: napari-ocm-lbp.workbench
   readers:
-    # napari claims the last six too, but cannot read them without further packages.
+    # napari claims study.csv and those after *.mat too, but cannot read them by itself.
     - command: napari-ocm-lbp.get_reader
       accepts_directories: false
       filename_patterns:
         - "*.ocmlbp"
-        - "*study.csv"
+        - "study.csv"
         - "*.mat"
         - "*.h5"
         - "*.hdf5"
+        - "*.npz"
+        - "*.dcm"
+        - "*.mp4"
+        - "*.mov"
+        - "*.avi"
+        - "*.webm"
   sample_data:
     - command: napari-ocm-lbp.ocm_sample
       key: ocm

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QTimer
+from qtpy.QtGui import QColor
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Mask
 from napari_ocm_lbp.plugin.layer_set import LayerSet
 from napari_ocm_lbp.plugin.map_layers import name_labels
@@ -49,7 +51,6 @@ class Brush:
         self._canvas: Mask | None = None
         self._source: object = None
         self._stored: Array = np.zeros((0, 0), np.uint8)
-        self._handed: Mask | None = None
         self._is_pressed = False
         # napari announces a scripted stroke before it makes it, and an undo only as a redraw.
         self._soon = QTimer(singleShot=True, interval=0)  # type: ignore[call-overload]
@@ -79,7 +80,10 @@ class Brush:
         if classes[: len(self._canvas.classes)] == self._canvas.classes or not self._stored.any():
             self._canvas = replace(self._canvas, classes=classes)
         colors = session.study.colors
-        legend = {k: (n, colors.get(n, "white")) for k, n in enumerate(self._canvas.classes, 1)}
+        legend = {
+            k: (n, _stroke_color(colors.get(n, "white")))
+            for k, n in enumerate(self._canvas.classes, 1)
+        }
         name_labels(self.layer, {**legend, EXCLUDED: (EXCLUDE, EXCLUDE_COLOR)})
         self._allow(not (view.lock or session.is_loading))
 
@@ -134,27 +138,31 @@ class Brush:
             labels[stray] = self._stored[stray]
             layer.refresh()
             self._session.tell("That label number is no class. Pick a class in Annotate.")
-        mask = replace(self._canvas, labels=labels.astype(np.uint8))
-        before, self._stored, self._handed = self._stored, mask.labels, mask
-        self._attempt(self._session.annotate, mask)
-        if self._session.view and self._session.view.annotation is not mask:
-            self._stored = before  # Not saved, so the next stroke tries again.
+        self._attempt(self._save, replace(self._canvas, labels=labels.astype(np.uint8)))
+
+    def _save(self, mask: Mask) -> None:
+        self._session.join()
+        before = self._source, self._stored
+        self._source, self._stored = mask, mask.labels
+        try:
+            self._session.annotate(mask, is_canvas=True)
+        except InputError:
+            self._source, self._stored = before  # The strokes stay, and the next one tries again.
+            raise
 
     def _fill(self, place: Placement, canvas: Mask, plane: int) -> None:
-        view, is_new = self._session.view, self.layer
-        is_edited = self._source is canvas and view and view.annotation is self._handed
-        shown = self._handed if is_edited and self._handed else canvas
-        self._source, self._canvas, self._stored = None, shown, shown.labels
+        old = self.layer
+        self._source, self._canvas, self._stored = None, canvas, canvas.labels
         self._allow(False)  # This also empties napari's undo history, which was of another image.
-        data, where = place.shaped(shown.labels.copy()), place.over(shown.scale, plane)
-        is_resized = is_new is None or is_new.data.shape != data.shape
-        layer = self._layers.put(ANNOTATIONS, "labels", data, where, opacity=0.9)
-        if layer is not is_new:
+        data, where = place.shaped(canvas.labels.copy()), place.over(canvas.scale, plane)
+        is_resized = old is None or old.data.shape != data.shape
+        layer = self._layers.put(ANNOTATIONS, "labels", data, where, opacity=1)
+        if layer is not old:
             self._adopt(layer)
         if is_resized:
-            layer.brush_size = max(2, max(shown.labels.shape) // 50)
+            layer.brush_size = max(2, max(canvas.labels.shape) // 50)
         # A mask of whole areas would hide the image and the map.
-        layer.contour = 0 if shown.strokes else max(1, round(max(shown.labels.shape) / 400))
+        layer.contour = 0 if canvas.strokes else max(1, round(max(canvas.labels.shape) / 400))
         self._source = canvas
         self.take_focus()
 
@@ -203,3 +211,8 @@ class Brush:
             tools = {each: tool for tool, each in TOOLS.items()}
             self.tool = tools.get(mode, self.tool)
             self._changed()
+
+
+def _stroke_color(color: str) -> str:
+    """White strokes are cream, or they would not show on the white around a specimen."""
+    return "#ffe9b0" if QColor(color).lightness() > 240 else color

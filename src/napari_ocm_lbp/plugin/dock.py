@@ -1,6 +1,7 @@
 """The workbench dock: Study, Annotate, Model and Results, under a line on what to do next."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QPoint, QSize, Qt, QTimer
@@ -19,7 +20,7 @@ from napari_ocm_lbp.plugin.panels.train_widget import TrainWidget
 from napari_ocm_lbp.workbench.guidance import next_step
 
 PLUGIN, TITLE = "napari-ocm-lbp", "Workbench"
-WIDTH = 340
+WIDTH = 330
 
 
 class Dock(Panel):
@@ -28,6 +29,7 @@ class Dock(Panel):
         bench = self.bench
         self.column.setContentsMargins(4, 2, 4, 2)
         self.setMinimumWidth(WIDTH)
+        self.setAcceptDrops(True)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.hint = Text(style="padding: 2px 6px; border-left: 3px solid #3d9bff")
         self.hint.setMinimumHeight(38)
@@ -58,11 +60,14 @@ class Dock(Panel):
         for button in (self.previous, self.next):
             button.setFixedWidth(34)
         self.status = Status(bench)
-        self.add(self.hint)
+        self.update_map = self.button("Update", partial(self.session.learner.update, retrain=True))
+        self.update_map.setFixedWidth(64)
+        self.add(self.hint, self.update_map)
         self._stepper = self.add(self.previous, self.title, self.next)
         self.column.addWidget(self.tabs, 1)
         self.add(self.status)
         bench.revealed.connect(self._reveal)
+        self._index: int | None = None
         self._wanted: int | None = None
         self._had_view = self.session.view is not None
         self._soon = QTimer(self)
@@ -74,12 +79,29 @@ class Dock(Panel):
     def sizeHint(self) -> QSize:  # noqa: N802
         return QSize(WIDTH, 700)
 
+    def dragEnterEvent(self, event: Any) -> None:  # noqa: N802
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: Any) -> None:  # noqa: N802
+        """A model is loaded, a study is opened, and images are added."""
+        paths = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
+        first = Path(paths[0])
+        event.accept()
+        if first.suffix.lower() == ".ocmlbp":
+            self.bench.attempt(self.session.results.load_model, first)
+        elif first.suffix.lower() == ".csv" or (first / "study.csv").exists():
+            self.bench.attempt(self.session.open_study, first)
+        else:
+            self.bench.attempt(self.study.add_paths, paths)
+
     def refresh(self) -> None:
         session, view, count = self.session, self.session.view, len(self.session.study.rows)
         self.hint.say(next_step(session))
         self._stepper.setHidden(view is None)
-        if not session.is_loading:
-            self._wanted = view.index if view else None
+        self.update_map.setHidden(not session.learner.awaits_update)
+        if (index := view.index if view else None) != self._index:
+            self._index = index
+            self._wanted = self._wanted if session.is_loading else index
         if view:
             place = "not in the study" if view.index is None else f"{view.index + 1} of {count}"
             self.title.setText(f"{view.title} ({place})")
@@ -93,7 +115,7 @@ class Dock(Panel):
         self._had_view = view is not None
 
     def _step(self, by: int) -> None:
-        """From the image that was last asked for, so that quick clicks add up."""
+        """From the image last asked for, so that quick clicks add up and a broken one is passed."""
         at = 0 if self._wanted is None else self._wanted + by
         self._wanted = min(max(at, 0), len(self.session.study.rows) - 1)
         self.session.show(self._wanted)

@@ -2,19 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.files.point_pairs import write_point_pairs
 from napari_ocm_lbp.plugin.layer_set import LayerSet
 from napari_ocm_lbp.plugin.map_layers import show_lines
 from napari_ocm_lbp.plugin.placement import Placement
-from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workbench.histology import Histology
+from napari_ocm_lbp.workbench.histology import Histology, save_histology, save_pairs
 from napari_ocm_lbp.workbench.session import Session
 
 SLIDE, SLIDE_MARKS, SPECIMEN_MARKS = "H&E", "H&E points", "Specimen points"
@@ -54,25 +51,15 @@ class Slide:
     def choose(self, path: str | Path) -> None:
         """Give the image on show this H&E image."""
         index, self.is_wanted = self._session.join(), True
-        relative = self._session.study.relative(path)
-        self._session.document.edit_row(index, histology=relative, histology_points=None)
+        self._session.document.commit(partial(save_histology, index=index, path=Path(path)))
 
     def set_pairs(self, pairs: Array) -> None:
         """Save (pairs, 2, 2) pixels: (y, x) in the specimen, then in the H&E image."""
         index = self._session.join()
-
-        def save(study: Study) -> Study:
-            row, file = study.rows[index], study.rows[index].histology_points or ""
-            if not (file.startswith("annotations/") and ".ocm-" in file):
-                file = f"annotations/{PurePosixPath(row.image).stem}.ocm-{uuid4().hex[:8]}.csv"
-            study.check_savable()
-            write_point_pairs(study.path_of(file), pairs)
-            return study.with_row(index, replace(row, histology_points=file)).save()
-
         self._first = None
         if self.histology:
             self.histology = replace(self.histology, pairs=pairs)
-        self._session.document.commit(save)
+        self._session.document.commit(partial(save_pairs, index=index, pairs=pairs))
 
     def click(self, place: Placement, world: Any) -> None:
         """Take the next point of a pair."""

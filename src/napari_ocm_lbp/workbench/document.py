@@ -1,11 +1,10 @@
 """The study being edited. Every edit is saved at once, and none is lost."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from psygnal import Signal
@@ -21,6 +20,8 @@ from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.texture.feature_text import parse_features
 from napari_ocm_lbp.workbench.drafts import is_draft, new_draft
+from napari_ocm_lbp.workbench.jobs import Jobs
+from napari_ocm_lbp.workbench.naming import specimen_names
 
 TEMPLATES = {"ocm": OCM_CLASSES, "nbi": NBI_CLASSES}
 
@@ -36,8 +37,7 @@ class Document:
         self.revision = 0
         """Rises with every edit."""
         self.annotation_edits: Counter[str | None] = Counter()
-        self.is_frozen = False
-        """While a job rewrites the study's files."""
+        self._is_frozen = False
         self._is_edited = self._has_unsaved_windows = False
 
     @property
@@ -56,8 +56,40 @@ class Document:
         self.revision += 1
         self.changed.emit()
 
+    def rewrite(
+        self, jobs: Jobs, label: str, edit: Callable[[Study], Study], then: Callable[[], None]
+    ) -> None:
+        """Make an edit of many files in the background. Until it ends, no other is taken."""
+        self.check_thawed()
+        study = self.study
+
+        def work() -> Study:
+            try:
+                return edit(study)
+            except Exception:
+                self._is_frozen = False
+                raise
+
+        def done(edited: Study) -> None:
+            self.study, self._is_frozen, self._is_edited = edited, False, True
+            self.revision += 1
+            then()
+
+        self._is_frozen = True
+        jobs.submit("study", label, work, done, cancellable=False)
+
+    def find(self, row: Row) -> int | None:
+        """The index of this row, or else of one for the same file and plane."""
+        if row in self.study.rows:
+            return self.study.rows.index(row)
+        path, rest = self.study.path_of(row.image), source_of(row)[1:]
+        alike = ((i, r) for i, r in enumerate(self.study.rows) if source_of(r)[1:] == rest)
+        return next(
+            (i for i, r in alike if row.image and self.study.path_of(r.image) == path), None
+        )
+
     def check_thawed(self) -> None:
-        if self.is_frozen:
+        if self._is_frozen:
             raise InputError("The study is being saved. Try again in a moment.")
 
     def _save(self, save: Callable[[Study], Study]) -> None:
@@ -80,7 +112,7 @@ class Document:
     def pin_windows(self, block: int, stride: int) -> None:
         """Keep the block and stride that were chosen, so that new images do not shift them."""
         settings = replace(self.study.settings, block=block, stride=stride)
-        if settings != self.study.settings and not self.is_frozen:
+        if settings != self.study.settings and not self._is_frozen:
             self.study, self._has_unsaved_windows = replace(self.study, settings=settings), True
             if self._is_edited:
                 self._save(lambda study: study)
@@ -196,24 +228,9 @@ def source_of(row: Row) -> tuple[object, ...]:
     return row.image, row.dataset, row.channel, row.tiles, row.plane
 
 
-def specimen_names(rows: Sequence[Row], pattern: str) -> list[str]:
-    """Each row's specimen by a pattern such as ``{specimen}_*``, where ``*`` is any text.
-
-    It is matched with the file's name less its extension; ``{specimen}/*`` takes the folder's.
-    """
-    if pattern.count("{specimen}") != 1 or pattern.count("*") > 4:
-        raise InputError("The pattern needs {specimen} once and at most four *: {specimen}_*")
-    parts = {"{specimen}": "([^/]+?)", "*": "[^/]*?"}
-    pieces = re.split(r"(\{specimen\}|\*)", pattern.strip().replace("\\", "/"))
-    rule = re.compile("".join(parts.get(piece) or re.escape(piece) for piece in pieces), re.I)
-    names = []
-    for row in rows:
-        path = PurePosixPath(*PurePosixPath(row.image).parts[-1 - pattern.count("/") :])
-        match = rule.fullmatch(str(path.parent / path.stem)) or rule.fullmatch(str(path))
-        if not match:
-            raise InputError(f"{path}: does not fit the pattern {pattern}.")
-        names.append(match[1])
-    return names
+def file_of(row: Row) -> tuple[object, ...]:
+    """What decides how a row's file is read, whichever its plane."""
+    return *source_of(row)[:-1], row.pixel_size_um
 
 
 def _check_method(settings: Settings) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from napari_ocm_lbp.files.annotation import Mask
 from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.mapping.verdict import to_log_odds
+from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.workbench.learner import LANES
 from napari_ocm_lbp.workbench.session import Session
@@ -32,12 +33,16 @@ def next_step(session: Session) -> str:
         return "Add an image, open a study, or try the sample."
     if learner.mapped and learner.mapped.refusal:
         return f"No map. {learner.mapped.refusal}"
+    if learner.awaits_update:
+        return "The map is out of date."
+    if learner.is_stale and session.jobs.is_busy("slow", "train"):
+        return "The map is out of date until the classifier is trained. You can go on painting."
     if learner.origin == "loaded":
         return "The loaded model maps this image; strokes do not change it. See Results."
     if learner.model is None:
         return _first_steps(session)
-    if learner.is_stale and not session.jobs.is_busy(*LANES, "train"):
-        return "The map is out of date. Press Train in Model."
+    if unusable := len(learner.gathered.problems) if learner.gathered else 0:
+        return f"{unusable} of the images cannot be used. See their status in Study."
     specimens = {batch.specimen for batch in learner.gathered.batches} if learner.gathered else ()
     if len(specimens) < 2:
         return "Paint where the map is wrong. Then add more specimens in Study."
@@ -108,6 +113,22 @@ def row_status(session: Session, row: Row) -> str:
     return (
         "empty" if gathered and row in gathered.counts and not gathered.counts[row].any() else "ok"
     )
+
+
+def row_samples(session: Session, row: Row) -> list[tuple[TissueClass, int]]:
+    """The classes that a row gives samples of, each with its count."""
+    gathered = session.learner.gathered
+    counts = gathered.counts.get(row, ()) if gathered else ()
+    return [(c, int(n)) for c, n in zip(session.study.classes, counts, strict=False) if n]
+
+
+def row_text(session: Session, row: Row) -> str:
+    """Why a row cannot be used, or else its samples."""
+    gathered = session.learner.gathered
+    if gathered and row in gathered.problems:
+        return gathered.problems[row]
+    counts = ", ".join(f"{each.name} {count:,}" for each, count in row_samples(session, row))
+    return f"Samples: {counts or 'none'}."
 
 
 def verdict_text(tissue: TissueMap) -> tuple[str, str]:

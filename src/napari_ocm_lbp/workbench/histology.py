@@ -1,12 +1,14 @@
 """An H&E image beside a specimen, and the map from its pixels to the specimen's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.files.point_pairs import read_point_pairs
+from napari_ocm_lbp.files.point_pairs import read_point_pairs, write_point_pairs
 from napari_ocm_lbp.files.reading import read_image
+from napari_ocm_lbp.study.annotations import is_own_file, new_file_name
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.view import Picture
@@ -47,3 +49,20 @@ class Histology:
         matrix = self.to_specimen(shape)
         moved = self.pairs[:, 1] @ matrix[:2, :2].T + matrix[:2, 2]
         return float(np.linalg.norm(moved - self.pairs[:, 0], axis=1).max(initial=0))
+
+
+def save_histology(study: Study, index: int, path: Path) -> Study:
+    """Give a row another H&E image, which is not aligned yet."""
+    row = replace(study.rows[index], histology=study.relative(path), histology_points=None)
+    return study.with_row(index, row).save()
+
+
+def save_pairs(study: Study, index: int, pairs: Array) -> Study:
+    """Save a row's point pairs under ``annotations/``. A table of the user's stays as it is."""
+    row = study.rows[index]
+    file = row.histology_points or ""
+    if not is_own_file(file):
+        file = new_file_name(row, ".csv")
+    study.check_savable()
+    write_point_pairs(study.path_of(file), pairs)
+    return study.with_row(index, replace(row, histology_points=file)).save()

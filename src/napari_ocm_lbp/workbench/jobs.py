@@ -2,6 +2,7 @@
 
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -144,6 +145,8 @@ class Jobs:
             with reporting_to(job):
                 outcome = partial(job.done, job.work())
         except Exception as error:  # noqa: BLE001 (handed to the owner's thread)
+            # Free its images, and close its thread pools, here and not in the garbage collector.
+            traceback.clear_frames(error.__traceback__)
             outcome = partial(self.fail, error)
         self._post(partial(self._finish, lane, job, outcome))
 

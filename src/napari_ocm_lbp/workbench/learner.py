@@ -89,15 +89,23 @@ class Learner:
         self.live = live
         self.update()
 
-    def update(self) -> None:
-        """Bring the samples, the model and the map up to date, in the background."""
+    @property
+    def awaits_update(self) -> bool:
+        """Whether the map is missing or stale, and nothing is on its way."""
+        is_missing = self.mapped is None and bool(self._view and self.model)
+        return (is_missing or self.is_stale) and not self._jobs.is_busy()
+
+    def update(self, retrain: bool = False) -> None:
+        """Bring samples and map up to date; the model too, if ``live`` or asked to ``retrain``."""
         revision, view, model, sampler = (
             self._document.revision,
             self._view,
             self.model,
             self._sampler,
         )
-        refit = self.live and (self.origin == "loaded" or not self.is_trained)
+        refit = (
+            self.live if self.origin == "loaded" else (self.live or retrain) and not self.is_trained
+        )
         study = self._study() if self.live or self.origin != "loaded" else None
         edits, resample = dict(self._document.annotation_edits), self.resample
 

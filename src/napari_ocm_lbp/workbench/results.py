@@ -36,6 +36,7 @@ class StackMaps:
 
     stack: Image
     model: Model
+    revision: int
     maps: tuple[TissueMap, ...]
 
 
@@ -78,6 +79,7 @@ class Results:
         """The maps of all the view's slices, while they are those of the model in use."""
         found = self._stack_maps
         is_ours = found and view and found.stack is view.picture.stack
+        is_ours = is_ours and found and found.revision == self._document.revision
         return found.maps if found and is_ours and found.model is self._learner.model else ()
 
     @property
@@ -188,6 +190,7 @@ class Results:
             mapped.model,
             source_of(mapped.view.row)[:-1],
         )
+        revision = self._document.revision
         rows = {row.plane: row for row in study.rows if source_of(row)[:-1] == file}
 
         def map_plane(plane: int) -> TissueMap:
@@ -199,7 +202,7 @@ class Results:
 
         def work() -> StackMaps:
             planes = track(range(stack.plane_count), "Mapping slices")
-            return StackMaps(stack, model, tuple(map(map_plane, planes)))
+            return StackMaps(stack, model, revision, tuple(map(map_plane, planes)))
 
         self._jobs.submit("stack", "Mapping slices", work, partial(setattr, self, "_stack_maps"))
 

@@ -76,7 +76,14 @@ class Sampler:
         settings = study.settings
         shared = extraction, settings.kind, settings.min_confidence, settings.weight_by_confidence
         keys = {
-            row: (shared, source_of(row), row.label, row.confidence, row.annotation, edits.get(row.annotation))
+            row: (
+                shared,
+                source_of(row),
+                row.label,
+                row.confidence,
+                row.annotation,
+                edits.get(row.annotation),
+            )
             for row in headers
         }
         self._sample(study, extraction, keys, headers, view)

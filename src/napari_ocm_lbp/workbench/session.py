@@ -20,12 +20,12 @@ from napari_ocm_lbp.study import editing
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
-from napari_ocm_lbp.workbench.document import Document, source_of
+from napari_ocm_lbp.workbench.document import Document, file_of, source_of
 from napari_ocm_lbp.workbench.drafts import move_study
 from napari_ocm_lbp.workbench.jobs import Jobs
 from napari_ocm_lbp.workbench.learner import Learner
 from napari_ocm_lbp.workbench.results import Results
-from napari_ocm_lbp.workbench.view import Picture, View, load_view
+from napari_ocm_lbp.workbench.view import HAS_REGIONS, Picture, View, load_view
 
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.model import Model
@@ -57,6 +57,7 @@ class Session:
         self.results = Results(self.document, self.learner, self.jobs)
         self.view: View | None = None
         self.message: Message | None = None
+        self._is_annotating = False
         self.jobs.told.connect(self.tell)
         self.jobs.failed.connect(self._failed)
         self.document.warned.connect(self._warned)
@@ -104,6 +105,7 @@ class Session:
 
     def new_study(self) -> None:
         self.leaving.emit()
+        self.document.check_thawed()
         self._opened(Document().study)
 
     def save_as(self, folder: PathLike) -> None:
@@ -122,7 +124,7 @@ class Session:
 
         def add(rows: list[Row]) -> None:
             self.document.add_rows(rows)
-            self.show(self.find(rows[0]) or 0)
+            self.show(self.document.find(rows[0]) or 0)
 
         work = partial(sources.rows_for, self.study, [*map(Path, paths)], **choices)
         self.jobs.submit("add", "Opening images", work, add, interrupt=False)
@@ -130,7 +132,7 @@ class Session:
     def look_at(self, path: PathLike, **choices: Any) -> None:
         """Show and map an image that is not in the study. Painting on it adds it."""
         row = Row(Path(path).expanduser().absolute().as_posix(), **choices)
-        index = self.find(row)
+        index = self.document.find(row)
         self._load(row if index is None else self.study.rows[index], index)
 
     def use_pixels(
@@ -159,9 +161,9 @@ class Session:
 
         def show(found: tuple[Row, Picture]) -> None:
             row, picture = found
-            if joins and self.find(row) is None:
+            if joins and self.document.find(row) is None:
                 self.document.add_rows([row])
-            index = self.find(row)
+            index = self.document.find(row)
             if index is not None and annotation is not None:
                 self.document.store_annotation(index, annotation)
             row = row if index is None else self.study.rows[index]
@@ -173,7 +175,7 @@ class Session:
     def show(self, index: int) -> None:
         """Show a row of the study."""
         row, view = self.study.rows[index], self.view
-        is_same = view and _file_of(view.row) == _file_of(row)
+        is_same = view and file_of(view.row) == file_of(row)
         self._load(row, index, view.picture if view and is_same else None)
 
     def show_plane(self, plane: int) -> None:
@@ -181,7 +183,7 @@ class Session:
         if view := self.view:
             own = dict.fromkeys(("annotation", "label", "histology", "histology_points", "line"))
             row = replace(view.row, plane=plane, confidence=None, extra={}, **own)  # type: ignore[arg-type]
-            index = self.find(row)
+            index = self.document.find(row)
             self._load(row if index is None else self.study.rows[index], index, view.picture)
 
     def close_view(self) -> None:
@@ -192,31 +194,37 @@ class Session:
         """Put the image on show in the study, if it is not; return its row's index."""
         if (view := self.view) is None:
             raise InputError("Open an image first.")
-        if view.index is not None:
+        if view.index is not None and self.study.rows[view.index].plane == view.row.plane:
             return view.index
         row = view.row
         if not row.image:
             row = replace(sources.keep_pixels(self.study, view.picture.stack), plane=row.plane)
-        if (bare := self.find(replace(row, plane=None))) is None:
+        if (bare := self.document.find(replace(row, plane=None))) is None:
             self.document.add_rows([row])
         else:
             self.document.edit_row(bare, plane=row.plane)
-        index = self.find(row) or 0
+        index = self.document.find(row) or 0
         self._shown(replace(view, row=self.study.rows[index], index=index))
         return index
 
-    def annotate(self, annotation: Annotation) -> None:
-        """Replace the annotation of the image on show, save it, and retrain."""
-        if self.view and self.view.lock and not isinstance(annotation, tuple):
-            raise InputError(self.view.lock)
+    def annotate(self, annotation: Annotation, *, is_canvas: bool = False) -> None:
+        """Replace the annotation of the image on show, save it, and retrain.
+
+        ``is_canvas`` says that it is the view's canvas, painted on.
+        """
+        lock = self.view and self.view.lock
+        if lock and not (lock == HAS_REGIONS and isinstance(annotation, tuple)):
+            raise InputError(lock)
         index, before = self.join(), self.view
         assert before is not None
-        self.view = replace(before, annotation=annotation)
+        self.view, self._is_annotating = before.annotated(annotation, self.study, is_canvas), True
         try:
             self.document.store_annotation(index, annotation)
         except InputError:
             self.view = before
             raise
+        finally:
+            self._is_annotating = False
 
     def tell(self, text: str) -> None:
         """Show a notice; an empty one clears it. Only a dismissal clears a warning."""
@@ -236,16 +244,6 @@ class Session:
     def _warned(self, text: str) -> None:
         self.message = Message(text, is_warning=True)
 
-    def find(self, row: Row) -> int | None:
-        """The index of the study's row for the same file and plane."""
-
-        def key(each: Row) -> tuple[object, ...]:
-            return self.study.path_of(each.image), *source_of(each)[1:]
-
-        name, wanted = Path(row.image).name, key(row)
-        rows = enumerate(self.study.rows)
-        return next((i for i, r in rows if r.image.endswith(name) and key(r) == wanted), None)
-
     def _load(self, row: Row, index: int | None, picture: Picture | None = None) -> None:
         self.leaving.emit()
         row = row if index is None else self.study.rows[index]
@@ -253,7 +251,7 @@ class Session:
 
         def shown(view: View) -> None:
             if revision != self.document.revision:
-                self._load(row, None if index is None else self.find(row), view.picture)
+                self._load(row, None if index is None else self.document.find(row), view.picture)
             else:
                 self._shown(view)
 
@@ -283,15 +281,15 @@ class Session:
         view, rows = self.view, self.study.rows
         if view and view.index is not None:
             is_in_place = view.index < len(rows) and _is_same_row(rows[view.index], view.row)
-            index = view.index if is_in_place else self.find(view.row)
+            index = view.index if is_in_place else self.document.find(view.row)
             if index is None:
                 self._shown(None)
                 if rows:
                     self.show(min(view.index, len(rows) - 1))
                 return
             view = replace(view, index=index, row=replace(rows[index], plane=view.row.plane))
-        if view and self.view and _needs_reading(self.view, view, self.study):
-            is_same = _file_of(self.view.row) == _file_of(view.row)
+        if view and self.view and not self._is_annotating and view.differs(self.view, self.study):
+            is_same = file_of(self.view.row) == file_of(view.row)
             picture = view.picture if is_same or view.picture.layer is not None else None
             if picture and not is_same:
                 picture = replace(
@@ -301,45 +299,22 @@ class Session:
         self._shown(view)
 
     def _rewrite(self, label: str, edit: Callable[[Study], Study], renumbers: bool = False) -> None:
-        """An edit of many files. Until it ends, the study takes no other."""
         self.leaving.emit()
-        self.document.check_thawed()
-        study, document = self.study, self.document
+        old = self.study.folder
 
-        def work() -> Study:
-            try:
-                return edit(study)
-            finally:
-                document.is_frozen = False
-
-        def done(edited: Study) -> None:
-            view, is_moved = self.view, edited.folder != study.folder
-            if renumbers or is_moved:
+        def go_on() -> None:
+            if renumbers or self.study.folder != old:
                 self.learner.forget_samples()
-            self.view = None
-            document.commit(lambda _: edited)
-            if view:
-                keeps = (view.picture.layer is not None and not is_moved) or view.index is None
-                self._load(view.row, view.index, view.picture if keeps or not is_moved else None)
+            if view := self.view:
+                file = view.picture.stack.path
+                is_gone = file is not None and not file.exists()
+                self._load(view.row, view.index, None if is_gone else view.picture)
+            else:
+                self.learner.update()
 
+        self.document.rewrite(self.jobs, label, edit, go_on)
         self.jobs.cancel("live", "slow", "view")
-        document.is_frozen = True
-        self.jobs.submit("study", label, work, done, cancellable=False)
-
-
-def _file_of(row: Row) -> tuple[object, ...]:
-    return *source_of(row)[:-1], row.pixel_size_um
 
 
 def _is_same_row(row: Row, shown: Row) -> bool:
     return source_of(row) in (source_of(shown), source_of(replace(shown, plane=None)))
-
-
-def _needs_reading(old: View, new: View, study: Study) -> bool:
-    """Whether an edit has changed what the view shows, or whether it can be painted on."""
-    picture = new.picture
-    return (
-        (_file_of(old.row), old.row.label) != (_file_of(new.row), new.row.label)
-        or (picture.layer is None and picture.preparation != study.settings.preparation)
-        or new.kind != study.settings.kind
-    )

@@ -11,7 +11,10 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench.document import file_of
 from napari_ocm_lbp.workbench.painting import paintable
+
+HAS_REGIONS = "This frame has outlined regions, which the brush does not change."
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class View:
     image: Image
     annotation: Annotation | None
     canvas: Mask
-    """The annotation when it was read, for painting on."""
+    """The annotation as a mask to paint on."""
     kind: str
     lock: str | None = None
     """Why it cannot be painted on."""
@@ -65,6 +68,21 @@ class View:
     def title(self) -> str:
         count = self.picture.stack.plane_count
         return self.image.name + (f", slice {self.plane}" if count > 1 else "")
+
+    def annotated(self, annotation: Annotation, study: Study, is_canvas: bool = False) -> "View":
+        if is_canvas and isinstance(annotation, Mask):
+            canvas = annotation
+        else:
+            canvas = paintable(annotation, self.image.shape, [c.name for c in study.classes])
+        lock = _lock(study, self.row, annotation)
+        return replace(self, annotation=annotation, canvas=canvas, lock=lock)
+
+    def differs(self, old: "View", study: Study) -> bool:
+        """Whether an edit has changed what must be read, or whether it can be painted on."""
+        was, now = ((file_of(v.row), v.row.label, v.row.annotation) for v in (old, self))
+        is_ours = self.picture.layer is None
+        is_prepared = not is_ours or self.picture.preparation == study.settings.preparation
+        return was != now or not is_prepared or self.kind != study.settings.kind
 
 
 def load_view(study: Study, row: Row, index: int | None, picture: Picture | None = None) -> View:
@@ -88,7 +106,7 @@ def load_view(study: Study, row: Row, index: int | None, picture: Picture | None
 def _lock(study: Study, row: Row, annotation: Annotation | None) -> str | None:
     """Strokes must not turn a region, which is one sample, into many cells."""
     if row.label:
-        return f"This image is labelled {row.label} as a whole. To paint, empty its label in Study."
+        return f"It is labelled {row.label} as a whole. To paint, empty its label in Study."
     if isinstance(annotation, tuple) and annotation and study.settings.kind == "nbi":
-        return "This frame has outlined regions, which the brush does not change."
+        return HAS_REGIONS
     return None

@@ -101,7 +101,7 @@ class ClassList(QTreeWidget):
         self.setHeaderLabels(["Class", "Key", "Role", "Samples"])
         self.setRootIsDecorated(False)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        if header := self.header():
+        if (header := self.header()) is not None:
             header.setStretchLastSection(False)
             header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

@@ -4,18 +4,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QMenu, QPushButton
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox, QMenu, QPushButton
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.layer_set import foreign_images
-from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, as_tip
+from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, as_tip, column, row
 from napari_ocm_lbp.plugin.panels.open_widget import OpenWidget
 from napari_ocm_lbp.plugin.panels.study_table import StudyTable
 from napari_ocm_lbp.workbench.drafts import list_drafts
+from napari_ocm_lbp.workbench.guidance import row_text
 from napari_ocm_lbp.workbench.sources import needs_choice
 
+_WELCOME = (
+    "Paint a few strokes on each kind of tissue, and a map of the whole image follows. "
+    "This is a research tool, not a diagnostic device."
+)
 _PATTERN_HELP = """Where is the specimen in the file names? * stands for any text.
 
 {specimen}_*\tP07_left.tif gives P07
@@ -35,12 +41,17 @@ class StudyPanel(Panel):
         self.open_study = button("Open study…", self._open, "A study, or any folder of images")
         self.add(self.add_images, self.add_folder, self.open_study)
         self.sample = button(
-            "Try the synthetic sample", session.open_sample, "Six painted specimens"
+            "Try the OCM sample", session.open_sample, "Six synthetic specimens with strokes"
         )
         self.recover = QPushButton("Recover unsaved work")
         self.drafts = QMenu(self.recover)
         self.recover.setMenu(self.drafts)
-        self.add(self.sample)
+        self.nbi_sample = button(
+            "NBI sample",
+            partial(session.open_sample, nbi=True),
+            "Synthetic frames with graded regions",
+        )
+        self._welcome = self.add(column(Text(_WELCOME), row(self.sample, self.nbi_sample)))
         self.add(self.recover)
         self.place = Text()
         self.save_as = button("Save as…", self._save_as, "Go on with this study in another folder")
@@ -49,10 +60,17 @@ class StudyPanel(Panel):
         self.new.setFixedWidth(44)
         self._place_row = self.add(self.place, self.save_as, self.new)
         self.table = StudyTable(bench)
+        self.table.clicked.connect(self._show_details)
         self.column.addWidget(self.table, 100)
+        self.details = Text()
+        self.add(self.details)
         self.name = button("Name specimens…", self._name, "Take them from the file names")
         self.locate = button("Locate…", self._locate, "Find the selected image in its new place")
         self.remove = button("Remove", self._remove, "Take the selected rows out; files stay")
+        self.more = QCheckBox("Show labels and pixel sizes")
+        self.more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.more.toggled.connect(self.table.show_more)
+        self.add(self.more)
         self._table_row = self.add(self.name, self.locate, self.remove)
         self.opener = OpenWidget(bench.viewer, alone=False)
         self.options = Fold("Open with options, and preparation", self.opener.native)
@@ -68,7 +86,7 @@ class StudyPanel(Panel):
         if layer is not None:
             name = layer.name if len(layer.name) < 26 else f"{layer.name[:24]}…"
             self.use_layer.setText(f"Use the open layer “{name}”".replace("&", "&&"))
-        self.sample.setHidden(not is_empty)
+        self._welcome.setHidden(not is_empty)
         if is_empty != self._was_empty:
             self._was_empty = is_empty
             self._list_drafts(list_drafts() if is_empty else [])
@@ -78,6 +96,13 @@ class StudyPanel(Panel):
         self.place.say("Draft, kept for recovery" if is_draft else f"In folder {study.folder.name}")
         self.place.setToolTip(as_tip(str(study.folder)))
         self.table.refresh()
+        self.more.setHidden(is_empty)
+        self._show_details()
+
+    def _show_details(self, *_: object) -> None:
+        rows = self.session.study.rows
+        chosen = [rows[index] for index in self.table.selected if index < len(rows)]
+        self.details.say(row_text(self.session, chosen[0]) if len(chosen) == 1 else "")
 
     def _list_drafts(self, folders: list[Path]) -> None:
         self.drafts.clear()
@@ -99,15 +124,17 @@ class StudyPanel(Panel):
 
     def _add_images(self) -> None:
         if paths := dialogs.ask_files(self, "Add images"):
-            self._add(paths)
+            self.add_paths(paths)
 
     def _add_folder(self) -> None:
         if folder := dialogs.ask_folder(self, "Add a folder of images or tiles"):
             if (Path(folder) / "study.csv").exists():
                 raise InputError(f"{folder}: is a study. Press Open study to open it.")
-            self._add([folder])
+            self.add_paths([folder])
 
-    def _add(self, paths: list[str]) -> None:
+    def add_paths(self, paths: list[str]) -> None:
+        """Add images, by way of the Open widget where there is a choice to make."""
+
         def go_on(choice: str | None) -> None:
             if choice:
                 self.opener.offer(paths)
@@ -137,7 +164,7 @@ class StudyPanel(Panel):
 
     def _locate(self) -> None:
         study = self.session.study
-        missing = [i for i, row in enumerate(study.rows) if not study.path_of(row.image).exists()]
+        missing = [i for i, each in enumerate(study.rows) if not study.path_of(each.image).exists()]
         if not missing:
             raise InputError("No image is missing.")
         index = next((i for i in self.table.selected if i in missing), missing[0])

@@ -2,92 +2,90 @@
 
 from typing import Any
 
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QRectF, Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QComboBox, QHeaderView, QStyledItemDelegate, QTableView, QWidget
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.tables import parse_number
 from napari_ocm_lbp.plugin.bench import Bench
-from napari_ocm_lbp.plugin.panels.controls import as_tip, swatch
+from napari_ocm_lbp.plugin.panels.controls import as_tip
 from napari_ocm_lbp.study.rows import DIAGNOSES, Row
-from napari_ocm_lbp.workbench.guidance import row_status
+from napari_ocm_lbp.workbench.guidance import row_samples, row_status, row_text
 
-COLUMNS = {
-    "image": ("Image", 96),
-    "specimen": ("Specimen", 76),
-    "diagnosis": ("Diagnosis", 74),
-    "status": ("Status", 52),
+_COLUMNS = {
+    "image": ("Image", 0),
+    "specimen": ("Specimen", 62),
+    "diagnosis": ("Diagnosis", 62),
+    "samples": ("Samples", 54),
+    "status": ("Status", 48),
+    "label": ("Label", 104),
+    "pixel_size_um": ("µm/px", 60),
 }
-"""Each column's heading and width. A column for each class follows, and then these."""
-LATER_COLUMNS = {"label": ("Label", 90), "pixel_size_um": ("µm/px", 56)}
+"""Each column's heading and width. The last two can take the place of the three before them."""
+KEYS = list(_COLUMNS)
 _EDITABLE = ("specimen", "diagnosis", "label", "pixel_size_um")
 _ROLE = Qt.ItemDataRole
 
 
 class RowsModel(QAbstractTableModel):
-    """A column's key is a cell's name, ``status``, or the index of a class."""
-
     def __init__(self, bench: Bench, parent: QWidget) -> None:
         super().__init__(parent)
         self._bench, self._session = bench, bench.session
-        self.keys: list[Any] = []
         self._study, self._gathered = self._session.study, self._session.learner.gathered
 
     def refresh(self) -> bool:
-        """Whether rows or columns came or went."""
+        """Whether rows came or went."""
         study, gathered = self._session.study, self._session.learner.gathered
-        keys = [*COLUMNS, *range(len(study.classes)), *LATER_COLUMNS]
-        if keys != self.keys or len(study.rows) != len(self._study.rows):
+        if len(study.rows) != len(self._study.rows):
             self.beginResetModel()
-            self.keys, self._study, self._gathered = keys, study, gathered
+            self._study, self._gathered = study, gathered
             self.endResetModel()
             return True
         if study is not self._study or gathered is not self._gathered:
             self._study, self._gathered = study, gathered
-            self.dataChanged.emit(self.index(0, 0), self.index(len(study.rows) - 1, len(keys) - 1))
-            self.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(keys) - 1)
+            self.dataChanged.emit(self.index(0, 0), self.index(len(study.rows) - 1, len(KEYS) - 1))
         return False
 
     def rowCount(self, parent: Any = None) -> int:  # noqa: N802
         return len(self._study.rows)
 
     def columnCount(self, parent: Any = None) -> int:  # noqa: N802
-        return len(self.keys)
+        return len(KEYS)
 
     def headerData(self, section: int, orientation: Any, role: int = _ROLE.DisplayRole) -> Any:  # noqa: N802
-        if orientation != Qt.Orientation.Horizontal or section >= len(self.keys):
-            return None
-        if isinstance(key := self.keys[section], str):
-            return (COLUMNS | LATER_COLUMNS)[key][0] if role == _ROLE.DisplayRole else None
-        tissue = self._study.classes[key]
-        if role == _ROLE.ToolTipRole:
-            return as_tip(f"Samples of {tissue.name}")
-        return swatch(tissue.color) if role == _ROLE.DecorationRole else None
+        is_heading = orientation == Qt.Orientation.Horizontal and role == _ROLE.DisplayRole
+        return _COLUMNS[KEYS[section]][0] if is_heading else None
 
-    def flags(self, index: QModelIndex) -> Any:
+    def flags(self, index: Any) -> Any:
         flags = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
-        is_editable = index.isValid() and self.keys[index.column()] in _EDITABLE
+        is_editable = index.isValid() and KEYS[index.column()] in _EDITABLE
         return flags | Qt.ItemFlag.ItemIsEditable if is_editable else flags
 
-    def data(self, index: QModelIndex, role: int = _ROLE.DisplayRole) -> Any:
-        row, key = self._study.rows[index.row()], self.keys[index.column()]
-        problem = self._gathered.problems.get(row) if self._gathered else None
+    def data(self, index: Any, role: int = _ROLE.DisplayRole) -> Any:
+        row, key = self._study.rows[index.row()], KEYS[index.column()]
         if role in (_ROLE.DisplayRole, _ROLE.EditRole):
             return self._text(row, key)
         if role == _ROLE.ToolTipRole:
-            return as_tip(problem or f"{row.image}. {self._counts_text(row)}")
-        return QColor("#e5484d") if role == _ROLE.ForegroundRole and problem else None
+            if key in _EDITABLE:
+                return as_tip(f"{self._text(row, key)} (double-click to edit)")
+            return as_tip(row.image if key == "image" else row_text(self._session, row))
+        has_problem = self._gathered and row in self._gathered.problems
+        return QColor("#e5484d") if role == _ROLE.ForegroundRole and has_problem else None
 
-    def setData(self, index: QModelIndex, value: Any, role: int = _ROLE.EditRole) -> bool:  # noqa: N802
+    def setData(self, index: Any, value: Any, role: int = _ROLE.EditRole) -> bool:  # noqa: N802
         if (text := str(value).strip()) != self.data(index):
-            self._bench.attempt(self._edit, index.row(), self.keys[index.column()], text)
+            self._bench.attempt(self._edit, index.row(), KEYS[index.column()], text)
         return True
 
     def choices(self, index: QModelIndex) -> list[str]:
         """Empty for a cell that takes any text."""
         names = {"diagnosis": DIAGNOSES, "label": [each.name for each in self._study.classes]}
-        return ["", *names[key]] if (key := self.keys[index.column()]) in names else []
+        return ["", *names[key]] if (key := KEYS[index.column()]) in names else []
+
+    def samples(self, index: QModelIndex) -> list[tuple[str, int]]:
+        """The color and count of each class of a row."""
+        return [(c.color, n) for c, n in row_samples(self._session, self._study.rows[index.row()])]
 
     def _edit(self, at: int, key: str, text: str) -> None:
         value: object = text or None
@@ -95,28 +93,35 @@ class RowsModel(QAbstractTableModel):
             raise InputError(f"The pixel size must be a number, not '{text}'.")
         self._session.document.edit_row(at, **{key: value})
 
-    def _text(self, row: Row, key: Any) -> str:
+    def _text(self, row: Row, key: str) -> str:
         if key == "image":
-            name = self._study.path_of(row.image).name
+            name = self._study.path_of(row.image).stem
             return name if row.plane is None else f"{name} [{row.plane}]"
         if key == "status":
             return row_status(self._session, row)
-        if isinstance(key, str):
-            return "" if getattr(row, key) is None else str(getattr(row, key))
-        counts = self._gathered.counts.get(row, ()) if self._gathered else ()
-        return str(counts[key]) if key < len(counts) and counts[key] else ""
-
-    def _counts_text(self, row: Row) -> str:
-        counts = ((c.name, self._text(row, k)) for k, c in enumerate(self._study.classes))
-        return ", ".join(f"{name} {count}" for name, count in counts if count)
+        if key == "samples":
+            return str(sum(count for _, count in row_samples(self._session, row)) or "")
+        return "" if getattr(row, key) is None else str(getattr(row, key))
 
 
-class _Choices(QStyledItemDelegate):
+class _Cells(QStyledItemDelegate):
+    """Offers lists of choices, and draws each class's share of a row's samples as a bar."""
+
+    def paint(self, painter: Any, option: Any, index: Any) -> None:
+        super().paint(painter, option, index)
+        if KEYS[index.column()] == "samples" and (samples := index.model().samples(index)):
+            box = option.rect.adjusted(3, 0, -3, -2)
+            left, step = box.left(), box.width() / sum(count for _, count in samples)
+            for color, count in samples:
+                painter.fillRect(QRectF(left, box.bottom() - 4, count * step, 5), QColor(color))
+                left += count * step
+
     def createEditor(self, parent: Any, option: Any, index: Any) -> Any:  # noqa: N802
         if not (choices := index.model().choices(index)):
             return super().createEditor(parent, option, index)
         combo = QComboBox(parent)
         combo.addItems(choices)
+        combo.setMinimumWidth(104)
         combo.activated.connect(self._chosen)
         return combo
 
@@ -127,25 +132,29 @@ class _Choices(QStyledItemDelegate):
 
 
 class StudyTable(QTableView):
-    """A click shows a row's image; a second click edits the cell."""
+    """A click shows a row's image; a double click edits the cell."""
 
     def __init__(self, bench: Bench) -> None:
         super().__init__()
         self._bench, self._shown = bench, -1
         self.rows = RowsModel(bench, self)
         self.setModel(self.rows)
-        self.setItemDelegate(_Choices(self))
+        self.setItemDelegate(_Cells(self))
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.setEditTriggers(self.editTriggers() | QTableView.EditTrigger.SelectedClicked)
         self.setTextElideMode(Qt.TextElideMode.ElideLeft)
-        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setWordWrap(False)
         self.setMinimumHeight(130)
-        self._header: QHeaderView = self.horizontalHeader()  # type: ignore[assignment]
-        self._header.setMinimumSectionSize(20)
-        if side := self.verticalHeader():
+        self.setStyleSheet("* { font-size: 11px } QHeaderView::section { padding: 2px 0 }")
+        if (header := self.horizontalHeader()) is not None:
+            header.setMinimumSectionSize(20)
+            header.setHighlightSections(False)
+            for column, (_, width) in enumerate(_COLUMNS.values()):
+                header.resizeSection(column, width)
+            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        if (side := self.verticalHeader()) is not None:
             side.hide()
-            side.setDefaultSectionSize(22)
+            side.setDefaultSectionSize(28)
+        self.show_more(False)
         self.clicked.connect(self._show)
         self.activated.connect(self._show)
 
@@ -153,11 +162,13 @@ class StudyTable(QTableView):
     def selected(self) -> list[int]:
         return sorted({index.row() for index in self.selectedIndexes()})
 
+    def show_more(self, shown: bool) -> None:
+        for column in range(2, len(KEYS)):
+            self.setColumnHidden(column, shown != (column >= KEYS.index("label")))
+
     def refresh(self) -> None:
         if self.rows.refresh():
             self._shown = -1
-            for column, key in enumerate(self.rows.keys):
-                self.setColumnWidth(column, (COLUMNS | LATER_COLUMNS).get(key, ("", 38))[1])
         view = self._bench.session.view
         if view and view.index is not None and view.index != self._shown:
             self._shown = view.index

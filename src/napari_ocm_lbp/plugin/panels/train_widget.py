@@ -64,7 +64,9 @@ class TrainWidget(Form):
             self._offer_options(name)
         for option in CLASSIFIERS[name].options if name in CLASSIFIERS else ():
             value = settings.classifier_options.get(option.name, option.default)
-            show_value(self.option_fields[option.name], value if option.allows(value) else option.default)
+            show_value(
+                self.option_fields[option.name], value if option.allows(value) else option.default
+            )
         is_marked = any(row.label or row.annotation for row in session.study.rows)
         self.train.enabled = is_marked and not session.jobs.is_busy("train")
         self.save.enabled = (is_marked or learner.origin == "loaded") and not session.jobs.is_busy(

@@ -90,7 +90,7 @@ class ValidationPanel(Panel):
     def _go_to(self, at: int) -> None:
         if self._drawn:
             mistake = self._drawn.mistakes[at]
-            if (index := self.session.find(mistake.row)) is None:
+            if (index := self.session.document.find(mistake.row)) is None:
                 raise InputError(f"{mistake.row.image}: is no longer in the study.")
             self.bench.go_to(index, tuple(mistake.box))
 

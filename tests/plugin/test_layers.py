@@ -1,0 +1,92 @@
+"""Scripts in a napari session, the readers and the manifest. None needs a window."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+from napari.components import ViewerModel
+from npe2 import PluginManifest
+
+import napari_ocm_lbp as ocm
+from napari_ocm_lbp.plugin.reader import get_reader
+from tests.workbench.specimens import is_right, pixels, trained
+
+
+@pytest.fixture(scope="module")
+def model(painted_study):
+    return trained(painted_study)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda gray: [gray, gray[::2, ::2]],
+        lambda gray: np.stack([gray] * 3 + [gray * 0], -1),
+        lambda gray: gray[None],
+        lambda gray: gray[..., None],
+    ],
+    ids=["multiscale", "rgba", "leading", "trailing"],
+)
+def test_any_form_of_a_layer_gives_the_plain_result(model, form):
+    viewer = ViewerModel()
+    layer = viewer.add_image(form(pixels()))
+    tissue = model.predict(ocm.from_layer(layer))
+    np.testing.assert_array_equal(tissue.probabilities, model.predict(pixels()).probabilities)
+    shown = ocm.add_to_viewer(viewer, tissue, over=layer)[0]
+    np.testing.assert_allclose(shown._extent_world_augmented, layer._extent_world_augmented)
+
+
+@pytest.mark.parametrize(
+    "turn", [{}, {"rotate": 30, "affine": [[0, 1, 5], [1, 0, 7], [0, 0, 1]]}], ids=["", "turned"]
+)
+def test_the_map_lies_exactly_over_its_layer(model, turn):
+    viewer = ViewerModel()
+    layer = viewer.add_image(
+        pixels(), scale=(0.002, 0.00204), translate=(3, -1), units=("mm", "mm"), **turn
+    )
+    image = ocm.from_layer(layer)
+    assert image.spacing_um == (2, 2.04)
+    tissue = model.predict(image)
+    assert is_right(tissue)
+    for _ in range(2):
+        ocm.add_to_viewer(viewer, tissue, over=layer)
+    assert [each.name for each in viewer.layers[1:3]] == ["Tissue", "Tumor probability"]
+    assert viewer.layers.units is not None
+    for shown in viewer.layers[1:]:
+        for cell in ((0, 0), (3, 17)):
+            pixel = np.multiply(cell, model.stride) - 0.5
+            np.testing.assert_allclose(
+                shown.data_to_world(np.subtract(cell, 0.5)), layer.data_to_world(pixel)
+            )
+
+
+def test_a_map_is_not_put_on_the_wrong_image_or_slice(model):
+    viewer = ViewerModel()
+    stack = viewer.add_image(np.stack([pixels()] * 3))
+    with pytest.raises(ocm.InputError, match="Choose a plane"):
+        model.predict(ocm.from_layer(stack))
+    tissue = model.predict(ocm.from_layer(stack, plane=2))
+    with pytest.raises(ocm.InputError, match="3 slices"):
+        ocm.add_to_viewer(viewer, tissue, over=stack)
+    with pytest.raises(ocm.InputError, match="the map is of"):
+        ocm.add_to_viewer(viewer, tissue, over=viewer.add_image(pixels()[:300]))
+    assert ocm.add_to_viewer(viewer, tissue, over=stack, plane=2)[0].translate[0] == 2
+
+
+def test_each_array_of_a_matlab_file_becomes_a_layer(tmp_path):
+    scipy.io.savemat(tmp_path / "scan.mat", {"a": pixels(0), "b": pixels(1)})
+    layers = ViewerModel().open(tmp_path / "scan.mat", plugin=None)
+    assert [layer.name for layer in layers] == ["scan.mat a", "scan.mat b"]
+    np.testing.assert_array_equal(layers[1].data, pixels(1))
+    assert get_reader("points.csv") is None
+
+
+def test_the_manifest_is_sound_and_the_same_in_both_places():
+    packaged = files("napari_ocm_lbp") / "napari.yaml"
+    assert packaged.read_text() == (Path(__file__).parents[2] / "napari.yaml").read_text()
+    manifest = PluginManifest.from_distribution("napari-ocm-lbp")
+    manifest.validate_imports()
+    assert manifest.contributions.menus["napari/layers/classify"]
+    assert ViewerModel().open_sample("napari-ocm-lbp", "nbi")[0].rgb
