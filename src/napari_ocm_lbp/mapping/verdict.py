@@ -42,7 +42,7 @@ class Evidence:
 def specimen_evidence(images: Iterable[Evidence]) -> Evidence:
     """The highest score of a specimen's images. One image in doubt rules out ``benign``."""
     images = list(images)
-    sound = [image for image in images if image.doubt is None]
+    sound = [image for image in images if image.doubt is None or image.doubt_is_partial]
     scores = [image.log_odds for image in sound or images if image.log_odds is not None]
     doubt = next((image.doubt for image in images if image.doubt), None)
     return Evidence(max(scores, default=None), doubt, doubt_is_partial=bool(sound and doubt))
