@@ -18,6 +18,7 @@ import numpy as np
 import PIL.Image
 import psutil
 import tifffile
+from tables import publish
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
@@ -89,12 +90,11 @@ def run(data: Path, scratch: Path, cases: list[str], features: str | None) -> No
     trained.at(150, 30).save(small_model)
     measure_predict(model, first, scratch / "warm-up")
 
-    print(f"Features: {trained.features}. Cores: {os.cpu_count()}.\n")
-    print("| Work | Time | CPU time | Peak memory | Target |\n|---|---|---|---|---|")
+    rows = []
 
     def report(work: str, cost: Cost, target: str) -> None:
-        times = f"{cost.seconds:.1f} s | {cost.cpu_seconds:.1f} s"
-        print(f"| {work} | {times} | {cost.megabytes:.0f} MB | {target} |", flush=True)
+        times = f"{cost.seconds:.1f} s", f"{cost.cpu_seconds:.1f} s"
+        rows.append([work, *times, f"{cost.megabytes:.0f} MB", target])
 
     one = measure_predict(model, first, scratch / "one")
     report("One specimen of 10,000 x 10,000", one, "10 s, 1 GB")
@@ -111,6 +111,8 @@ def run(data: Path, scratch: Path, cases: list[str], features: str | None) -> No
         write_patches(first, scratch / "patches")
         cost = measure_predict(small_model, scratch / "patches", scratch / "patch-maps")
         report("1,000 patches of 150 x 150, each with its exports", cost, "")
+    work = f"`predict` with `{trained.features}`"
+    publish("cohort", [work, "Time", "CPU time", "Peak memory", "Target"], rows)
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import av
 import psutil
+from tables import publish
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.batch.video import map_video
@@ -33,7 +34,7 @@ def repeat(clip: Path, path: Path, times: int) -> None:
                         target.mux(packet)
 
 
-def measure(model: ocm.Model, video: Path, frames: int) -> str:
+def measure(model: ocm.Model, video: Path, frames: int) -> list[str]:
     """The cells of a row. Memory is the highest in the first and in the last quarter."""
     image, process = ocm.read_image(video), psutil.Process()
     list(map_video(model, image, frames=range(4)))
@@ -44,8 +45,8 @@ def measure(model: ocm.Model, video: Path, frames: int) -> str:
         memory.append(process.memory_info().rss / 1e6)
     rate, cpu = frames / (time.perf_counter() - start), (time.process_time() - cpu) / frames
     early, late = max(memory[: frames // 4]), max(memory[-frames // 4 :])
-    speed = f"{rate:.1f} | {1000 * cpu:.0f} ms"
-    return f"{frames:,} ({graded:,} graded) | {speed} | {early:.0f} MB, then {late:.0f} MB"
+    speed = f"{rate:.1f}", f"{1000 * cpu:.0f} ms"
+    return [f"{frames:,} ({graded:,} graded)", *speed, f"{early:.0f} MB, then {late:.0f} MB"]
 
 
 def run(data: Path, scratch: Path, minutes: float) -> None:
@@ -54,11 +55,12 @@ def run(data: Path, scratch: Path, minutes: float) -> None:
         write_video(data / "clip.mp4", SHAPE, CLIP_FRAMES, fps=RATE)
     study, video, frames = ocm.Study.open(data), scratch / "long.mp4", round(minutes * 60 * RATE)
     repeat(data / "clip.mp4", video, max(3, -(-frames // CLIP_FRAMES)))
-    print("| Features | Frames | Frames a second | CPU a frame | Memory | Target |")
-    print("|---|---|---|---|---|---|")
+    rows = []
     for features, count, target in (("ish", frames, 25), (DEFAULT_FEATURES, min(frames, 300), 10)):
         cells = measure(ocm.train(study, features, "lda"), video, count)
-        print(f"| `{features}` | {cells} | {target} frames a second |", flush=True)
+        rows.append([f"`{features}`", *cells, f"{target} frames a second"])
+    header = ["Features", "Frames", "Frames a second", "CPU a frame", "Memory", "Target"]
+    publish("video", header, rows)
 
 
 def main() -> None:

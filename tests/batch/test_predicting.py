@@ -232,6 +232,7 @@ def test_the_regions_of_all_rows_of_a_frame_are_graded(tmp_path, nbi_study, nbi_
     study = study.store_annotations(dict(enumerate(drawn)))
     (row,) = ocm.predict_many(nbi_model, study, out).rows
     assert row.score == nbi_model.predict(image, annotation=drawn[0] + drawn[1]).score
+    assert row.verdict == row.specimen_verdict == "malignant"
     table = read_csv(row.folder / "regions.csv")
     assert [(line["region"], line["status"], line["class"]) for line in table] == [
         ("Region 1", "graded", "Group IV"),

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.batch.video import map_video
+from napari_ocm_lbp.batch.video import FrameResult, map_video
+from napari_ocm_lbp.batch.video_exports import write_video_exports
 from napari_ocm_lbp.files.formats import video as video_format
 from napari_ocm_lbp.synthetic.nbi import write_video
 from tests.batch.reading import contents, read_csv
@@ -58,3 +59,17 @@ def test_an_unfamiliar_video_is_inconclusive(clip, nbi_model, tmp_path):
     (row,) = ocm.predict_many(replace(nbi_model, region_bound=0.1), clip[0], tmp_path).rows
     assert (row.verdict, row.findings.unfamiliar_share) == ("inconclusive", 1)
     assert "graded frames are unlike" in row.findings.reason
+
+
+def test_an_unfamiliar_frame_does_not_hide_an_earlier_tumor(nbi_study, nbi_model, tmp_path):
+    def frame(index, bound):
+        row = nbi_study.rows[index]
+        image = nbi_study.image(row)
+        regions = nbi_study.annotation(row, image.shape)
+        return replace(nbi_model, region_bound=bound).predict(image, annotation=regions)
+
+    maps = [frame(3, None), frame(0, 0.01), frame(0, None)]
+    assert [tissue.verdict for tissue in maps] == ["malignant", "inconclusive", "benign"]
+    results = [FrameResult(n, n / 25, None, tissue) for n, tissue in enumerate(maps)]
+    findings, _ = write_video_exports(tmp_path, "clip", results, nbi_model)
+    assert (findings.verdict, findings.score) == ("malignant", maps[0].score)

@@ -64,7 +64,7 @@ def test_each_gets_one_clear_line_under_a_memory_cap(tmp_path, pixels, model_fil
         "predict m.ocmlbp wide.tif --out o": ("wide.tif", f"limit of {limits.CELLS:,}"),
         "features wide.tif --stride 20 --out t.csv": ("wide.tif", f"limit of {limits.CELLS:,}"),
         f"features good.tif --features {operators} --out t.csv": (f"limit of {limits.OPERATORS}",),
-        "train study --out new.ocmlbp": ("study", f"limit of {limits.CLASSES}"),
+        "train study --out new.ocmlbp": ("Classes", f"limit of {limits.CLASSES}"),
         "predict cut.ocmlbp good.tif --out o": ("cut.ocmlbp", "damaged"),
         "predict swollen.ocmlbp good.tif --out o": ("swollen", f"limit of {limits.MODEL_BYTES:,}"),
     }

@@ -9,7 +9,7 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.batch.backdrop import read_backdrop
 from napari_ocm_lbp.batch.outlines import cell_edges, outlines
-from napari_ocm_lbp.batch.records import Findings, Provenance, Record, write_record
+from napari_ocm_lbp.batch.records import Findings, Provenance, Record, plain_name, write_record
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
@@ -44,7 +44,7 @@ def export_map(
     image = with_channel(image, model.profile)
     backdrop = read_backdrop(image, model)
     with publishing(Path(folder)) as draft:
-        write_exports(draft, image.name, backdrop, tissue, regions)
+        write_exports(draft, plain_name(image.name), backdrop, tissue, regions)
         write_record(draft, Record(Findings.of(tissue), Provenance.of(image, tissue, model)))
 
 

@@ -31,6 +31,7 @@ class Findings:
     """The class with the most tissue, regions or frames."""
     notes: tuple[str, ...]
     unfamiliar_share: float
+    """Of what the verdict rests on: the tissue, the regions or the frames."""
     foci: int | None = None
     tissue_area: float | None = None
     areas: dict[str, float] = field(default_factory=dict)
@@ -47,12 +48,19 @@ class Findings:
             tissue.evidence,
             main_class(tissue),
             tissue.notes,
-            tissue.unfamiliar_share,
+            _unfamiliar_share(tissue),
             int(tissue.foci.max()) if tissue.has_verdict else None,
             tissue.area_of(tissue.is_tissue),
             tissue.areas,
             tissue.area_unit,
         )
+
+
+def _unfamiliar_share(tissue: TissueMap) -> float:
+    if tissue.grades is None:
+        return tissue.unfamiliar_share
+    grades = [grade for grade in tissue.grades if grade]
+    return sum(grade.unfamiliar for grade in grades) / max(1, len(grades))
 
 
 def main_class(tissue: TissueMap) -> str | None:
@@ -97,7 +105,7 @@ class Provenance:
             "mask_artifacts": model.extraction.mask_artifacts,
         }
         return cls(
-            image.name,
+            plain_name(image.name),
             image.fingerprint(),
             image.shape,
             image.spacing_um,
@@ -107,6 +115,11 @@ class Provenance:
             settings,
             versions(),
         )
+
+
+def plain_name(name: str) -> str:
+    """A file's name that can be written as UTF-8, whatever bytes it has on disk."""
+    return name.encode(errors="replace").decode()
 
 
 @cache

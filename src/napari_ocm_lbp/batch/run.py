@@ -17,6 +17,7 @@ from napari_ocm_lbp.batch.records import (
     Findings,
     Provenance,
     Record,
+    plain_name,
     read_record,
     versions,
     write_record,
@@ -115,7 +116,7 @@ class Run:
             return self._failure(job, error)
 
     def _export(self, opened: Opened, draft: Path) -> tuple[Findings, TissueMap | None]:
-        title = opened.job.title
+        title = plain_name(opened.job.title)
         if opened.admitted is None or opened.backdrop is None:
             frames = map_video(self.model, opened.image, resample=self._resample)
             return write_video_exports(draft, title, frames, self.model)

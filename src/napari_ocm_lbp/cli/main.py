@@ -48,6 +48,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         complain(str(error))
         return 1
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        return 1
     except MemoryError:
         complain("There is not enough memory. Use a larger stride, or fewer threads.")
         return 1

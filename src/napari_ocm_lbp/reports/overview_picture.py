@@ -163,7 +163,7 @@ def _legend(tissue: TissueMap) -> list[tuple[str, str, str]]:
 def area_text(area: float, unit: str) -> str:
     """An area as people read it; ``unit`` is a map's ``area_unit``."""
     if unit == "px":
-        return f"{area / 1e6:,.1f} Mpx" if area >= 1e6 else f"{area:,.0f} px"
+        return f"{area / 1e6:,.1f} Mpx" if area >= 1e7 else f"{area:,.0f} px"
     return f"{area:,.0f} mm²" if area >= 1000 else f"{area:.3g} mm²"
 
 
