@@ -17,8 +17,11 @@ class Candidate:
 
 
 CANDIDATES = (
-    Candidate(DEFAULT_FEATURES, "lda"),
-    Candidate(DEFAULT_FEATURES, "lda", {"shrinkage": 0.05}),
+    Candidate(DEFAULT_FEATURES, "lda", {"shrinkage": 0.3}, equal_specimens=True),
+    # Color and brightness belong to the tissue in some studies, and to the device in others.
+    Candidate(f"{DEFAULT_FEATURES}+tone", "lda", {"shrinkage": 0.3}, equal_specimens=True),
+    # Where the finest texture is noise, it tells patients apart and not their tissues.
+    Candidate("coarse", "lda", {"shrinkage": 0.3}, equal_specimens=True),
     Candidate(DEFAULT_FEATURES, "svm"),
 )
 """The first is the fixed default."""
