@@ -56,6 +56,11 @@ class Familiarity:
         out = np.empty(len(features))
         return self.scaling.map_rows(of_points, features, self.columns, out, len(self.means))
 
+    def whitened(self, features: Array) -> Array:
+        """Rows of raw features, in the space where ``distance`` is measured."""
+        out = np.empty((len(features), len(self.columns)))
+        return self.scaling.map_rows(lambda p: p @ self.whitening, features, self.columns, out)
+
     def reading(self, columns: Array) -> "Familiarity":
         """The same distance for inputs that hold ``self.columns[i]`` at ``columns[i]``."""
         return replace(self, columns=moved_columns(self.columns, columns))

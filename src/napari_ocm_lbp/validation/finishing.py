@@ -16,6 +16,7 @@ from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.study.samples import StudySamples
 from napari_ocm_lbp.validation import candidates
+from napari_ocm_lbp.validation.bounds import with_held_out_bounds
 from napari_ocm_lbp.validation.choosing import Choice, can_choose, choose
 from napari_ocm_lbp.validation.fitting import fit_model
 from napari_ocm_lbp.validation.folds import INNER_FOLDS, Fold, inner_folds
@@ -70,6 +71,8 @@ def finish(
     if len(methods) > 1 and can_choose(groups):
         choice = choose(methods, folds, lambda method, fold: fitted(_stand_in(method), fold))
     model = fit_model(samples, batches_of(groups), choice.method.recipe_for(counted))
+    if verdicts or maps:
+        model = with_held_out_bounds(model, folds, maps)
     finished = Finished(model, choice)
     if verdicts and model.has_verdict and has_enough(_diagnoses(groups)):
         scores = _held_out_scores(model, folds, lambda fold: fitted(choice.method, fold))

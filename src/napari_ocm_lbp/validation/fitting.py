@@ -8,7 +8,7 @@ from napari_ocm_lbp.learning.fitting import Recipe, fit
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.study.samples import StudySamples
 from napari_ocm_lbp.study.settings import Settings
-from napari_ocm_lbp.validation.bounds import with_quick_bounds
+from napari_ocm_lbp.validation.bounds import with_widest_bounds
 
 DEFAULT_CLASSIFIER = "lda"
 
@@ -22,7 +22,10 @@ def recipe_of(settings: Settings) -> Recipe:
 def fit_model(
     samples: StudySamples, batches: Sequence[Batch], recipe: Recipe, *, calibrate: bool = True
 ) -> Model:
-    """A model of ``batches`` that reads the columns of ``samples``, with a threshold of 0.5."""
+    """A model of ``batches`` that reads the columns of ``samples``.
+
+    Its threshold is 0.5, and its bounds are the widest that still refuse noise.
+    """
     study, extraction = samples.study, samples.extraction
     classifier = fit(recipe, batches, len(study.classes), calibrate=calibrate)
     model = Model(
@@ -34,4 +37,4 @@ def fit_model(
         Familiarity.fit(batches, len(study.classes), classifier.columns),
         study.settings.min_focus * extraction.block**2,
     )
-    return with_quick_bounds(model, batches)
+    return with_widest_bounds(model, batches)

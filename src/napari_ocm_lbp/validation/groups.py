@@ -12,9 +12,10 @@ from napari_ocm_lbp.study.image_samples import ImageSamples
 from napari_ocm_lbp.study.samples import StudySamples
 from napari_ocm_lbp.validation.batches import by_specimen, specimen_batch
 
-_PROBES_PER_CLASS = (30, 150)
-"""The fewest and the most samples of a class that stand for a group in the inner folds."""
-_PROBES_PER_IMAGE = 200
+_CELLS_PER_CLASS = 30
+_REGIONS_PER_CLASS = 150
+"""The most samples of a class that stand for a group in the inner folds."""
+_CELLS_PER_IMAGE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,27 +47,30 @@ class Group:
         are_cells = any(image.are_cells for image in self.images)
         for label in np.unique(self.labels):
             members = np.flatnonzero(self.labels == label)
-            drawn = rng.permutation(members)[: _PROBES_PER_CLASS[0 if are_cells else 1]]
+            drawn = rng.permutation(members)[
+                : _CELLS_PER_CLASS if are_cells else _REGIONS_PER_CLASS
+            ]
             weights[drawn] = len(members) / len(drawn)
         drawn = weights > 0
         features = np.concatenate([part.features for part in subsets(self.images, drawn)])
         return Batch(features, self.labels[drawn], self.name, weights[drawn])
 
     @cached_property
-    def cell_probe(self) -> Array | None:
-        """(images, cells, columns): cells from all over each image, labelled or not."""
-        maps = [each.cells for each in self.images if each.cells and each.cells.described.size]
-        if not maps:
-            return None
-        count = min(_PROBES_PER_IMAGE, max(cells.described.size for cells in maps))
+    def cell_probe(self) -> tuple[Array, Array]:
+        """Which images have cells, and (images, cells, columns) from all over each of them."""
+        maps = {
+            place: image.cells
+            for place, image in enumerate(self.images)
+            if image.cells and image.cells.described.size
+        }
+        most = max((cells.described.size for cells in maps.values()), default=1)
+        count = min(_CELLS_PER_IMAGE, most)
         shares = (np.arange(count) + np.random.default_rng(self.seed).random(count)) / count
         drawn = []
-        for cells in maps:
+        for cells in maps.values():
             areas = np.cumsum(cells.valid_pixels.flat[cells.described])
-            drawn.append(
-                cells.features[cells.described[np.searchsorted(areas, shares * areas[-1])]]
-            )
-        return np.stack(drawn)
+            drawn.append(cells.features[cells.described[areas.searchsorted(shares * areas[-1])]])
+        return np.array(list(maps), np.intp), np.array(drawn)
 
 
 def batches_of(groups: Iterable[Group]) -> list[Batch]:

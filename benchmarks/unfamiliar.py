@@ -1,0 +1,123 @@
+"""How often a verdict is withheld: on ordinary new specimens, on other tissue, and on noise.
+
+    python benchmarks/unfamiliar.py STUDY [STUDY ...]
+
+Each study's model is trained with the default settings. Pixel sizes are ignored, as is every
+other check before counting, so that the figures are those of the bounds alone.
+"""
+
+import argparse
+import tempfile
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import napari_ocm_lbp as ocm
+from napari_ocm_lbp.errors import Notice
+from napari_ocm_lbp.mapping.verdict import MUCH_UNFAMILIAR
+from napari_ocm_lbp.study.profile import Profile
+from napari_ocm_lbp.study.synthetic_studies import write_nbi_study, write_ocm_study
+from napari_ocm_lbp.validation.finishing import finish
+from napari_ocm_lbp.validation.folds import deal, folds_of
+from napari_ocm_lbp.validation.methods import collect_for, open_methods
+from napari_ocm_lbp.validation.splits import whole_specimens
+from napari_ocm_lbp.validation.training import finish_model
+
+SHOWN = 40
+"""Images of each other study."""
+
+
+def is_unfamiliar(model, tissue=None, grades=None):
+    """The rule of the verdict, also for a model that has no tumor class."""
+    if model.kind == "nbi":
+        return any(grade is None or grade.unfamiliar for grade in grades)
+    return tissue.unfamiliar_share > MUCH_UNFAMILIAR
+
+
+def withholds(model, image):
+    tissue = replace(model, profile=Profile()).predict(image)
+    return is_unfamiliar(model, tissue, tissue.grades) or tissue.verdict == "inconclusive"
+
+
+def doubts(model, image):
+    if model.kind == "nbi":
+        return is_unfamiliar(model, grades=model.grade_all(image.regions))
+    return is_unfamiliar(model, model.map_cells(image.cells))
+
+
+def ordinary(samples, methods):
+    """The shares of held-out images, and of specimens, that are unfamiliar."""
+    groups, _ = whole_specimens(samples)
+    found = []
+    for fold in folds_of(groups, deal(groups, 10, np.random.default_rng(0))):
+        model = finish(samples, fold.training, methods, maps=False).model
+        found += [[doubts(model, image) for image in group.images] for group in fold.held_out]
+    return np.concatenate(found).mean(), np.mean([any(images) for images in found])
+
+
+def non_tissue(model):
+    rng, side = np.random.default_rng(1), 3 * model.block
+    return [
+        rng.integers(0, 256, (side, side), np.uint8),
+        rng.integers(0, 256, (side, side, 3), np.uint8),
+        rng.normal(100, 15, (side, side)).clip(0, 255).astype(np.uint8),
+        rng.normal(160, 2, (side, side, 3)).astype(np.uint8),
+        rng.exponential(30, (side, side)).clip(0, 255).astype(np.uint8),
+        *(np.full((side, side), level, np.uint8) for level in (0, 128, 255)),
+    ]
+
+
+def refused_non_tissue(model):
+    images = non_tissue(model)
+    return f"{sum(withholds(model, image) for image in images)} of {len(images)}"
+
+
+def real_studies(studies):
+    print("| Model of | New images | New specimens | Other studies' images | Noise and blank |")
+    print("|---|---|---|---|---|")
+    rng, across = np.random.default_rng(0), []
+    shown = {
+        study.folder: [study.image(study.rows[i]) for i in rng.permutation(len(study.rows))[:SHOWN]]
+        for study in studies
+    }
+    for study in studies:
+        samples, (methods,) = collect_for(study, [open_methods(study.settings)])
+        model, (images, specimens) = finish_model(samples, methods), ordinary(samples, methods)
+        others = [image for key, some in shown.items() if key != study.folder for image in some]
+        across.append(np.mean([withholds(model, image) for image in others] or np.nan))
+        cells = f"{images:.1%} | {specimens:.1%} | {across[-1]:.1%} | {refused_non_tissue(model)}"
+        print(f"| {study.folder.name} | {cells} |", flush=True)
+    print(f"| Mean | | | {np.mean(across):.1%} | |\n")
+
+
+def small_studies(folder):
+    print("| Synthetic study | Specimens | New specimens | Noise and blank |\n|---|---|---|---|")
+    for name, study in (
+        ("OCM, strokes", write_ocm_study(folder / "ocm", 40, 1000, strokes=True)),
+        ("NBI, regions", write_nbi_study(folder / "nbi", 40)),
+    ):
+        samples, (methods,) = collect_for(study, [open_methods(study.settings)])
+        groups, _ = whole_specimens(samples)
+        for count in (1, 2, 3, 5, 10, 20):
+            found = []
+            for order in (np.random.default_rng(seed).permutation(groups) for seed in range(10)):
+                model = finish(samples, order[:count], methods[:1], maps=False).model
+                found += [any(doubts(model, image) for image in g.images) for g in order[count:]]
+            refused = refused_non_tissue(model)
+            print(f"| {name} | {count} | {np.mean(found):.1%} | {refused} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("studies", nargs="*", help="folders of unlike tissues")
+    warnings.simplefilter("ignore", Notice)
+    if studies := [ocm.Study.open(folder) for folder in parser.parse_args().studies]:
+        real_studies(studies)
+    with tempfile.TemporaryDirectory() as folder:
+        small_studies(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
