@@ -47,6 +47,9 @@ def test_an_open_layer_is_painted_on_in_place_and_recovered_after_a_crash(user, 
     np.testing.assert_allclose(
         tissue.data_to_world((-0.5, -0.5)), layer.data_to_world((-0.5, -0.5))
     )
+    layer.translate = (7, 9)
+    for ours in (user.viewer.layers["Tissue"], brush):
+        np.testing.assert_allclose(ours.data_to_world((-0.5, -0.5)), (6, 7.5))
     assert tissue.metadata["classes"][SMOOTH] == ("stroma", "#00b000")
     assert not [each for each in recwarn if "units" in str(each.message)]
     draft = Study.open(list_drafts()[0])

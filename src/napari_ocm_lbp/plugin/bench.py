@@ -6,7 +6,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtCore import QObject, Qt, Signal  # type: ignore[attr-defined]
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.plugin.brush import Brush
@@ -53,7 +53,7 @@ class Bench(QObject):
         self._is_drawing = self._is_dirty = False
         self._destination: tuple[int, Box] | None = None
         self._block: Box | None = None
-        self._woken.connect(self._deliver, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
+        self._woken.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         self.session.jobs.wake = self._wake
         self.session.changed.connect(self.redraw)
         self.session.jobs.failed.connect(_log)

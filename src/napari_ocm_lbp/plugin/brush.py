@@ -29,6 +29,7 @@ TOOLS = {
     "move": "pan_zoom",
 }
 """Each tool's mode in napari."""
+_LARGEST_OUTLINED = 1_000_000
 
 
 class Brush:
@@ -50,11 +51,13 @@ class Brush:
         self.tool, self.value = "brush", 1
         self._canvas: Mask | None = None
         self._source: object = None
+        self._place: Placement | None = None
         self._stored: Array = np.zeros((0, 0), np.uint8)
         self._is_pressed = False
         # napari announces a scripted stroke before it makes it, and an undo only as a redraw.
-        self._soon = QTimer(singleShot=True, interval=0)  # type: ignore[call-overload]
-        self._soon.timeout.connect(self.hand_in)
+        self._soon = QTimer()
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._stroke_ended)
         session.leaving.connect(self.hand_in)
 
     @property
@@ -71,10 +74,15 @@ class Brush:
         session, view = self._session, self._session.view
         if view is None or place is None:
             self._canvas = self._source = None
-            self._layers.remove(ANNOTATIONS)
+            self._allow(False)
             return
         classes = tuple(tissue.name for tissue in session.study.classes)
-        if self._canvas is None or self.layer is None or self._source is not view.canvas:
+        if (
+            self._canvas is None
+            or self.layer is None
+            or self._source is not view.canvas
+            or place is not self._place
+        ):
             self._fill(place, view.canvas, view.plane)
         assert self._canvas is not None
         if classes[: len(self._canvas.classes)] == self._canvas.classes or not self._stored.any():
@@ -128,7 +136,7 @@ class Brush:
 
     def _hand_in(self, layer: Any) -> None:
         assert self._canvas is not None
-        if layer.data.size != self._stored.size or self._is_pressed:
+        if layer.data.size != self._stored.size:
             return
         labels = np.asarray(layer.data).reshape(self._stored.shape)
         if np.array_equal(labels, self._stored):
@@ -151,18 +159,23 @@ class Brush:
             raise
 
     def _fill(self, place: Placement, canvas: Mask, plane: int) -> None:
-        old = self.layer
+        old, self._place = self.layer, place
         self._source, self._canvas, self._stored = None, canvas, canvas.labels
         self._allow(False)  # This also empties napari's undo history, which was of another image.
         data, where = place.shaped(canvas.labels.copy()), place.over(canvas.scale, plane)
         is_resized = old is None or old.data.shape != data.shape
-        layer = self._layers.put(ANNOTATIONS, "labels", data, where, opacity=1)
+        if old is not None and old.contour:
+            old.contour = 0
+        layer = self._layers.put(ANNOTATIONS, "labels", data, where)
         if layer is not old:
             self._adopt(layer)
         if is_resized:
             layer.brush_size = max(2, max(canvas.labels.shape) // 50)
-        # A mask of whole areas would hide the image and the map.
-        layer.contour = 0 if canvas.strokes else max(1, round(max(canvas.labels.shape) / 400))
+        # Whole areas would hide the image and the map, but napari outlines large masks slowly.
+        is_outlined = not canvas.strokes and canvas.labels.size <= _LARGEST_OUTLINED
+        if is_outlined:
+            layer.contour = max(1, round(max(canvas.labels.shape) / 400))
+        layer.opacity = 1 if canvas.strokes or is_outlined else 0.3
         self._source = canvas
         self.take_focus()
 
@@ -184,6 +197,10 @@ class Brush:
 
     def _key_pressed(self, value: int, _: Any) -> None:
         self.choose(value)
+
+    def _stroke_ended(self) -> None:
+        if not self._is_pressed:
+            self.hand_in()
 
     def _touched(self, _: Any) -> None:
         self._soon.start()

@@ -38,7 +38,7 @@ class LayerSet:
     def put(self, role: str, kind: str, data: Any, place: dict[str, Any], **first: Any) -> Any:
         """Show ``data`` in the role's layer. ``first`` styles only a new layer."""
         layer = self.get(role)
-        if layer is not None and (layer.ndim, layer.units) != (len(place["scale"]), place["units"]):
+        if layer is not None and [*map(str, layer.units)] != [*map(str, place["units"])]:
             self.remove(role)
             layer = None
         if layer is None:
@@ -55,17 +55,36 @@ class LayerSet:
         with self.changing():
             return getattr(self.viewer, f"add_{kind}")(data, **options)
 
-    def add_picture(self, role: str, picture: Picture, **options: Any) -> Any:
-        data, usual = picture_layer(picture)
-        return self.add(role, "image", data, **usual, **options)
+    def put_picture(self, role: str, picture: Picture, name: str, place: dict[str, Any]) -> Any:
+        """Reuse the layer where napari can, since it stalls for every layer that is removed."""
+        (data, options), layer = picture_layer(picture), self.get(role)
+        if layer is not None and (layer.multiscale, layer.rgb) != (
+            options["multiscale"],
+            options["rgb"],
+        ):
+            self.remove(role)
+        layer = self.put(role, "image", data, place, name=name, **options)
+        if layer.metadata.setdefault("limits", picture.limits) != picture.limits:
+            layer.metadata["limits"] = layer.contrast_limits_range = picture.limits
+            layer.contrast_limits = picture.limits
+        layer.name, layer.visible = name, True
+        return layer
 
     def remove(self, *roles: str) -> None:
         """These roles' layers, or all that are ours."""
-        with self.changing():
-            for layer in list(self.viewer.layers):
-                owner, role = layer.metadata.get(ROLE, (None, None))
-                if owner == self._owner and (role in roles or not roles):
+        marks = ((layer, *layer.metadata.get(ROLE, (None, None))) for layer in self.viewer.layers)
+        ours = [x for x, owner, role in marks if owner == self._owner and role in (roles or [role])]
+        if ours:
+            with self.changing(), self.viewer.layers.batched_update():
+                for layer in ours:
                     self.viewer.layers.remove(layer)
+
+    def empty(self, *roles: str) -> None:
+        """Clear layers but keep them, with the opacity and visibility that the user gave them."""
+        for role in roles:
+            if (layer := self.get(role)) is not None and layer.data.any():
+                is_lines = hasattr(layer, "edge_width")
+                layer.data = layer.data[:0] if is_lines else np.zeros_like(layer.data)
 
     def move(self, layer: Any, index: int) -> None:
         """Put a layer at ``index`` from the bottom."""
@@ -99,5 +118,5 @@ def picture_layer(picture: Picture) -> tuple[Any, dict[str, Any]]:
 
 def spacing_options(image: Image, spacing_um: tuple[float, float] | None) -> dict[str, Any]:
     """A layer's scale and units, in micrometers if the spacing is given."""
-    units = ("pixel",) * len(image.axes) + ("um" if spacing_um else "pixel",) * 2
+    units = ("pixel",) * len(image.axes) + ("micrometer" if spacing_um else "pixel",) * 2
     return {"scale": (1,) * len(image.axes) + (spacing_um or (1, 1)), "units": units}

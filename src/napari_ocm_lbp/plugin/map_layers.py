@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.utils.colormaps import Colormap, DirectLabelColormap
+from napari.utils.colormaps import Colormap, CyclicLabelColormap
+from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
@@ -83,12 +84,18 @@ def show_maps(
     if first.has_verdict:
         put_ramp(HEAT, lambda tissue: tissue.tumor_probability)
     else:
-        layers.remove(HEAT)
+        layers.empty(HEAT)
     if UNCERTAINTY in shown or layers.get(UNCERTAINTY) is not None:
         put_ramp(UNCERTAINTY, uncertainty)
     unfamiliar = of_each(lambda tissue: tissue.unfamiliar).astype(np.uint8)
     if unfamiliar.any() or layers.get(UNFAMILIAR) is not None:
-        put_labels(UNFAMILIAR, unfamiliar, {1: ("unfamiliar", UNFAMILIAR_COLOR)}, opacity=0.5)
+        put_labels(
+            UNFAMILIAR,
+            unfamiliar,
+            {1: ("unfamiliar", UNFAMILIAR_COLOR)},
+            opacity=0.35,
+            visible=bool(shown),
+        )
 
 
 def show_foci(layers: LayerSet, place: Placement, tissue: TissueMap, plane: int) -> None:
@@ -96,7 +103,7 @@ def show_foci(layers: LayerSet, place: Placement, tissue: TissueMap, plane: int)
         edges = outline(tissue.foci > 0) * tissue.cell_size
         show_lines(layers, FOCI, place, edges, plane, FOCI_COLOR)
     else:
-        layers.remove(FOCI)
+        layers.empty(FOCI)
 
 
 def show_lines(
@@ -117,21 +124,14 @@ def fit_lines(layer: Any, zoom: float) -> None:
         layer.edge_width = width
 
 
-def clear_maps(layers: LayerSet) -> None:
-    """Empty the layers but keep them, with the opacity and visibility that the user gave them."""
-    for role in MAP_ROLES:
-        if (layer := layers.get(role)) is not None and layer.data.any():
-            layer.data = layer.data[:0] if role == FOCI else np.zeros_like(layer.data)
-
-
 def name_labels(layer: Any, legend: Mapping[int, tuple[str, str]]) -> None:
     """Give each value of a Labels layer its class's name and color."""
     if layer.metadata.get("classes") != legend:
         layer.metadata["classes"] = legend
-        colors = {value: color for value, (_, color) in legend.items()}
-        layer.colormap = DirectLabelColormap(
-            color_dict={None: "transparent", 0: "transparent", **colors}
-        )
+        # A color for each of 256 values, as a DirectLabelColormap would first compile for seconds.
+        colors = np.zeros((256, 4))
+        colors[[*legend]] = transform_color([color for _, color in legend.values()])
+        layer.colormap = CyclicLabelColormap(colors=colors)
         layer.features = {
             "index": [0, *legend],
             "class": ["none", *(n for n, _ in legend.values())],

@@ -40,10 +40,12 @@ class Placement:
 
     @classmethod
     def of(cls, layer: Any) -> "Placement":
-        transforms = layer.scale, layer.translate, layer.rotate, layer.shear
         return cls(
             tuple(int(size) for size in layer.level_shapes[0]),
-            *(np.array(each, float) for each in transforms),  # type: ignore[arg-type]
+            np.array(layer.scale),
+            np.array(layer.translate),
+            np.array(layer.rotate),
+            np.array(layer.shear),
             np.array(layer.affine.affine_matrix),
             tuple(layer.units),
         )

@@ -1,11 +1,13 @@
 """Draws the session in the viewer."""
 
+from typing import Any
+
 import numpy as np
 
 from napari_ocm_lbp.plugin import map_layers
 from napari_ocm_lbp.plugin.brush import Brush
 from napari_ocm_lbp.plugin.layer_set import ROLE, LayerSet, spacing_options
-from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY
+from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY, UNFAMILIAR
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.plugin.slide import SLIDE_MARKS, SPECIMEN_MARKS, Slide
 from napari_ocm_lbp.workbench.cells import Box, outline
@@ -26,6 +28,8 @@ class Scene:
         self.place: Placement | None = None
         self.overlay: str | None = TISSUE
         self._picture: Picture | None = None
+        self._view: View | None = None
+        self._layer: Any = None
         self._plane: int | None = None
         self._maps: object = None
         self._foci: object = None
@@ -47,11 +51,14 @@ class Scene:
         for each in OVERLAYS:
             if (layer := self._layers.get(each)) is not None:
                 layer.visible = each == role
+        for each in (UNFAMILIAR, FOCI):
+            if (layer := self._layers.get(each)) is not None:
+                layer.visible = role is not None
 
     def show_block(self, box: Box | None) -> None:
         view, is_new = self._session.view, self._layers.get(BLOCK) is None
         if box is None or not (view and self.place):
-            self._layers.remove(BLOCK)
+            self._layers.empty(BLOCK)
             return
         edges = outline(np.ones((1, 1), bool)) * np.subtract(box[2:], box[:2])
         edges[:, 0] += box[:2]
@@ -87,23 +94,35 @@ class Scene:
     def restore(self) -> None:
         """Draw again whatever the user has deleted."""
         self._maps = self._foci = None
-        if self._picture and self._picture.layer is None and self._layers.get(IMAGE) is None:
+        if self._layer not in self._viewer.layers:
             self._picture = None
 
+    def _moved(self, event: Any) -> None:
+        """The user has scaled, shifted or turned the image."""
+        if event.source is self._layer and self.place and not self._layers.is_changing:
+            self._brush.hand_in()
+            self.place, self._maps, self._foci = Placement.of(self._layer), None, None
+            self._layers.empty(BLOCK)
+            self.follow()
+
     def _follow_picture(self, view: View | None) -> None:
+        if view is not self._view:
+            self._view = view
+            if self._layer not in self._viewer.layers:
+                self._picture = None
         picture, old = view.picture if view else None, self._picture
-        if picture is not old:
+        if picture is not old or (picture is None and self.place):
             self._picture, self._plane = picture, None
             if old and old.layer is not None and picture and picture.layer is not old.layer:
                 old.layer.visible = False
             if picture is None:
                 self._layers.remove()
-                self.place = self._maps = self._foci = None
+                self.place = self._layer = self._maps = self._foci = None
             else:
                 self._show_picture(picture)
         if view and self.place and view.plane != self._plane:
             self._plane = view.plane
-            self._layers.remove(BLOCK)
+            self._layers.empty(BLOCK)
             if self.place.plane_at(self._viewer.dims.point) != view.plane:
                 axes = np.arange(self.place.yx[0])
                 point = self.place.to_world(0, 0, view.plane)[axes]
@@ -113,7 +132,6 @@ class Scene:
 
     def _show_picture(self, picture: Picture) -> None:
         layer, stack = picture.layer, picture.stack
-        self._layers.remove(IMAGE, BLOCK)
         if layer is None:
             theirs = [each for each in self._viewer.layers if ROLE not in each.metadata]
             # napari can show lengths only if every layer has them.
@@ -121,17 +139,22 @@ class Scene:
             was = self.place and (len(self.place.shape), self.place.spacing_um is None)
             if was != (len(stack.axes) + 2, spacing is None):
                 self._layers.remove()
-            options = {"name": stack.name, **spacing_options(stack, spacing)}
-            layer = self._layers.add_picture(IMAGE, picture, **options)
+            layer = self._layers.put_picture(
+                IMAGE, picture, stack.name, spacing_options(stack, spacing)
+            )
             self._layers.move(layer, len(theirs))
         else:
-            if self.place and self.place.units != tuple(layer.units):
-                self._layers.remove()
+            is_alike = self.place is None or self.place.units == tuple(layer.units)
+            self._layers.remove(*([IMAGE] if is_alike else []))
+            if layer not in self._viewer.layers:
+                self._viewer.add_layer(layer)
             layer.visible = True
             ours = [each for each in self._viewer.layers if ROLE in each.metadata]
             for each in ours:
                 self._layers.move(each, len(self._viewer.layers) - 1)
-        self.place = Placement.of(layer)
+        self.place, self._layer = Placement.of(layer), layer
+        for name in ("scale", "translate", "rotate", "shear", "affine", "units"):
+            getattr(layer.events, name).connect(self._moved)
         self._clear_maps()
         if picture.layer is None:
             self._brush.follow(self.place)
@@ -156,4 +179,4 @@ class Scene:
     def _clear_maps(self) -> None:
         if self._maps != ():
             self._maps, self._foci = (), None
-            map_layers.clear_maps(self._layers)
+            self._layers.empty(*map_layers.MAP_ROLES)

@@ -85,7 +85,10 @@ class Slide:
                 )
                 self._session.jobs.submit("histology", "Opening the H&E image", load, keep)
         self._first = self._first if self.is_aligning else None
-        if self.histology is None or place is None or view is None:
+        if row and self.histology is None and self._session.jobs.is_busy("histology"):
+            if (layer := self._layers.get(SLIDE)) is not None:
+                layer.opacity = 0  # It is another specimen's.
+        elif self.histology is None or place is None or view is None:
             self._layers.remove(SLIDE, SLIDE_MARKS, SPECIMEN_MARKS)
             self._drawn = None
         elif (
@@ -117,10 +120,11 @@ class Slide:
         if layer is not None and layer.metadata.get("picture") is picture:
             layer.affine = to_world
         else:
-            self._layers.remove(SLIDE)
             units = [place.units[axis] for axis in place.yx]
-            layer = self._layers.add_picture(SLIDE, picture, affine=to_world, units=units)
-            layer.metadata["picture"] = picture
+            layer = self._layers.put_picture(
+                SLIDE, picture, SLIDE, {"affine": to_world, "units": units}
+            )
+            layer.metadata["picture"], layer.opacity = picture, 1
         if not self.is_aligning:
             self._layers.remove(SLIDE_MARKS, SPECIMEN_MARKS)
             return

@@ -62,8 +62,8 @@ def most_uncertain(
         doubt[painted[np.ix_(*centers)] > 0] = -1
     for row, column in avoid:
         doubt[max(0, row - span) : row + span + 1, max(0, column - span) : column + span + 1] = -1
-    row, column = np.unravel_index(doubt.argmax(), doubt.shape)
-    return (int(row), int(column)) if doubt[row, column] >= 0 else None
+    row, column = divmod(int(doubt.argmax()), doubt.shape[1])
+    return (row, column) if doubt[row, column] >= 0 else None
 
 
 def outline(marked: Array) -> Array:

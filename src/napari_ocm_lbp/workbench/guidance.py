@@ -43,7 +43,11 @@ def next_step(session: Session) -> str:
         return _first_steps(session)
     if unusable := len(learner.gathered.problems) if learner.gathered else 0:
         return f"{unusable} of the images cannot be used. See their status in Study."
+    if len({row.specimen is None for row in study.rows}) > 1 and not study.has_specimen_names:
+        return "Some images have no specimen yet. Name them in Study, so that validation is fair."
     specimens = {batch.specimen for batch in learner.gathered.batches} if learner.gathered else ()
+    if session.tissue and session.tissue.unfamiliar_share > 0.1 and not view.lock:
+        return "Orange areas are unlike all that is painted so far. Paint a stroke on them."
     if len(specimens) < 2:
         return "Paint where the map is wrong. Then add more specimens in Study."
     if session.results.evaluation is None or session.results.is_evaluation_stale:
@@ -141,7 +145,10 @@ def verdict_text(tissue: TissueMap) -> tuple[str, str]:
     if tissue.grades is None:
         count = int(tissue.foci.max())
         area = f", {area_text(tissue, tissue.area_of(tissue.foci > 0))}" if count else ""
-        basis += f" {count or 'No'} {'foci' if count > 1 else 'focus'}{area}."
+        basis += f"\n{count or 'No'} {'foci' if count > 1 else 'focus'}{area}."
+    for number, grade in enumerate((tissue.grades or ())[:5], 1):
+        found = f"{grade.label} {grade.probabilities[grade.label]:.0%}" if grade else "too small"
+        basis += f"\n{f'Region {number}' if len(tissue.grades or ()) > 1 else 'Graded'}: {found}."
     return tissue.verdict.capitalize(), basis
 
 

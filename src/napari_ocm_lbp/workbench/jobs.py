@@ -141,6 +141,7 @@ class Jobs:
             threading.Thread(target=self._run, args=(lane, job), name=lane, daemon=True).start()
 
     def _run(self, lane: str, job: _Job) -> None:
+        outcome: Callable[[], object]
         try:
             with reporting_to(job):
                 outcome = partial(job.done, job.work())

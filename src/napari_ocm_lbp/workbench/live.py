@@ -61,7 +61,7 @@ def take_turn(
 
 
 def can_fit(gathered: Gathered) -> bool:
-    return np.count_nonzero(gathered.class_counts) >= 2
+    return int(np.count_nonzero(gathered.class_counts)) >= 2
 
 
 def fit(gathered: Gathered) -> Model | None:

@@ -9,6 +9,8 @@ from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, regions_to_mask
 
 PAINTED_SIDE = 2000
+_COARSEST_SIDE = 900
+"""A mask is enlarged toward this side, where it is too coarse for a brush."""
 _LARGEST_KEPT = 16_000_000
 """A mask of more pixels is thinned for painting."""
 
@@ -23,7 +25,7 @@ def paintable(annotation: Annotation | None, shape: Shape, classes: Sequence[str
     labels, scale = mask.labels, np.array(mask.scale)
     if (thinning := math.ceil(math.sqrt(labels.size / _LARGEST_KEPT))) > 1:
         labels, scale = labels[::thinning, ::thinning], scale * thinning
-    elif (parts := int(scale.min() // step)) > 1:
+    elif (parts := int(scale.min() // max(step, max(shape) / _COARSEST_SIDE))) > 1:
         scale = scale / parts
         rows, columns = np.ceil(shape / scale - 1e-6).astype(int)
         labels = labels.repeat(parts, 0).repeat(parts, 1)[:rows, :columns]

@@ -41,7 +41,7 @@ class StackMaps:
 
 
 class Results:
-    """Each method starts a job. Whatever leaves the session comes from a finished model."""
+    """Most methods start a job. Saving and batches first finish a live model."""
 
     def __init__(self, document: Document, learner: Learner, jobs: Jobs) -> None:
         self._document, self._learner, self._jobs = document, learner, jobs

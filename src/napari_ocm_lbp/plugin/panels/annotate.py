@@ -20,7 +20,7 @@ from napari_ocm_lbp.files.annotation import EXCLUDED
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.brush import EXCLUDE_COLOR
-from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, as_tip, row, swatch
+from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, WheelGuard, as_tip, row, swatch
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.workbench.guidance import annotation_note
 
@@ -100,7 +100,7 @@ class ClassList(QTreeWidget):
         self.items_by_value: dict[int, QTreeWidgetItem] = {}
         self.setHeaderLabels(["Class", "Key", "Role", "Samples"])
         self.setRootIsDecorated(False)
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # It would swallow the number keys.
         if (header := self.header()) is not None:
             header.setStretchLastSection(False)
             header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
@@ -143,7 +143,8 @@ class ClassEditor(Panel):
         self.recolor = self.button("Color…", self._recolor)
         self.remove = self.button("Remove", self._remove)
         self.role = QComboBox()
-        self.role.addItems(_ROLES)
+        self.role.addItems(list(_ROLES))
+        WheelGuard(self.role)
         self.role.setToolTip(as_tip("Tumor classes decide the verdict; background is not tissue"))
         self.role.textActivated.connect(partial(bench.attempt, self._set_role))
         self._role_label = Text()

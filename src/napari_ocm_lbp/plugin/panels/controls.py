@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.compat import isalive
-from qtpy.QtCore import QObject, Qt
+from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QColor, QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
@@ -34,10 +34,25 @@ class Follower(QObject):
 
     def guard(self, show: Callable[[Any], None]) -> Callable[[Any], None]:
         """``show``, for a job that may end after the widget is closed."""
-        return lambda answer: show(answer) if isalive(self) else None
+        return lambda answer: show(answer) if isalive(self) else None  # type: ignore[no-untyped-call]
 
     def _changed(self) -> None:
         self._refresh()
+
+
+class WheelGuard(QObject):
+    """Scrolling past a field must not change it, and so recount a whole study."""
+
+    def __init__(self, field: QWidget) -> None:
+        super().__init__(field)
+        field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        field.installEventFilter(self)
+
+    def eventFilter(self, field: Any, event: Any) -> bool:  # noqa: N802
+        if event.type() == QEvent.Type.Wheel and not field.hasFocus():
+            event.ignore()
+            return True
+        return False
 
 
 class Panel(QWidget):

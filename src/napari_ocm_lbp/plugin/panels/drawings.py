@@ -43,24 +43,26 @@ class Neighborhood(QWidget):
 
 
 class HistogramPlot(QWidget):
-    """A cell's histogram as bars, under a line for each class's mean."""
+    """A cell's histogram as bars, under the class means; as square roots, like a classifier."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.setFixedHeight(120)
+        self.setFixedHeight(150)
         self.histograms: Histograms | None = None
         self.colors: Mapping[str, str] = {}
 
     def paintEvent(self, event: Any) -> None:  # noqa: N802
         painter = _painter(self)
         if found := self.histograms:
-            top = max(values.max() for values in (found.cell, *found.means.values())) or 1
+            cell = np.sqrt(np.abs(found.cell))
+            lines = {name: np.sqrt(np.abs(means)) for name, means in found.means.items()}
+            top = max(values.max() for values in (cell, *lines.values())) or 1
             step, floor = self.width() / len(found.cell), self.height() - 2
             rise = (self.height() - 20) / top
-            for k, share in enumerate(found.cell):
+            for k, share in enumerate(cell):
                 bar = QRectF((k + 0.1) * step, floor - share * rise, 0.8 * step, share * rise)
                 painter.fillRect(bar, QColor("#f2c879"))
-            for name, means in found.means.items():
+            for name, means in lines.items():
                 painter.setPen(QPen(QColor(self.colors.get(name, "black")), 1.8))
                 points = [QPointF((k + 0.5) * step, floor - v * rise) for k, v in enumerate(means)]
                 painter.drawPolyline(QPolygonF(points))

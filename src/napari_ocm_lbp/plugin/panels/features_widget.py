@@ -91,7 +91,7 @@ class FeaturesWidget(Form):
         if features != self._features:
             self._features, at = features, max(0, self.operators.currentRow())
             self.operators.clear()
-            self.operators.addItems(map(str, features))
+            self.operators.addItems([str(operator) for operator in features])
             self.operators.setCurrentRow(min(at, len(features) - 1))
             self._size.say(f"{len(features)} operators give {column_count(features)} features.")
         self._preview()

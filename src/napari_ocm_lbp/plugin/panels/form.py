@@ -5,10 +5,10 @@ from typing import Any
 
 from magicgui.widgets import ComboBox, Container, PushButton, Widget
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractSpinBox, QWidget
+from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QWidget
 
 from napari_ocm_lbp.plugin.bench import bench_of
-from napari_ocm_lbp.plugin.panels.controls import Follower, as_tip, narrow
+from napari_ocm_lbp.plugin.panels.controls import Follower, WheelGuard, as_tip, narrow
 from napari_ocm_lbp.plugin.panels.status import Status
 
 
@@ -54,6 +54,8 @@ class Form(Container):  # type: ignore[type-arg]
             narrow(widget.native)
         if isinstance(widget.native, QAbstractSpinBox):
             widget.native.setKeyboardTracking(False)
+        if isinstance(widget.native, QAbstractSpinBox | QComboBox):
+            WheelGuard(widget.native)
         widget.tooltip = tip and as_tip(tip)
         widget.changed.connect(lambda: self._bench.attempt(action))
         return widget

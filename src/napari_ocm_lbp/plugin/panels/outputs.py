@@ -18,7 +18,7 @@ class OutputPanel(Panel):
         self.outcome = Text()
         self.overview = self.button("Open the overview", self._open_overview)
         self.add(self.export, self.other)
-        self.add(Text("Map many images, with one summary table:"))
+        self.add(Text("Map many images into one table:"))
         self._batch_row = self.add(self.files, self.folder, self.study)
         self.add(self.outcome)
         self.add(self.overview)

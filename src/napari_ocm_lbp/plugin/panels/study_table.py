@@ -16,9 +16,9 @@ from napari_ocm_lbp.workbench.guidance import row_samples, row_status, row_text
 _COLUMNS = {
     "image": ("Image", 0),
     "specimen": ("Specimen", 62),
-    "diagnosis": ("Diagnosis", 62),
-    "samples": ("Samples", 54),
-    "status": ("Status", 48),
+    "diagnosis": ("Diagnosis", 68),
+    "samples": ("Samples", 52),
+    "status": ("Status", 52),
     "label": ("Label", 104),
     "pixel_size_um": ("µm/px", 60),
 }
@@ -142,6 +142,8 @@ class StudyTable(QTableView):
         self.setItemDelegate(_Cells(self))
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setTextElideMode(Qt.TextElideMode.ElideLeft)
+        # A class's key, pressed while the table has the focus, must not rename a specimen.
+        self.setEditTriggers(self.editTriggers() & ~QTableView.EditTrigger.AnyKeyPressed)
         self.setWordWrap(False)
         self.setMinimumHeight(130)
         self.setStyleSheet("* { font-size: 11px } QHeaderView::section { padding: 2px 0 }")

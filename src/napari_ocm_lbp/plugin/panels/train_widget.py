@@ -25,8 +25,10 @@ class TrainWidget(Form):
         self.live = field(CheckBox(text="Live: retrain after every stroke"), self._set_live)
         tip = "Train on the whole study, and fit the verdict's threshold on held-out specimens"
         self.train = self._button("Train", results.train, tip)
-        self.save = self._button("Save…", self._save, "Finish the model, and save it as a file")
-        self.load = self._button("Load…", self._load, "Map images with a saved model")
+        self.save = self._button(
+            "Save…", self._save_model, "Finish the model, and save it as a file"
+        )
+        self.load = self._button("Load…", self._load_model, "Map images with a saved model")
         tip = "Otherwise an image whose pixel size is not the model's is refused"
         self.resample = field(
             CheckBox(text="Resample to the model's pixel size"), self._set_resample, tip
@@ -119,10 +121,10 @@ class TrainWidget(Form):
         self._session.learner.resample = self.resample.value
         self._session.learner.update()
 
-    def _save(self) -> None:
+    def _save_model(self) -> None:
         if path := dialogs.ask_model_name(self.native):
             self._session.results.save_model(path)
 
-    def _load(self) -> None:
+    def _load_model(self) -> None:
         if path := dialogs.ask_file(self.native, "Load a model", dialogs.MODELS):
             self._session.results.load_model(path)

@@ -19,7 +19,7 @@ from napari_ocm_lbp.plugin.panels.controls import Panel, Text, column
 if TYPE_CHECKING:
     from napari_ocm_lbp.validation.evaluation import Evaluation
 
-_WIDTH = 300
+_WIDTH = 284
 _MISTAKES = 50
 
 
@@ -44,6 +44,7 @@ class ValidationPanel(Panel):
         self.mistakes.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.mistakes.clicked.connect(lambda index: bench.attempt(self._go_to, index.row()))
         self._heading = Text("The worst mistakes. Click one to go there:")
+        self.add(Text("How well does it do on new specimens?", "font-weight: bold"))
         self.add(self.validate, self.report)
         self.outcome = self.add(
             column(self.stale, self.summary, *self.plots, self._heading, self.mistakes)
@@ -80,8 +81,10 @@ class ValidationPanel(Panel):
             label.setPixmap(pixmap)
         self.mistakes.clear()
         self.mistakes.addItems(
-            f"{each.label} as {each.predicted}, {each.row.image.rpartition('/')[2]}"
-            for each in drawn.mistakes
+            [
+                f"{each.label} taken for {each.predicted}, {each.row.image.rpartition('/')[2]}"
+                for each in drawn.mistakes
+            ]
         )
         for widget in (self._heading, self.mistakes):
             widget.setHidden(not drawn.mistakes)

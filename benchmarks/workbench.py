@@ -1,0 +1,189 @@
+"""Time the dock in a real window: on Linux without a display, run it under ``xvfb-run``.
+
+The kernels are compiled anew and the cache of counts is empty. The 46 synthetic specimens take
+4 GB; ``--data`` keeps them for the next time, and is only read.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from tables import publish
+
+SPECIMENS, SIDE = 46, 10_000
+
+
+class Window:
+    """napari, a heartbeat that notices every freeze, and a hand on the mouse."""
+
+    def __init__(self):
+        import napari
+        from qtpy.QtCore import QTimer
+
+        self.viewer = napari.Viewer()
+        self.viewer.window.set_geometry(0, 0, 1366, 768)
+        self.freeze, self._beat = 0.0, time.perf_counter()
+        self._timer = QTimer()
+        self._timer.timeout.connect(self._heartbeat)
+        self._timer.start(5)
+        self._set_aside_layer_creation()
+        self.pause(1)
+
+    def open_dock(self):
+        self.dock = self.viewer.window.add_plugin_dock_widget("napari-ocm-lbp", "Workbench")[1]
+        self.session = self.dock.session
+        self.pause(0)
+
+    def pause(self, seconds):
+        from qtpy.QtCore import QEventLoop, QTimer
+
+        loop = QEventLoop()
+        QTimer.singleShot(round(1000 * seconds), loop.quit)
+        loop.exec()
+
+    def timed(self, action, until=None):
+        """The seconds until the work that ``action`` starts is done and drawn."""
+        start = time.perf_counter()
+        action()
+        self.pause(0.002)
+        while not until() if until else self.session.jobs.is_busy():
+            self.pause(0.002)
+        self.pause(0)
+        if self.session.message and self.session.message.is_error:
+            raise SystemExit(self.session.message.text)
+        return time.perf_counter() - start
+
+    def stroke(self, value, number):
+        """Drag across the canvas; the seconds from the release to the new map."""
+        from qtpy.QtCore import QPoint, Qt
+        from qtpy.QtTest import QTest
+
+        canvas, left = self.viewer.window._qt_viewer.canvas.native, Qt.MouseButton.LeftButton
+        self.dock.bench.brush.choose(value)
+        points = [QPoint(150 + 20 * k, 150 + 40 * number) for k in range(5)]
+        QTest.mousePress(canvas, left, pos=points[0])
+        for point in points[1:]:
+            self.pause(0.03)
+            QTest.mouseMove(canvas, point)
+        self.pause(0.1)
+        revision = self.session.document.revision
+        seconds = self.timed(lambda: QTest.mouseRelease(canvas, left, pos=points[-1]))
+        if self.session.document.revision == revision:
+            return self.stroke(value % 5 + 1, number)  # That place had this class already.
+        return seconds
+
+    def longest_freeze(self):
+        self.pause(0.05)
+        freeze, self.freeze = self.freeze, 0.0
+        return freeze
+
+    def _heartbeat(self):
+        now = time.perf_counter()
+        self.freeze, self._beat = max(self.freeze, now - self._beat), now
+
+    def _set_aside_layer_creation(self):
+        from napari_ocm_lbp.plugin.layer_set import LayerSet
+
+        add = LayerSet.add
+
+        def add_off_the_clock(*arguments, **options):
+            start = time.perf_counter()
+            layer = add(*arguments, **options)
+            self._beat += time.perf_counter() - start
+            return layer
+
+        LayerSet.add = add_off_the_clock
+
+
+def measure(data: Path, scratch: Path):
+    window = Window()
+    start = time.perf_counter()
+    window.open_dock()
+    yield "Dock opens", f"{time.perf_counter() - start:.2f} s", "1.5 s"
+    session, dock = window.session, window.dock
+    window.longest_freeze()
+    seconds = window.timed(dock.study.sample.click)
+    assert session.tissue is not None
+    yield "Sample to first map, compiling included", f"1 click, {seconds:.0f} s", "3 clicks"
+    yield "Longest freeze while compiling", f"{window.longest_freeze():.2f} s", "0.25 s"
+
+    from napari_ocm_lbp import Study
+    from napari_ocm_lbp.study.editing import save_as
+
+    study = save_as(Study.open(data), scratch / "study")
+    first, second = (study.path_of(row.image) for row in study.rows[:2])
+    session.new_study()
+    shown = window.timed(lambda: session.add_images([first]), lambda: session.view)
+    yield "10,000 x 10,000 TIFF: until painting starts", f"{shown:.1f} s", ""
+    yield "The same, until it can be mapped", f"{shown + window.timed(dock.update):.1f} s", "6 s"
+    times = [window.stroke(1 + k % 5, k) for k in range(9)][2:]
+    yield "Stroke to new map, one specimen", f"{statistics.median(times):.2f} s", "0.3 s"
+    yield "Exclude stroke to new map", f"{window.stroke(255, 9):.2f} s", ""
+    window.timed(lambda: session.add_images([second]), lambda: session.view.index)
+    window.pause(0.5)
+
+    def has_stopped():
+        return not session.jobs._running
+
+    yield (
+        "Cancel while counting",
+        f"{window.timed(dock.status.cancel.click, has_stopped):.2f} s",
+        "1 s",
+    )
+    yield "Longest freeze, one specimen", f"{window.longest_freeze():.2f} s", "0.25 s"
+
+    many = f"{len(study.rows)} annotated specimens"
+    seconds = window.timed(lambda: session.open_study(study.folder))
+    yield f"{many}: first map, nothing cached", f"{seconds:.0f} s", ""
+    times = [window.stroke(1 + k % 5, k) for k in range(7)]
+    yield f"Stroke to new map, {many}", f"{statistics.median(times):.2f} s", "1 s"
+    times, memory = [], []
+    for _ in study.rows[1:]:
+        times.append(window.timed(dock.next.click))
+        memory.append(psutil.Process().memory_info().rss / 1e9)
+    yield "Step to the next specimen and its map", f"{statistics.median(times):.1f} s", ""
+    thirds = ", ".join(f"{part.max():.2f}" for part in np.array_split(memory, min(3, len(memory))))
+    yield "Memory in each third of the steps", f"{thirds} GB", "2 GB"
+    yield f"Longest freeze, {many}", f"{window.longest_freeze():.2f} s", "0.25 s"
+    window.viewer.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a study of large specimens; written if absent")
+    data = parser.parse_args().data
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for variable in ("OCM_LBP_CACHE", "OCM_LBP_DRAFTS", "NUMBA_CACHE_DIR", "NAPARI_CONFIG"):
+            os.environ[variable] = str(scratch / variable) + ".yaml" * ("CONFIG" in variable)
+        data = data or scratch / "data"
+        if not (data / "study.csv").exists():
+            write_specimens(data)
+        rows = []
+        for row in measure(data, scratch):
+            print(*row[:2], sep=": ", flush=True)
+            rows.append(row)
+    publish("workbench", ["Work", "Measured", "Target"], rows)
+
+
+def write_specimens(folder):
+    """In another process, so that this one starts as a user's does."""
+    from concurrent.futures import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(_write, folder).result()
+
+
+def _write(folder):
+    from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
+
+    write_ocm_study(folder, SPECIMENS, SIDE, compression="zlib")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,206 @@
+"""Which image is on show, and keeping it in step with the study and the model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from psygnal import Signal
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import Annotation
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench import sources
+from napari_ocm_lbp.workbench.document import Document, file_of, source_of
+from napari_ocm_lbp.workbench.jobs import Jobs
+from napari_ocm_lbp.workbench.learner import Learner
+from napari_ocm_lbp.workbench.view import HAS_REGIONS, Picture, View, load_view
+
+if TYPE_CHECKING:
+    pass
+
+PathLike = str | os.PathLike[str]
+
+
+class Viewing:
+    """The part of a session that shows one plane at a time, and takes its annotation."""
+
+    changed = Signal()
+    leaving = Signal()
+    """The view is about to go, so strokes that are pending must be handed in."""
+
+    def __init__(self) -> None:
+        self.jobs = Jobs()
+        self.document = Document()
+        self.learner = Learner(self.document, self.jobs)
+        self.view: View | None = None
+        self._is_annotating = False
+        self.document.changed.connect(self._edited)
+        self.jobs.changed.connect(self.changed)
+        self.learner.changed.connect(self.changed)
+
+    @property
+    def study(self) -> Study:
+        return self.document.study
+
+    @property
+    def is_loading(self) -> bool:
+        """Whether the view is about to be replaced, and so takes no strokes."""
+        return self.jobs.is_busy("study", "view")
+
+    def look_at(self, path: PathLike, **choices: Any) -> None:
+        """Show and map an image that is not in the study. Painting on it adds it."""
+        row = Row(Path(path).expanduser().absolute().as_posix(), **choices)
+        index = self.document.find(row)
+        self._load(row if index is None else self.study.rows[index], index)
+
+    def use_pixels(
+        self,
+        image: Image,
+        file: Row | None = None,
+        layer: Any = None,
+        plane: int = 0,
+        annotation: Annotation | None = None,
+    ) -> None:
+        """Work on pixels in memory, which may be those of ``file``.
+
+        They join the study, unless a loaded model is only to map them.
+        """
+        study, joins = self.study, self.learner.origin != "loaded" or annotation is not None
+        at = plane if image.plane_count > 1 else None
+
+        def work() -> tuple[Row, Picture]:
+            image.select(plane=at)
+            row = sources.row_of_file(image, file) if file else None
+            row = row or (sources.keep_pixels(study, image) if joins else Row(""))
+            stack = study.image(row) if row.image else image
+            return replace(row, plane=at), Picture(
+                stack, study.settings.preparation, [], None, layer
+            )
+
+        def show(found: tuple[Row, Picture]) -> None:
+            row, picture = found
+            if joins and self.document.find(row) is None:
+                self.document.add_rows([row])
+            index = self.document.find(row)
+            if index is not None and annotation is not None:
+                self.document.store_annotation(index, annotation)
+            row = row if index is None else self.study.rows[index]
+            self._load(row, index, picture if layer is not None or not row.image else None)
+
+        self.leaving.emit()
+        self.jobs.submit("view", "Reading the layer", work, show)
+
+    def show(self, index: int) -> None:
+        """Show a row of the study."""
+        row, view = self.study.rows[index], self.view
+        is_same = view and file_of(view.row) == file_of(row)
+        self._load(row, index, view.picture if view and is_same else None)
+
+    def show_plane(self, plane: int) -> None:
+        """Show another slice of the image. Each has a row and an annotation of its own."""
+        if view := self.view:
+            own = dict.fromkeys(("annotation", "label", "histology", "histology_points", "line"))
+            row = replace(view.row, plane=plane, confidence=None, extra={}, **own)  # type: ignore[arg-type]
+            index = self.document.find(row)
+            self._load(row if index is None else self.study.rows[index], index, view.picture)
+
+    def close_view(self) -> None:
+        self.jobs.cancel("view")
+        self._shown(None)
+
+    def join(self) -> int:
+        """Put the image on show in the study, if it is not; return its row's index."""
+        if (view := self.view) is None:
+            raise InputError("Open an image first.")
+        if view.index is not None and self.study.rows[view.index].plane == view.row.plane:
+            return view.index
+        row = view.row
+        if not row.image:
+            row = replace(sources.keep_pixels(self.study, view.picture.stack), plane=row.plane)
+        if (bare := self.document.find(replace(row, plane=None))) is None:
+            self.document.add_rows([row])
+        else:
+            self.document.edit_row(bare, plane=row.plane)
+        index = self.document.find(row) or 0
+        self._shown(replace(view, row=self.study.rows[index], index=index))
+        return index
+
+    def annotate(self, annotation: Annotation, *, is_canvas: bool = False) -> None:
+        """Replace the annotation of the image on show, save it, and retrain.
+
+        ``is_canvas`` says that it is the view's canvas, painted on.
+        """
+        lock = self.view and self.view.lock
+        if lock and not (lock == HAS_REGIONS and isinstance(annotation, tuple)):
+            raise InputError(lock)
+        index, before = self.join(), self.view
+        assert before is not None
+        self.view, self._is_annotating = before.annotated(annotation, self.study, is_canvas), True
+        try:
+            self.document.store_annotation(index, annotation)
+        except InputError:
+            self.view = before
+            raise
+        finally:
+            self._is_annotating = False
+
+    def _load(self, row: Row, index: int | None, picture: Picture | None = None) -> None:
+        self.leaving.emit()
+        row = row if index is None else self.study.rows[index]
+        study, revision = self.study, self.document.revision
+
+        def shown(view: View) -> None:
+            if revision != self.document.revision:
+                self._load(row, None if index is None else self.document.find(row), view.picture)
+            else:
+                self._shown(view)
+
+        work = partial(load_view, study, row, index, picture)
+        self.jobs.submit("view", "Opening the image", work, shown)
+
+    def _shown(self, view: View | None) -> None:
+        with self._as_one_change():
+            self.view = view
+            self.learner.look_at(view)
+            self.learner.update()
+
+    @contextmanager
+    def _as_one_change(self) -> Iterator[None]:
+        """So that jobs start before anything is redrawn, and no state between is drawn at all."""
+        with self.changed.blocked():
+            yield
+        self.changed.emit()
+
+    def _edited(self) -> None:
+        """Follow the view's row through the edit, and read it again if it now means another."""
+        view, rows = self.view, self.study.rows
+        if view and view.index is not None:
+            is_in_place = view.index < len(rows) and _is_same_row(rows[view.index], view.row)
+            index = view.index if is_in_place else self.document.find(view.row)
+            if index is None:
+                self._shown(None)
+                if rows:
+                    self.show(min(view.index, len(rows) - 1))
+                return
+            view = replace(view, index=index, row=replace(rows[index], plane=view.row.plane))
+        if view and self.view and not self._is_annotating and view.differs(self.view, self.study):
+            is_same = file_of(self.view.row) == file_of(view.row)
+            picture = view.picture if is_same or view.picture.layer is not None else None
+            if picture and not is_same:
+                picture = replace(
+                    picture, stack=picture.stack.with_pixel_size(view.row.pixel_size_um)
+                )
+            self._load(view.row, view.index, picture)
+        self._shown(view)
+
+
+def _is_same_row(row: Row, shown: Row) -> bool:
+    return source_of(row) in (source_of(shown), source_of(replace(shown, plane=None)))
