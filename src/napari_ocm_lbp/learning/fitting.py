@@ -1,7 +1,7 @@
 """From a recipe and batches of samples to a classifier."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class Recipe:
     """Use only these columns, so that one batch's sums serve many feature sets."""
     equal_specimens: bool = False
     """Give each specimen the same weight within a class."""
+    most_samples: int | None = None
+    """For a rough, quick fit of a classifier that draws its samples."""
 
     def __post_init__(self) -> None:
         self.settings()
@@ -54,6 +56,7 @@ def fit(
     kind = kind_named(recipe.classifier)
     with one_thread():
         pool = Pool.of(batches, class_count, recipe.columns, recipe.equal_specimens)
+        pool = replace(pool, most_samples=recipe.most_samples)
         if len(pool.classes) < 2:
             raise InputError("Only one class has samples: annotate at least two classes.")
         if recipe.select is not None and recipe.select < len(pool.columns):
@@ -82,6 +85,7 @@ def estimate_seconds(
     if recipe.select is not None and recipe.select < columns:
         seconds += 2e-7 * min(samples, 5000) * columns
         columns = recipe.select
+    samples = min(samples, recipe.most_samples or samples)
     seconds += kind.method.seconds(samples, columns, class_count, recipe.settings())
     return seconds * (tempering.FOLDS if calibrate and kind.tempered else 1)
 

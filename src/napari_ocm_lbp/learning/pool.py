@@ -34,6 +34,8 @@ class Pool:
     """Each point's index in ``crowds``, or -1 for a single sample."""
     crowds: Sequence[tuple[Batch, Crowd]]
     columns: Array
+    most_samples: int | None = None
+    """A lower cap on ``standardized`` than a classifier's own."""
 
     @classmethod
     def of(
@@ -158,7 +160,7 @@ class Pool:
 
     def standardized(self, cap: int, seed: int) -> Samples:
         """Like ``draw``, as classifiers see the samples."""
-        samples = self.draw(cap, seed)
+        samples = self.draw(min(cap, self.most_samples or cap), seed)
         return replace(samples, points=self.scaling(samples.points))
 
 

@@ -16,6 +16,21 @@ CAP = 4000
 
 
 @dataclass(frozen=True, eq=False)
+class _Gaussian:
+    """The kernel as one matrix product, which is several times quicker than LIBSVM's own."""
+
+    gamma: float
+    points: Array | None = None
+    """Those of the training, which scikit-learn does not keep for a kernel of ours."""
+
+    def __call__(self, first: Array, second: Array) -> Array:
+        kernel = squared_distances(first, second)
+        kernel *= -self.gamma
+        np.exp(np.maximum(kernel, -60, out=kernel), out=kernel)  # denormal numbers are slow
+        return kernel
+
+
+@dataclass(frozen=True, eq=False)
 class Machine:
     """One duel for each pair of classes, in LIBSVM's layout."""
 
@@ -46,9 +61,7 @@ class Machine:
 
     def margins(self, points: Array) -> Array:
         """(points, classes, classes): by how much the first class beats the second."""
-        kernel = squared_distances(points, self.vectors)
-        kernel *= -float(self.gamma[0])
-        np.exp(np.maximum(kernel, -60, out=kernel), out=kernel)  # denormal numbers are slow
+        kernel = _Gaussian(float(self.gamma[0]))(points, self.vectors)
         classes, stops = len(self.counts), np.cumsum(self.counts)
         parts = np.empty((len(points), classes, classes - 1))
         for label, own in enumerate(map(slice, stops - self.counts, stops)):
@@ -67,7 +80,8 @@ def train(pool: Pool, options: Mapping[str, float], seed: int) -> Machine:
 def estimator(samples: Samples, options: Mapping[str, float], seed: int) -> Any:
     from sklearn.svm import SVC
 
-    machine = SVC(C=options["c"], gamma=options["gamma"] / samples.points.shape[1])
+    kernel = _Gaussian(options["gamma"] / samples.points.shape[1], samples.points)
+    machine = SVC(C=options["c"], kernel=kernel)
     progress.advance("Fitting the support vectors", 0, 1)
     machine.fit(samples.points, samples.labels, samples.weights)
     progress.advance("Fitting the support vectors", 1, 1)
@@ -77,11 +91,11 @@ def estimator(samples: Samples, options: Mapping[str, float], seed: int) -> Any:
 def export(machine: Any) -> Machine:
     sign = -1 if len(machine.classes_) == 2 else 1  # scikit-learn flips LIBSVM's sign for two
     return Machine(
-        machine.support_vectors_.astype(np.float32),
+        machine.kernel.points[machine.support_].astype(np.float32),
         machine.n_support_.astype(np.int64),
         np.ascontiguousarray(sign * machine.dual_coef_, np.float32),
         sign * machine.intercept_,
-        np.array([machine.gamma]),
+        np.array([machine.kernel.gamma]),
     )
 
 
@@ -99,4 +113,4 @@ def load(stored: Stored, columns: int, classes: int) -> Machine:
 
 
 def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    return 0.005 + 3e-10 * min(samples, CAP) ** 2 * (columns + 20)
+    return 0.005 + 4e-11 * min(samples, CAP) ** 2 * (columns + 300)
