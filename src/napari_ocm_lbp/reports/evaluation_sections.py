@@ -139,9 +139,7 @@ def _features(evaluation: Evaluation, selection: Selection) -> Section:
     is_selected = not selection.selected.all()
     caption = "The mean of each column in each class, over the whole study."
     if is_selected:
-        caption += (
-            " Red squares mark what a model of the whole study selects; each fold selects anew."
-        )
+        caption += " Red squares mark the final model's columns; each fold selects its own."
     draw = partial(plots.draw_class_means, evaluation=evaluation)
     columns = [Column("Column"), Column("Information gain"), Column("Selected")]
     columns += [Column(name, key=f"mean_{name}") for name in evaluation.classes]

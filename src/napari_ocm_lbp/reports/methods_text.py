@@ -52,7 +52,7 @@ def _preparation(settings: Settings) -> Iterator[str]:
     if settings.kind == "nbi" and settings.mask_artifacts:
         yield "The endoscope's surround and glare were left out."
     if settings.min_confidence:
-        yield f"Samples under confidence {settings.min_confidence:g} were scored but not trained on."
+        yield f"Samples under confidence {settings.min_confidence:g} were only scored."
     if settings.weight_by_confidence:
         yield "Training samples were weighted by their confidence."
 
@@ -89,7 +89,8 @@ def _features(method: Method) -> str:
 
 def _classifier(method: Method) -> str:
     recipe = method.recipe
-    options = (f"{name} {value:g}" for name, value in recipe.settings().items())
+    options = [f"{name} {value:g}" for name, value in recipe.settings().items()]
+    options += ["specimens weighted equally"] if recipe.equal_specimens else []
     return f"{kind_named(recipe.classifier).title} ({', '.join([recipe.classifier, *options])})"
 
 

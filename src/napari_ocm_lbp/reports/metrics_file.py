@@ -20,7 +20,7 @@ def write_metrics(path: Path, result: Evaluation | Comparison) -> None:
         evaluation = result.reference
         data: dict[str, Any] = {"entries": [_entry(result, each) for each in result.entries]}
     else:
-        evaluation, honest = result, result.honest and result.honest.metrics
+        evaluation, honest = result, result.honest.metrics if result.honest else None
         data = _figures(result.metrics, result.merged, result.specimens, honest)
         data["auto"] = {str(method): count for method, count in result.choices}
         if result.model:

@@ -57,7 +57,8 @@ class Table:
 
     def write(self, folder: Path) -> None:
         """As CSV, with shares from 0 to 1 and the ends of each interval in columns of their own."""
-        header, columns = [], []
+        header: list[str] = []
+        columns: list[tuple[Any, ...]] = []
         for index, column in enumerate(self.columns):
             key = column.key or re.sub(r"\W+", "_", column.title.lower()).strip("_")
             cells = [row[index] for row in self.rows]

@@ -85,7 +85,7 @@ def draw_scores(axes: "Axes", evaluation: Evaluation) -> None:
         ("Inconclusive", doubtful, {"color": _ink(axes), "marker": "x", "markersize": 9}),
     ):
         if members.any():
-            lines += axes.plot(places[members], scores[members], linestyle="", **style)  # type: ignore[arg-type]
+            lines += axes.plot(places[members], scores[members], linestyle="", **style)
             names.append(name)
     thresholds = [each.threshold for result in found.results for each in result.judgments]
     axes.axhspan(min(thresholds), max(thresholds), color=_ink(axes), alpha=0.08, linewidth=0)
@@ -147,17 +147,17 @@ def _draw_specimen_roc(axes: "Axes", found: SpecimenMetrics) -> None:
         axes.plot(*roc_curve(scores, found.malignant), color=_BLUE, alpha=0.15, linewidth=0.8)
     lines = axes.plot(*_mean_curve(found.log_odds, found.malignant), color=_BLUE, linewidth=2)
     names = [f"Specimens, AUC {found.auc.value:.3f}"]
-    for name, point, marker, color in (
-        ("Threshold, held out", found.point, "o", _ORANGE),
-        ("For 100% sensitivity, held out", found.wan_point, "s", _GREEN),
+    for name, point, marker, color, size in (
+        ("Threshold, held out", found.point, "o", _ORANGE, 9),
+        ("For 100% sensitivity, held out", found.wan_point, "s", _GREEN, 4.5),
     ):
         if point:
             at = 1 - point.specificity.value, point.sensitivity.value
-            lines += axes.plot(*at, marker, color=color)
+            lines += axes.plot(*at, marker, color=color, markersize=size)
             names.append(name)
     if found.wan_specificity is not None:
         lines += axes.plot(1 - found.wan_specificity, 1, "s", color=_GREEN, fillstyle="none", ms=9)
-        names.append("100% sensitivity, off the curve")
+        names.append("100% sensitivity, read off the curve")
     _finish_roc(axes, lines, names)
 
 

@@ -13,19 +13,20 @@ from napari_ocm_lbp.reports.parts import data_uri
 from napari_ocm_lbp.validation.results import Evaluation, Mistake
 
 _SHOWN = 12
-_PER_IMAGE = 2
+_IN_A_TURN = 2
 _SIDE = 256
 _MOST_READ = 2000
 
 
 def worst_mistakes(evaluation: Evaluation) -> list[tuple[Mistake, str | None]]:
     """Mistakes with their pictures as data URIs; None where the image is gone."""
-    candidates, seen = evaluation.mistakes(20 * _SHOWN), Counter[str]()
-    chosen = []
-    for mistake in candidates:
-        seen[mistake.row.image] += 1
-        chosen += [mistake] if seen[mistake.row.image] <= _PER_IMAGE else []
-    shown = track(chosen[:_SHOWN], "Cutting out mistakes")
+    seen, turns = Counter[str](), {}
+    for mistake in evaluation.mistakes(20 * _SHOWN):
+        specimen = evaluation.study.specimen_of(mistake.row)
+        turns[mistake] = seen[specimen] // _IN_A_TURN
+        seen[specimen] += 1
+    # One odd specimen would otherwise fill the page.
+    shown = track(sorted(turns, key=turns.__getitem__)[:_SHOWN], "Cutting out mistakes")
     return [(mistake, _picture(evaluation, mistake)) for mistake in shown]
 
 

@@ -92,7 +92,7 @@ def _cell_needs(model: Model, familiarity: Familiarity, group: Group) -> Array:
         is_tissue = roles[labels].reshape(distances.shape)
     # A bound at the k-th distance flags those beyond it, and each of them counts as tissue.
     order = np.argsort(distances, axis=1)
-    flagged = np.arange(distances.shape[1])[::-1]
+    flagged = np.arange(probe.shape[1])[::-1]
     familiar = np.take_along_axis(is_tissue, order, axis=1).cumsum(axis=1)
     first = (flagged <= MUCH_UNFAMILIAR * (flagged + familiar)).argmax(axis=1)
     least = np.take_along_axis(distances, order, axis=1)[np.arange(len(first)), first]
@@ -122,6 +122,6 @@ def _drawn_in(widest: float | None, needs: Sequence[Array]) -> float | None:
         return widest
     # One image in doubt rules out a benign verdict, so a specimen needs what its worst does.
     worst = [np.quantile(each, _IMAGES_ADMITTED, method="higher") for each in specimens]
-    seen = sum(len(each) ** 0.5 for each in specimens)
+    seen = sum(len(each) ** 0.25 for each in specimens)
     bound = np.quantile(worst, _SPECIMENS_ADMITTED) * (1 + _ALLOWANCE / seen)
     return float(np.clip(bound, _LEAST_BOUND, widest))

@@ -47,7 +47,7 @@ def _on_classes(classes: Sequence[TissueClass], trial: Trial) -> Iterator[str]:
     if lone:
         yield (
             f"In one {unit} only: {listing(lone)}. Such a class cannot be learned while that "
-            f"{unit} is held out, so its samples there count as mistakes. Annotate it elsewhere too."
+            f"{unit} is held out, so its samples there count as mistakes. Annotate more of it."
         )
     if untrained := sum(method is None for method in trial.chosen):
         yield (
@@ -81,8 +81,11 @@ def _on_verdicts(study: Study, trial: Trial) -> Iterator[str]:
         )
         return
     specimens = {name for group in trial.split.groups for name in group.specimens}
-    if unjudged := sorted(specimens - set(study.diagnoses)):
-        yield f"No diagnosis, and so not in the figures for verdicts: {listing(unjudged)}."
+    if unjudged := sorted(specimens - set(trial.judgments[0])):
+        yield (
+            "Not in the figures for verdicts, for lack of a diagnosis or of other labelled "
+            f"specimens: {listing(unjudged)}."
+        )
     if len({study.diagnoses[name] for name in trial.judgments[0]}) == 1:
         yield "All the specimens have the same diagnosis, so there is no ROC curve."
     if trial.split.unit != "external" and any(each.wan_threshold is None for each in judged):

@@ -34,6 +34,13 @@ class Entry:
     """Beside random folds: with specimens held out."""
     choices: Sequence[tuple[Method, int]]
 
+    @classmethod
+    def of(cls, features: str, classifier: str, found: Evaluation) -> "Entry":
+        """Without the predictions, which would fill memory over many entries."""
+        honest = found.honest.metrics if found.honest else None
+        figures = found.metrics, found.merged, found.specimens, honest
+        return cls(features, classifier, found.methods, *figures, found.choices)
+
     @property
     def name(self) -> str:
         return f"{self.features} with {self.classifier}"
@@ -120,16 +127,15 @@ def compare(
         open_methods(with_settings(study, features=text, classifier=name).settings)
         for text, name in pairs
     ]
-    entries, notes = [], []
+    entries: list[Entry] = []
+    notes: list[str] = []
     with computing_on(threads, client):
         protocol = Protocol.of(study, choices, design)
         for number in track(range(len(pairs)), "Comparing"):
             found = protocol.run(protocol.choices[number])
             if not number:
                 reference = found
-            honest = found.honest.metrics if found.honest else None
-            figures = found.metrics, found.merged, found.specimens, honest, found.choices
-            entries.append(Entry(*pairs[number], found.methods, *figures))
+            entries.append(Entry.of(*pairs[number], found))
             notes += found.notes
     if len(entries) > 2:
         notes.append(

@@ -51,7 +51,8 @@ def evaluate_model(study: Study, model: Model) -> Evaluation:
 def _admit_all(study: Study, model: Model) -> tuple[list[Header], list[str]]:
     """One ``InputError`` lists the images that the model refuses, before any is counted."""
     study.check()
-    headers, problems, notes = [], [], []
+    headers, problems = [], []
+    notes: list[str] = []
     for row in track(study.rows, "Opening images"):
         try:
             admitted = model.admit(study.image(row))

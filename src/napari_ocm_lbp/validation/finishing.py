@@ -11,19 +11,22 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.learning.classifier import Classifier
-from napari_ocm_lbp.learning.fitting import Recipe, estimate_seconds, fit
+from napari_ocm_lbp.learning.fitting import estimate_seconds, fit
+from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.study.samples import StudySamples
 from napari_ocm_lbp.validation import candidates
 from napari_ocm_lbp.validation.bounds import with_held_out_bounds
 from napari_ocm_lbp.validation.choosing import Choice, can_choose, choose
-from napari_ocm_lbp.validation.fitting import fit_model
+from napari_ocm_lbp.validation.fitting import fit_model, recipe_from
 from napari_ocm_lbp.validation.folds import INNER_FOLDS, Fold, inner_folds
 from napari_ocm_lbp.validation.groups import Group, batches_of
 from napari_ocm_lbp.validation.judging import judge
 from napari_ocm_lbp.validation.methods import Method
 from napari_ocm_lbp.validation.thresholds import best_threshold, has_enough
+
+_QUICK_SAMPLES = 1200
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +100,13 @@ def finishing_seconds(
 
 
 def _stand_in(method: Method) -> Method:
-    """The default classifier chooses the features for one that is too slow for inner folds."""
-    recipe, table = method.recipe, candidates.CANDIDATES
-    if any(candidate.classifier == recipe.classifier for candidate in table):
+    """What is fitted in the inner folds to judge a method by, which has to be quick."""
+    recipe = method.recipe
+    if kind_named(recipe.classifier).live:
         return method
-    quick = Recipe(table[0].classifier, table[0].options, recipe.select, recipe.seed)
-    return replace(method, recipe=quick)
+    if any(candidate.classifier == recipe.classifier for candidate in candidates.CANDIDATES):
+        return replace(method, recipe=replace(recipe, most_samples=_QUICK_SAMPLES))
+    return replace(method, recipe=recipe_from(candidates.CANDIDATES[0], recipe.select, recipe.seed))
 
 
 def _diagnoses(groups: Sequence[Group]) -> Array:

@@ -8,15 +8,27 @@ from napari_ocm_lbp.learning.fitting import Recipe, fit
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.study.samples import StudySamples
 from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.validation import candidates
 from napari_ocm_lbp.validation.bounds import with_widest_bounds
 
-DEFAULT_CLASSIFIER = "lda"
+
+def names_classifier(settings: Settings) -> bool:
+    """Whether ``settings`` leave ``auto`` no classifier to choose."""
+    return settings.classifier not in (None, "auto") or bool(settings.classifier_options)
 
 
 def recipe_of(settings: Settings) -> Recipe:
     """The recipe that ``settings`` name, or the fixed default."""
-    name = DEFAULT_CLASSIFIER if settings.classifier in (None, "auto") else settings.classifier
+    default = candidates.CANDIDATES[0]
+    if not names_classifier(settings):
+        return recipe_from(default, settings.select, settings.seed)
+    name = default.classifier if settings.classifier in (None, "auto") else settings.classifier
     return Recipe(name, settings.classifier_options, settings.select, settings.seed)
+
+
+def recipe_from(candidate: candidates.Candidate, select: int | None, seed: int) -> Recipe:
+    name, options = candidate.classifier, candidate.options
+    return Recipe(name, options, select, seed, equal_specimens=candidate.equal_specimens)
 
 
 def fit_model(

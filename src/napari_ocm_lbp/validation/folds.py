@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -24,8 +25,8 @@ def folds_of(groups: Sequence[Group], numbers: Array) -> list[Fold]:
     """The folds, given each group's fold number."""
     return [
         Fold(
-            tuple(groups[index] for index in np.flatnonzero(numbers != number)),
-            tuple(groups[index] for index in np.flatnonzero(numbers == number)),
+            tuple(compress(groups, numbers != number)),
+            tuple(compress(groups, numbers == number)),
         )
         for number in np.unique(numbers)
     ]

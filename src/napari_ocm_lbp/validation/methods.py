@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from napari_ocm_lbp.learning.fitting import Recipe
-from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.study.profile import Header
 from napari_ocm_lbp.study.samples import StudySamples, collect_samples, extraction_for, read_headers
 from napari_ocm_lbp.study.settings import Settings
@@ -12,7 +11,7 @@ from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.texture.feature_text import features_text, parse_features
 from napari_ocm_lbp.texture.operators import Features, columns_of
 from napari_ocm_lbp.validation import candidates
-from napari_ocm_lbp.validation.fitting import recipe_of
+from napari_ocm_lbp.validation.fitting import names_classifier, recipe_from, recipe_of
 
 
 @dataclass(frozen=True)
@@ -43,17 +42,9 @@ class Method:
 
 def open_methods(settings: Settings) -> list[Method]:
     """The candidates, with what ``settings`` name in the place of their own. Default first."""
-    names_classifier = settings.classifier not in (None, "auto") or settings.classifier_options
-    methods = []
+    methods, own = [], recipe_of(settings)
     for candidate in candidates.CANDIDATES:
-        recipe = recipe_of(settings)
-        if not names_classifier:
-            recipe = replace(
-                recipe,
-                classifier=kind_named(candidate.classifier).name,
-                options=candidate.options,
-                equal_specimens=candidate.equal_specimens,
-            )
+        recipe = own if names_classifier(settings) else recipe_from(candidate, own.select, own.seed)
         text = candidate.features if settings.features in (None, "auto") else settings.features
         parse_features(text)
         methods.append(Method(text, recipe))

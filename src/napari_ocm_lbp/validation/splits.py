@@ -108,7 +108,7 @@ def random_split(samples: StudySamples, folds: int, rounds: int) -> Split:
         for group in specimen_groups(samples)
         if (images := _without_overlap(group.images))
     ]
-    images = [image for group in groups for image in group.images]
+    images = tuple(image for group in groups for image in group.images)
     labels = np.concatenate([image.labels for image in images])
     folds = min(folds, len(labels))
     numbers, all_folds = np.zeros((rounds, len(labels)), np.int16), []

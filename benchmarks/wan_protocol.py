@@ -1,0 +1,70 @@
+"""Wan's protocol at its true size, on synthetic specimens, from pixels to report.
+
+46 specimens of 10,000 x 10,000 px; train at block 500 and test at 400, with stride = block.
+Each run of ``ocm-lbp evaluate`` is a new process. The images take 4 GB; ``--data`` keeps them.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from tables import publish
+
+from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
+
+WAN = "--features integrated --block 500 --stride 500 --test-block 400 --test-stride 400"
+RUNS = {
+    "pixels": ("`lda`, from the pixels", f"{WAN} --classifier lda", "300 s, 2 GB"),
+    "cached": ("`lda`, counts cached", f"{WAN} --classifier lda", "30 s"),
+    "mlp": ("`mlp`, counts cached, one round", f"{WAN} --classifier mlp --rounds 1", ""),
+    "defaults": ("Not Wan's: all defaults (stride 100, `auto`), from the pixels", "", ""),
+}
+
+
+def measure(study, out, options):
+    """Seconds, CPU seconds and peak bytes of one run."""
+    command = [sys.executable, "-m", "napari_ocm_lbp", "evaluate", study, "--out", out, *options]
+    start, cpu, peaks = time.perf_counter(), 0.0, [0]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peaks.append(process.memory_info().rss)
+            cpu = sum(process.cpu_times()[:2])
+        time.sleep(0.05)
+    if process.returncode:
+        sys.exit(f"evaluate failed on {study}.")
+    return time.perf_counter() - start, cpu, max(peaks)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the study's folder; written if it has none")
+    parser.add_argument("--out", type=Path, help="keep the reports here")
+    parser.add_argument("--runs", nargs="+", choices=RUNS, default=["pixels", "cached", "mlp"])
+    arguments, rows = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["OCM_LBP_CACHE"] = scratch
+        study = arguments.data or Path(scratch, "study")
+        if not (study / "study.csv").exists():
+            write_ocm_study(study, 46, 10_000, malignant=19, compression="zlib")
+        for name in arguments.runs:
+            (title, options, target), out = RUNS[name], Path(arguments.out or scratch, name)
+            seconds, cpu, peak = measure(study, out, options.split())
+            found = json.loads((out / "metrics.json").read_text())
+            costs = f"{seconds:.0f} s", f"{cpu:.0f} s", f"{peak / 1e6:.0f} MB", target
+            shares = "balanced_accuracy", "specimen_sensitivity", "specimen_specificity"
+            figures = (f"{found[share]:.1%}" for share in shares)
+            rows.append([title, *costs, *figures, f"{found['specimen_auc']:.3f}"])
+    header = ["`evaluate`, on synthetic specimens", "Time", "CPU time", "Peak memory", "Target"]
+    publish("wan", [*header, "Balanced accuracy", "Sensitivity", "Specificity", "AUC"], rows)
+
+
+if __name__ == "__main__":
+    main()

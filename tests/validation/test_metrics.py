@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from napari_ocm_lbp.mapping.verdict import Evidence
+from napari_ocm_lbp.study.classes import NBI_CLASSES
+from napari_ocm_lbp.validation.class_metrics import class_metrics, merged_metrics
+from napari_ocm_lbp.validation.estimates import Estimate, auc, resampling_weights
+from napari_ocm_lbp.validation.groups import specimen_groups
+from napari_ocm_lbp.validation.specimen_metrics import specimen_metrics
+from napari_ocm_lbp.validation.thresholds import best_threshold
+from napari_ocm_lbp.validation.trials import Judgment
+from tests.validation.studies import made_up
+
+RNG = np.random.default_rng(0)
+LABELS, OWNERS = RNG.integers(0, 4, 600), RNG.integers(0, 12, 600)
+LOGS = (RNG.normal(size=(2, 600, 4)) + np.eye(4)[LABELS]).round(1)
+WEIGHTS = resampling_weights(np.ones(12, bool), 0)
+
+
+@pytest.mark.parametrize("draw", [0, 7])
+def test_figures_and_their_resamples_match_scikit_learn(draw):
+    found = class_metrics("abcd", LABELS, LOGS, OWNERS, WEIGHTS)
+    weighted = {"sample_weight": np.tile(WEIGHTS[draw, OWNERS], 2)}
+    pair, third = (np.tile(LABELS, 2), LOGS.argmax(axis=2).ravel()), found.per_class[2]
+    areas = [
+        metrics.roc_auc_score(LABELS == 2, logs[:, 2], sample_weight=WEIGHTS[draw, OWNERS])
+        for logs in LOGS
+    ]
+    for estimate, expected in (
+        (found.accuracy, metrics.accuracy_score(*pair, **weighted)),
+        (found.balanced_accuracy, metrics.balanced_accuracy_score(*pair, **weighted)),
+        (third.sensitivity, metrics.recall_score(*pair, average=None, **weighted)[2]),
+        (third.specificity, metrics.recall_score(pair[0] != 2, pair[1] != 2, **weighted)),
+        (third.precision, metrics.precision_score(*pair, average=None, **weighted)[2]),
+        (third.auc, np.mean(areas)),
+    ):
+        assert [estimate.value, *estimate.draws][draw] == pytest.approx(expected, abs=5e-4)
+    np.testing.assert_array_equal(2 * found.confusion, metrics.confusion_matrix(*pair))
+
+
+def test_more_samples_of_the_same_specimens_do_not_narrow_an_interval():
+    scores, positive = LOGS[:1, :, 0], LABELS == 0
+    once = auc(scores, positive, OWNERS, WEIGHTS)
+    often = auc(np.tile(scores, 9), np.tile(positive, 9), np.tile(OWNERS, 9), WEIGHTS)
+    assert often.interval == pytest.approx(once.interval, abs=2e-3)
+    assert len(resampling_weights(np.ones(9, bool), 0)) == 1
+
+
+def test_a_perfect_share_of_specimens_keeps_its_doubt():
+    assert Estimate(1.0, np.ones(100), trials=19).interval == pytest.approx((0.832, 1), abs=1e-3)
+
+
+def test_merged_classes_add_up_the_confusion():
+    own = class_metrics("abcd", LABELS, LOGS, OWNERS, WEIGHTS[:1]).confusion
+    merged = merged_metrics(NBI_CLASSES, LABELS, LOGS, OWNERS, WEIGHTS[:1])
+    assert [each.name for each in merged.per_class] == ["normal", "pre-cancer", "cancer"]
+    assert merged.confusion[1, 1] == own[1:3, 1:3].sum()
+    plain = [replace(tissue, merge_into=None) for tissue in NBI_CLASSES]
+    assert merged_metrics(plain, LABELS, LOGS, OWNERS, WEIGHTS) is None
+
+
+def test_an_inconclusive_specimen_is_never_right():
+    evidence = [Evidence(-2), Evidence(-1, "odd"), Evidence(3), Evidence(None, "no tissue")]
+    judgments = {f"s{number:02}": Judgment(each) for number, each in enumerate(evidence)}
+    found = specimen_metrics(specimen_groups(made_up([0, 0, 1, 1])), [judgments], 0)
+    figures = found.point.sensitivity, found.point.specificity, found.inconclusive, found.auc
+    assert [each.value for each in figures] == [0.5] * 4
+    assert found.wan_specificity == 0
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_thresholds_are_the_best_of_all_and_lie_midway(seed):
+    rng, malignant = np.random.default_rng(seed), np.arange(20) < 8
+    scores = (rng.normal(size=20) + 1.5 * malignant).round(1)
+
+    def total(cut):
+        return (scores[malignant] >= cut).mean() + (scores[~malignant] < cut).mean()
+
+    cut = best_threshold(scores, malignant)
+    assert total(cut) == pytest.approx(max(map(total, scores)))
+    assert cut == pytest.approx((scores[scores < cut].max() + scores[scores > cut].min()) / 2)
+    assert scores[scores >= best_threshold(scores, malignant, 1)].min() == scores[malignant].min()
