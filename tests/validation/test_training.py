@@ -86,6 +86,7 @@ def test_a_few_strokes_judge_their_specimen_but_not_noise(sampled, cells):
     kept = np.concatenate([np.flatnonzero(whole.labels == k)[:cells] for k in (1, 3)])
     model = fit_model(sampled, [Batch(whole.features[kept], whole.labels[kept], "a")], Recipe())
     assert model.map_cells(sampled.images[0].cells).verdict != "inconclusive"
+    assert model.predict(NON_TISSUE[1], block=100).verdict == "inconclusive"
     assert {model.predict(image).verdict for image in NON_TISSUE} == {"inconclusive"}
 
 

@@ -1,5 +1,6 @@
 """A trained model, and its predictions."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from napari_ocm_lbp.learning.classifier import Classifier
 from napari_ocm_lbp.learning.familiarity import Familiarity
 from napari_ocm_lbp.mapping.admission import Admitted, admit
 from napari_ocm_lbp.mapping.grades import Grade
+from napari_ocm_lbp.mapping.non_tissue import yardsticks
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import threshold_to_log_odds, to_probability
 from napari_ocm_lbp.study.classes import TissueClass
@@ -25,6 +27,8 @@ from napari_ocm_lbp.study.profile import Profile
 from napari_ocm_lbp.texture.feature_text import features_text
 from napari_ocm_lbp.texture.operators import keep_used
 from napari_ocm_lbp.workers import Client, computing_on
+
+_NEAREST_TO_NOISE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,12 +133,17 @@ class Model:
         if block in (None, self.block) and stride in (None, self.stride):
             return self
         block, stride = block_and_stride(block, stride, self.block)
-        # A smaller window has noisier features, which lie farther from every class.
-        slack = max(1, self.block / block)
+        extraction, bound = replace(self.extraction, block=block, stride=stride), self.cell_bound
+        if bound and block < self.block:
+            # A smaller window has noisier features, which lie farther from every class. The bound
+            # follows them, but not as far as noise if it used to refuse that.
+            cells, _ = yardsticks(self.familiarity, extraction, self.profile)
+            reach = _NEAREST_TO_NOISE * cells.noise
+            bound = min(bound * self.block / block, reach if reach > bound else math.inf)
         return replace(
             self,
-            extraction=replace(self.extraction, block=block, stride=stride),
-            cell_bound=self.cell_bound and self.cell_bound * slack,
+            extraction=extraction,
+            cell_bound=bound,
             fitted_windows=self.fitted_windows or (self.block, self.stride),
         )
 

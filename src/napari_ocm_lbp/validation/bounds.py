@@ -9,11 +9,11 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.familiarity import Familiarity
 from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.non_tissue import Yardsticks, yardsticks
 from napari_ocm_lbp.mapping.verdict import MUCH_UNFAMILIAR
 from napari_ocm_lbp.study.image_samples import ImageSamples
 from napari_ocm_lbp.validation.folds import Fold
 from napari_ocm_lbp.validation.groups import Group, batches_of, trained_classes
-from napari_ocm_lbp.validation.non_tissue import Yardsticks, yardsticks
 
 FEWEST_SPECIMENS = 3
 _SHARE_OF_THE_WAY = 0.75
