@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from tables import publish
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.errors import Notice
@@ -75,9 +76,7 @@ def refused_non_tissue(model):
 
 
 def real_studies(studies):
-    print("| Model of | New images | New specimens | Other studies' images | Noise and blank |")
-    print("|---|---|---|---|---|")
-    rng, across = np.random.default_rng(0), []
+    rng, across, rows = np.random.default_rng(0), [], []
     shown = {
         study.folder: [study.image(study.rows[i]) for i in rng.permutation(len(study.rows))[:SHOWN]]
         for study in studies
@@ -87,13 +86,14 @@ def real_studies(studies):
         model, (images, specimens) = finish_model(samples, methods), ordinary(samples, methods)
         others = [image for key, some in shown.items() if key != study.folder for image in some]
         across.append(np.mean([withholds(model, image) for image in others] or np.nan))
-        cells = f"{images:.1%} | {specimens:.1%} | {across[-1]:.1%} | {refused_non_tissue(model)}"
-        print(f"| {study.folder.name} | {cells} |", flush=True)
-    print(f"| Mean | | | {np.mean(across):.1%} | |\n")
+        shares = (f"{share:.1%}" for share in (images, specimens, across[-1]))
+        rows.append([study.folder.name, *shares, refused_non_tissue(model)])
+    header = ["Model of", "New images", "New specimens", "Other studies' images", "Noise and blank"]
+    publish("unfamiliar", header, [*rows, ["Mean", "", "", f"{np.mean(across):.1%}", ""]])
 
 
 def small_studies(folder):
-    print("| Synthetic study | Specimens | New specimens | Noise and blank |\n|---|---|---|---|")
+    rows = []
     for name, study in (
         ("OCM, strokes", write_ocm_study(folder / "ocm", 40, 1000, strokes=True)),
         ("NBI, regions", write_nbi_study(folder / "nbi", 40)),
@@ -105,8 +105,9 @@ def small_studies(folder):
             for order in (np.random.default_rng(seed).permutation(groups) for seed in range(10)):
                 model = finish(samples, order[:count], methods[:1], maps=False).model
                 found += [any(doubts(model, image) for image in g.images) for g in order[count:]]
-            refused = refused_non_tissue(model)
-            print(f"| {name} | {count} | {np.mean(found):.1%} | {refused} |", flush=True)
+            rows.append([name, count, f"{np.mean(found):.1%}", refused_non_tissue(model)])
+    header = ["Synthetic study", "Specimens", "New specimens", "Noise and blank"]
+    publish("unfamiliar-small", header, rows)
 
 
 def main():
