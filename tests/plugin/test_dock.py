@@ -7,10 +7,12 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
-from qtpy.QtCore import QEvent, Qt
+from qtpy.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
+from qtpy.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
 from qtpy.QtWidgets import QApplication, QLabel
 
 from napari_ocm_lbp import Study, progress
+from napari_ocm_lbp.plugin import demo
 from napari_ocm_lbp.validation import training
 from napari_ocm_lbp.workbench import live
 from napari_ocm_lbp.workbench.drafts import list_drafts
@@ -245,3 +247,28 @@ def test_tiles_open_on_a_grid_and_a_channel_is_asked_for(user, tmp_path):
     assert user.session.view.image.shape == (760, 760)
     user.step(1)
     assert user.fits()
+
+
+def test_a_study_dropped_on_the_dock_opens_and_scrolling_changes_no_setting(user, folder):
+    dock, files = user.open_dock(), QMimeData()
+    files.setUrls([QUrl.fromLocalFile(str(folder / "study.csv"))])
+    at, keys = QPointF(50, 50), (Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier)
+    QApplication.sendEvent(
+        dock, QDragEnterEvent(at.toPoint(), Qt.DropAction.CopyAction, files, *keys)
+    )
+    QApplication.sendEvent(dock, QDropEvent(at, Qt.DropAction.CopyAction, files, *keys))
+    user.settle()
+    assert is_right(user.session.tissue)
+    wheel = QWheelEvent(
+        at, at, QPoint(), QPoint(0, -120), *keys, Qt.ScrollPhase.NoScrollPhase, False
+    )
+    QApplication.sendEvent(dock.features.preset.native, wheel)
+    assert user.session.study.settings.features == "mlbp"
+
+
+def test_the_demo_shows_a_map(user, monkeypatch):
+    monkeypatch.setattr(demo.napari, "Viewer", lambda **_: user.viewer)
+    monkeypatch.setattr(demo.napari, "run", user.settle)
+    demo.show_demo(nbi=True)
+    assert user.session.tissue.grades[0].label == "Group I"
+    assert not user.viewer.layers["Annotations"].editable

@@ -7,11 +7,16 @@ import numpy as np
 import pytest
 import scipy.io
 from napari.components import ViewerModel
-from npe2 import PluginManifest
+from npe2 import PluginManager, PluginManifest
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.plugin.reader import get_reader
 from tests.workbench.specimens import is_right, pixels, trained
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _discovered():
+    PluginManager.instance().discover()
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 """The work from start to end, by mouse and keys."""
 
+from dataclasses import replace
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -24,7 +26,6 @@ def test_from_files_to_a_validated_model_and_back_tomorrow(user, tmp_path):
     kept, model, report, maps, batch = (
         tmp_path / name for name in ("kept", "m.ocmlbp", "report", "maps", "batch")
     )
-    pages = []
     user.answer(ask_files=[files], ask_text=["{specimen}_*"], ask_model_name=[model])
     user.answer(ask_folder=[kept, report, maps, tmp_path / "scans", batch], open_page=[None])
     user.click(dock.study.add_images)
@@ -76,7 +77,7 @@ def test_from_files_to_a_validated_model_and_back_tomorrow(user, tmp_path):
     user.click(results.outputs_fold.heading)
     user.click(results.outputs.export)
     user.click(results.outputs.folder)
-    pages += [
+    pages = [
         report / "report.html",
         maps / "P2_scan_tif" / "labels.ome.tif",
         batch / "summary.csv",
@@ -156,8 +157,6 @@ def test_three_pairs_of_clicks_align_the_slide(user, folder, tmp_path):
 def test_public_studies_train_and_map_an_image_that_is_not_theirs(
     user, shared, tmp_path, name, rows
 ):
-    from dataclasses import replace
-
     whole = Study.open(shared / "data" / name)
     *chosen, other = whole.rows[:: len(whole.rows) // rows]
     study = save_as(replace(whole, rows=tuple(chosen)), tmp_path / "part")

@@ -128,8 +128,6 @@ def test_a_loaded_model_maps_strangers_and_outlasts_strokes(session, folder, tmp
     session.wait(60)
     assert is_right(session.tissue)
     assert not session.study.folder.exists()
-    session.learner.set_live(True)
-    session.wait(60)
     paint(session, strokes([SMOOTH, FINE]))
     assert session.model is model
     assert len(session.study.rows) == 1

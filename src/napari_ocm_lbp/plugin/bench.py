@@ -6,10 +6,11 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-from qtpy.QtCore import QObject, Qt, Signal  # type: ignore[attr-defined]
+from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal  # type: ignore[attr-defined]
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.plugin.brush import Brush
+from napari_ocm_lbp.plugin.gl_context import guard_layer_removal
 from napari_ocm_lbp.plugin.layer_set import SAMPLE, SOURCE, LayerSet, unwrapped
 from napari_ocm_lbp.plugin.placement import Placement, from_layer
 from napari_ocm_lbp.plugin.scene import Scene
@@ -53,10 +54,14 @@ class Bench(QObject):
         self._is_drawing = self._is_dirty = False
         self._destination: tuple[int, Box] | None = None
         self._block: Box | None = None
+        self._pointer: tuple[float, float] | None = None
         self._woken.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
         self.session.jobs.wake = self._wake
         self.session.changed.connect(self.redraw)
         self.session.jobs.failed.connect(_log)
+        guard_layer_removal(viewer)
+        if application := QCoreApplication.instance():
+            application.aboutToQuit.connect(self._quit)
         # These lists hold us strongly, so we live as long as the viewer does.
         viewer.mouse_move_callbacks.append(self._moved)
         viewer.mouse_drag_callbacks.append(self._pressed)
@@ -94,6 +99,7 @@ class Bench(QObject):
                 self._is_dirty = False
                 self.scene.follow()
                 self._arrive()
+                self._tell_hovered()
                 self.changed.emit()
         finally:
             self._is_drawing = False
@@ -149,6 +155,11 @@ class Bench(QObject):
         self.shows_block = shown
         self.scene.show_block(self.block_at(*self.scene.center()) if shown else None)
 
+    def _quit(self) -> None:
+        self.brush.hand_in()
+        self.session.jobs.wake = lambda: None
+        self.session.jobs.cancel()
+
     def _wake(self) -> None:
         self._woken.emit()
 
@@ -161,6 +172,8 @@ class Bench(QObject):
             (index, box), self._destination = self._destination, None
             if view and view.index == index:
                 self.scene.go_to(box)
+        if self.session.is_loading:
+            self._pointer = None
         if self.session.tissue is None or (
             self.cell and np.greater_equal(self.cell, self.session.tissue.labels.shape).any()
         ):
@@ -169,9 +182,8 @@ class Bench(QObject):
     def _moved(self, _: Any, event: Any) -> None:
         if self.scene.place is None:
             return
-        pixel, tissue = self.scene.place.to_pixel(event.position), self.session.tissue
-        cell = tissue and cell_at(tissue, *pixel)
-        self.hovered.emit(cell_text(tissue, cell) if tissue and cell else "")
+        pixel = self._pointer = self.scene.place.to_pixel(event.position)
+        self._tell_hovered()
         follows = self.shows_block or self.brush.tool == "block"
         if (
             follows
@@ -180,6 +192,11 @@ class Bench(QObject):
         ):
             self._block = box
             self.scene.show_block(box)
+
+    def _tell_hovered(self) -> None:
+        tissue = self.session.tissue
+        cell = cell_at(tissue, *self._pointer) if tissue and self._pointer else None
+        self.hovered.emit(cell_text(tissue, cell) if tissue and cell else "")
 
     def _pressed(self, _: Any, event: Any) -> Iterator[None]:
         start, position, button = np.array(event.pos), event.position, event.button

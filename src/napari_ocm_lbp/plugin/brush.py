@@ -29,6 +29,8 @@ TOOLS = {
     "move": "pan_zoom",
 }
 """Each tool's mode in napari."""
+_HELP = "Keys 1 to 9 pick a class and 0 picks Exclude. Hold the space bar to move."
+"""In place of napari's, which gives the number keys to tools."""
 _LARGEST_OUTLINED = 1_000_000
 
 
@@ -223,7 +225,9 @@ class Brush:
 
     def _mode_changed(self, event: Any) -> None:
         """Follow napari's own buttons and keys."""
-        mode = str(event.source.mode)
+        mode, event.source.help = str(event.source.mode), _HELP
+        if self._layers.viewer.layers.selection.active is event.source:
+            self._layers.viewer.help = _HELP
         if not self._layers.is_changing and TOOLS[self.tool] != mode:
             tools = {each: tool for tool, each in TOOLS.items()}
             self.tool = tools.get(mode, self.tool)

@@ -83,8 +83,8 @@ def show_maps(
     put_labels(TISSUE, labels, legend, opacity=0.3, visible=TISSUE in shown)
     if first.has_verdict:
         put_ramp(HEAT, lambda tissue: tissue.tumor_probability)
-    else:
-        layers.empty(HEAT)
+    elif layers.get(HEAT) is not None:
+        put_ramp(HEAT, lambda tissue: np.zeros(tissue.labels.shape))
     if UNCERTAINTY in shown or layers.get(UNCERTAINTY) is not None:
         put_ramp(UNCERTAINTY, uncertainty)
     unfamiliar = of_each(lambda tissue: tissue.unfamiliar).astype(np.uint8)
@@ -93,7 +93,7 @@ def show_maps(
             UNFAMILIAR,
             unfamiliar,
             {1: ("unfamiliar", UNFAMILIAR_COLOR)},
-            opacity=0.35,
+            opacity=0.5,
             visible=bool(shown),
         )
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_ocm_lbp.plugin import map_layers
-from napari_ocm_lbp.plugin.brush import Brush
+from napari_ocm_lbp.plugin.brush import ANNOTATIONS, Brush
 from napari_ocm_lbp.plugin.layer_set import ROLE, LayerSet, spacing_options
 from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY, UNFAMILIAR
 from napari_ocm_lbp.plugin.placement import Placement
@@ -43,7 +43,7 @@ class Scene:
             self._brush.follow(self.place)
             self.slide.follow(self.place)
             if set(self._viewer.layers) - set(before):
-                self._brush.take_focus()
+                self._restack()
 
     def show_overlay(self, role: str | None) -> None:
         """Show one of ``OVERLAYS`` and hide the others, or hide all."""
@@ -64,14 +64,13 @@ class Scene:
         edges[:, 0] += box[:2]
         map_layers.show_lines(self._layers, BLOCK, self.place, edges, view.plane, "#00e5ff")
         if is_new:
-            self._brush.take_focus()
-            self.slide.arrange()
+            self._restack()
 
     def go_to(self, box: Box) -> None:
         """Center the view on a box, with room around it, and outline it."""
         if self.place and (view := self._session.view):
             corners = np.array([self.place.to_world(*xy, view.plane) for xy in (box[:2], box[2:])])
-            self._viewer.fit_to_view()
+            self._viewer.fit_to_view(layers=[self._layer])
             camera, side = self._viewer.scene.camera, np.linalg.norm(corners[1] - corners[0])
             camera.center = tuple(corners.mean(axis=0)[self.place.yx])
             camera.zoom = max(camera.zoom, min(self._viewer.canvas.size) / (3 * side))
@@ -96,6 +95,15 @@ class Scene:
         self._maps = self._foci = None
         if self._layer not in self._viewer.layers:
             self._picture = None
+
+    def _restack(self) -> None:
+        """Lines lie over areas, and the annotation over all."""
+        roles = (*map_layers.MAP_ROLES, BLOCK, SPECIMEN_MARKS, ANNOTATIONS)
+        ours = [layer for role in roles if (layer := self._layers.get(role)) is not None]
+        for depth, layer in enumerate(reversed(ours), 1):
+            self._layers.move(layer, len(self._viewer.layers) - depth)
+        self._brush.take_focus()
+        self.slide.arrange()
 
     def _moved(self, event: Any) -> None:
         """The user has scaled, shifted or turned the image."""
@@ -149,9 +157,7 @@ class Scene:
             if layer not in self._viewer.layers:
                 self._viewer.add_layer(layer)
             layer.visible = True
-            ours = [each for each in self._viewer.layers if ROLE in each.metadata]
-            for each in ours:
-                self._layers.move(each, len(self._viewer.layers) - 1)
+            self._restack()
         self.place, self._layer = Placement.of(layer), layer
         for name in ("scale", "translate", "rotate", "shear", "affine", "units"):
             getattr(layer.events, name).connect(self._moved)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.plugin.brush import ANNOTATIONS
 from napari_ocm_lbp.plugin.layer_set import LayerSet
 from napari_ocm_lbp.plugin.map_layers import show_lines
 from napari_ocm_lbp.plugin.placement import Placement
@@ -111,7 +112,8 @@ class Slide:
             grid.update({"enabled": False, "shape": (-1, -1), "stride": 1})
         if self._has_grid != grid.enabled and (ours or self._has_grid):
             self._has_grid = grid.enabled
-            viewer.fit_to_view()
+            specimen = self._layers.get(ANNOTATIONS)
+            viewer.fit_to_view(layers=None if specimen is None else [specimen])
 
     def _draw(self, slide: Histology, place: Placement, shape: Any, plane: int) -> None:
         matrix, picture = slide.to_specimen(shape), slide.picture

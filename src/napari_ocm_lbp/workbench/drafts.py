@@ -34,8 +34,9 @@ def is_draft(folder: Path) -> bool:
 
 
 def list_drafts() -> list[Path]:
-    """Newest first."""
-    tables = drafts_folder().glob("*/study.csv")
+    """Those that have images, newest first."""
+    found = drafts_folder().glob("*/study.csv")
+    tables = [table for table in found if len(table.read_bytes().splitlines()) > 1]
     return [table.parent for table in sorted(tables, key=lambda t: -t.stat().st_mtime_ns)]
 
 

@@ -47,7 +47,7 @@ def next_step(session: Session) -> str:
         return "Some images have no specimen yet. Name them in Study, so that validation is fair."
     specimens = {batch.specimen for batch in learner.gathered.batches} if learner.gathered else ()
     if session.tissue and session.tissue.unfamiliar_share > 0.1 and not view.lock:
-        return "Orange areas are unlike all that is painted so far. Paint a stroke on them."
+        return "Areas tinted orange are unlike all strokes so far. Paint on them too."
     if len(specimens) < 2:
         return "Paint where the map is wrong. Then add more specimens in Study."
     if session.results.evaluation is None or session.results.is_evaluation_stale:
@@ -129,8 +129,8 @@ def row_samples(session: Session, row: Row) -> list[tuple[TissueClass, int]]:
 def row_text(session: Session, row: Row) -> str:
     """Why a row cannot be used, or else its samples."""
     gathered = session.learner.gathered
-    if gathered and row in gathered.problems:
-        return gathered.problems[row]
+    if gathered is None or row in gathered.problems:
+        return gathered.problems[row] if gathered else ""
     counts = ", ".join(f"{each.name} {count:,}" for each, count in row_samples(session, row))
     return f"Samples: {counts or 'none'}."
 
@@ -141,7 +141,9 @@ def verdict_text(tissue: TissueMap) -> tuple[str, str]:
         return "No verdict", "That needs samples of a class with the role tumor, and of another."
     if tissue.verdict == "inconclusive":
         return "Inconclusive", tissue.reason or ""
-    basis = f"Score {tissue.score:.2f}, threshold {tissue.threshold:.2f}."
+    score, threshold = tissue.score or 0, tissue.threshold
+    digits = next((n for n in range(2, 7) if round(score, n) != round(threshold, n)), 2)
+    basis = f"Score {score:.{digits}f}, threshold {threshold:.{digits}f}."
     if tissue.grades is None:
         count = int(tissue.foci.max())
         area = f", {area_text(tissue, tissue.area_of(tissue.foci > 0))}" if count else ""

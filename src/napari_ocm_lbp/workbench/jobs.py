@@ -138,7 +138,8 @@ class Jobs:
     def _start(self, lane: str) -> None:
         if lane not in self._running and (job := self._waiting.pop(lane, None)):
             self._running[lane] = job
-            threading.Thread(target=self._run, args=(lane, job), name=lane, daemon=True).start()
+            # Python waits at its exit for work that must not be cut short.
+            threading.Thread(target=self._run, args=(lane, job), daemon=job.cancellable).start()
 
     def _run(self, lane: str, job: _Job) -> None:
         outcome: Callable[[], object]

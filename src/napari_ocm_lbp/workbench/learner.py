@@ -39,7 +39,8 @@ class Learner:
         self.mapped: Mapped | None = None
         self._view: View | None = None
         self._revision = -1
-        self._chosen: dict[str, str] = {}
+        self._chosen: str | None = None
+        self._counting: object = None
         self._sampler: Callable[[], Sampler] = cache(_new_sampler)
 
     def forget_samples(self) -> None:
@@ -50,7 +51,7 @@ class Learner:
     def forget_study(self) -> None:
         """A loaded model outlives the study."""
         self.forget_samples()
-        self.mapped, self._chosen = None, {}
+        self.mapped, self._chosen = None, None
         if self.origin != "loaded":
             self.model, self.origin = None, "live"
 
@@ -81,12 +82,16 @@ class Learner:
         if origin == "loaded":
             self.live = False
         else:
-            self._chosen = {name: model.training[name] for name in ("features", "classifier")}
+            if self._document.study.settings.features in (None, "auto"):
+                self._chosen = model.training["features"]
         self.update()
 
     def set_live(self, live: bool) -> None:
-        """Live training replaces a loaded model as soon as the study can give one."""
+        """Turning live training on puts a loaded model away."""
         self.live = live
+        if live and self.origin == "loaded":
+            self._jobs.cancel(*LANES)
+            self.model, self.mapped, self.origin, self._revision = None, None, "live", -1
         self.update()
 
     @property
@@ -106,7 +111,7 @@ class Learner:
         refit = (
             self.live if self.origin == "loaded" else (self.live or retrain) and not self.is_trained
         )
-        study = self._study() if self.live or self.origin != "loaded" else None
+        study = self._study() if self.origin != "loaded" else None
         edits, resample = dict(self._document.annotation_edits), self.resample
 
         def work() -> Turn:
@@ -117,21 +122,23 @@ class Learner:
         if refit:
             self._jobs.cancel("slow")
         done = partial(self._turned, revision, refit)
-        self._jobs.submit("live", "Updating the map", work, done, interrupt=False)
+        # A stroke lets the running turn finish, but counts for other settings are of no use.
+        settings, was = self._document.study.settings, self._counting
+        self._counting = settings.features, settings.block, settings.stride, settings.preparation
+        self._jobs.submit("live", "Updating the map", work, done, interrupt=was != self._counting)
         self.changed.emit()
 
     def _study(self) -> Study:
-        """Where the study leaves the method open, the last finished model's choice stands in."""
-        study, chosen = self._document.study, dict(self._chosen)
-        if chosen.get("classifier") != "lda":
-            chosen.pop("classifier", None)
-        open_ = {k: v for k, v in chosen.items() if getattr(study.settings, k) in (None, "auto")}
-        return replace(study, settings=replace(study.settings, **open_)) if open_ else study  # type: ignore[arg-type]
+        """Where the study leaves the features open, the last finished model's choice stands in."""
+        study = self._document.study
+        if self._chosen is None or study.settings.features not in (None, "auto"):
+            return study
+        return replace(study, settings=replace(study.settings, features=self._chosen))
 
     def _turned(self, revision: int, refit: bool, turn: Turn) -> None:
         self.gathered = gathered = turn.gathered or self.gathered
         is_newest = revision == self._document.revision
-        if turn.is_fitted and (turn.model or self.origin != "loaded"):
+        if turn.is_fitted:
             self.model, self.origin, self._revision = turn.model, "live", revision
         elif refit and is_newest and gathered and not turn.is_fitted:
             from napari_ocm_lbp.workbench.live import fit
@@ -140,10 +147,6 @@ class Learner:
             self._jobs.submit("slow", "Training", partial(fit, gathered), done)
         if turn.model is self.model:
             self.mapped = turn.mapped
-        elif turn.is_fitted:
-            self.live = False
-            self._jobs.told.emit("The study has too little to train on, so the loaded model stays.")
-            self.update()
         if is_newest and turn.gathered and turn.gathered.counts:
             extraction = turn.gathered.extraction
             self._document.pin_windows(extraction.block, extraction.stride)

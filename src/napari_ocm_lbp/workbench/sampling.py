@@ -74,7 +74,8 @@ class Sampler:
         else:
             extraction = Extraction.of(study.settings, [view.image.shape if view else (2500, 2500)])
         settings = study.settings
-        shared = extraction, settings.kind, settings.min_confidence, settings.weight_by_confidence
+        trust = settings.min_confidence, settings.weight_by_confidence
+        shared = extraction, settings.kind, settings.seed, trust
         keys = {
             row: (
                 shared,
@@ -132,8 +133,10 @@ class Sampler:
             try:
                 if view and view.row == row and view.annotation is not None:
                     prepared, cells = self.count_view(view, extraction)
-                    return sample_image(study, row, prepared, view.annotation, cells=cells)
-                return sample_row(study, extraction, row)
+                    found = sample_image(study, row, prepared, view.annotation, cells=cells)
+                else:
+                    found = sample_row(study, extraction, row)
+                return _thinned(found, study.settings.seed) if found.is_dense else found
             except InputError as error:
                 # Without its traceback, which would keep the image in memory.
                 return InputError(str(error))
@@ -157,6 +160,21 @@ class Sampler:
             key = specimen, seed, *(key for key, _ in pairs)
             self._batches[key] = old.get(key) or specimen_batch([s for _, s in pairs], seed)
         return tuple(batch for batch in self._batches.values() if len(batch.labels))
+
+
+def _thinned(samples: ImageSamples, seed: int) -> ImageSamples:
+    """Only the cells that training draws from a dense mask. All of them would fill the memory."""
+    drawn = specimen_batch([samples], seed)
+    count = len(drawn.labels)
+    return replace(
+        samples,
+        vectors=drawn.features,
+        index=np.arange(count),
+        labels=drawn.labels,
+        weights=drawn.sample_weights(),
+        trainable=np.ones(count, bool),
+        boxes=samples.boxes[:0].copy(),
+    )
 
 
 def _are_alike(first: PreparedImage, second: PreparedImage) -> bool:

@@ -77,6 +77,7 @@ class Session(Viewing):
     def new_study(self) -> None:
         self.leaving.emit()
         self.document.check_thawed()
+        self.tell("")
         self._opened(Document().study)
 
     def save_as(self, folder: PathLike) -> None:

@@ -57,6 +57,8 @@ class Viewing:
 
     def look_at(self, path: PathLike, **choices: Any) -> None:
         """Show and map an image that is not in the study. Painting on it adds it."""
+        if self.learner.model and not choices.get("channel"):
+            choices["channel"] = self.learner.model.profile.channel
         row = Row(Path(path).expanduser().absolute().as_posix(), **choices)
         index = self.document.find(row)
         self._load(row if index is None else self.study.rows[index], index)

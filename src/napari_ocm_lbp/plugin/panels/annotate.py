@@ -146,7 +146,7 @@ class ClassEditor(Panel):
         self.role.addItems(list(_ROLES))
         WheelGuard(self.role)
         self.role.setToolTip(as_tip("Tumor classes decide the verdict; background is not tissue"))
-        self.role.textActivated.connect(partial(bench.attempt, self._set_role))
+        self.role.activated.connect(lambda: bench.attempt(self._set_role))
         self._role_label = Text()
         self.add(self.new, self.rename, self.recolor, self.remove)
         self.add(self._role_label, self.role)
@@ -178,8 +178,8 @@ class ClassEditor(Panel):
         if color := dialogs.ask_color(self, self._chosen.color):
             self.session.document.edit_class(self._chosen.name, color=color)
 
-    def _set_role(self, text: str) -> None:
-        self.session.document.edit_class(self._chosen.name, role=_ROLES[text])
+    def _set_role(self) -> None:
+        self.session.document.edit_class(self._chosen.name, role=_ROLES[self.role.currentText()])
 
     def _remove(self) -> None:
         if len(self.session.study.classes) < 2:
@@ -196,7 +196,7 @@ class HistologyPanel(Panel):
         self.choose = self.button("Choose…", self._choose, "This specimen's H&E image")
         self.beside = QCheckBox("Show beside the specimen")
         self.beside.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.beside.clicked.connect(partial(bench.attempt, self._show))
+        self.beside.clicked.connect(lambda: bench.attempt(self._show))
         self.align = self.button("", self._align)
         self.take_back = self.button("Remove last pair", self._take_back)
         self.prompt = Text()
@@ -219,8 +219,8 @@ class HistologyPanel(Panel):
         if path := dialogs.ask_file(self, "Choose the H&E image"):
             self._slide.choose(path)
 
-    def _show(self, shown: bool) -> None:
-        self._slide.is_wanted = shown
+    def _show(self) -> None:
+        self._slide.is_wanted = self.beside.isChecked()
 
     def _align(self) -> None:
         is_aligning = not self._slide.is_aligning

@@ -40,10 +40,8 @@ class FeaturesWidget(Form):
         self.preset = field(ComboBox(label="Features", choices=_CHOICES), self._set_preset)
         tip = "The side of the square that describes each cell. Larger is steadier, but coarser"
         self.block = field(SpinBox(label="Block, px", max=20_000, step=20), self._set_block, tip)
-        tip = "The side of a cell of the map"
+        tip = "The side of a cell of the map; 0 chooses it again"
         self.stride = field(SpinBox(label="Stride, px", max=20_000, step=10), self._set_stride, tip)
-        for box in (self.block, self.stride):
-            box.native.setSpecialValueText("Automatic")
         self.show_block = field(CheckBox(text="Show the block on the image"), self._show_block)
 
         self.operators = QListWidget()
@@ -79,8 +77,10 @@ class FeaturesWidget(Form):
         settings, gathered = self._session.study.settings, self._session.learner.gathered
         text = settings.features or "auto"
         show_value(self.preset, text if text == "auto" or text in PRESETS else "custom")
-        show_value(self.block, settings.block or 0)
-        show_value(self.stride, settings.stride or 0)
+        show_value(self.block, settings.block or (gathered.extraction.block if gathered else 500))
+        show_value(
+            self.stride, settings.stride or (gathered.extraction.stride if gathered else 100)
+        )
         show_value(self.show_block, self._bench.shows_block)
         if text != "auto":
             features = parse_features(text)

@@ -51,9 +51,10 @@ class OpenWidget(Form):
         self._chosen = row(self._picture, self._facts)
         self._choices = self._group(self.dataset, self.channel, self.pixel_size)
         self._actions = self._group(self.add, self.view, across=True)
+        self.kind_row = self._group(self.kind).native
         self._limits = self._group(self.limits)
         self._add(self._group(self.files, self.folder, across=True), self._name, self._chosen)
-        self._add(self._choices, self._grid, self._actions, self._group(self.kind))
+        self._add(self._choices, self._grid, self._actions, self.kind_row)
         self._add(Text("Prepare every image of the study:"))
         self._add(self._group(self.log, self.contrast, self.invert, across=True), self._limits)
         self._show(self._preview)

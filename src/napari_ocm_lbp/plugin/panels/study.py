@@ -74,6 +74,7 @@ class StudyPanel(Panel):
         self._table_row = self.add(self.name, self.locate, self.remove)
         self.opener = OpenWidget(bench.viewer, alone=False)
         self.options = Fold("Open with options, and preparation", self.opener.native)
+        self.add(self.opener.kind_row)
         self.add(self.options)
         self.column.addStretch(1)
         self._was_empty: bool | None = None
@@ -107,9 +108,11 @@ class StudyPanel(Panel):
     def _list_drafts(self, folders: list[Path]) -> None:
         self.drafts.clear()
         for folder in folders[:15]:
-            open_it = partial(self.bench.attempt, self.session.open_study, folder)
-            self.drafts.addAction(folder.name[:-5], open_it)
+            self.drafts.addAction(folder.name[:-5], partial(self._recover, folder))
         self.recover.setHidden(not folders)
+
+    def _recover(self, folder: Path, *_: object) -> None:
+        self.bench.attempt(self.session.open_study, folder)
 
     def _layer(self) -> Any:
         """The user's selected Image layer, or their top one, unless we are working on it."""

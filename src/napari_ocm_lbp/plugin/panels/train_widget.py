@@ -34,13 +34,11 @@ class TrainWidget(Form):
             CheckBox(text="Resample to the model's pixel size"), self._set_resample, tip
         )
         tip = "Keep only so many features, by information gain"
-        self.select = field(SpinBox(label="Best features", max=4096), self._set_select, tip)
-        self.select.native.setSpecialValueText("All")
+        self.select = field(SpinBox(label="Keep best (0: all)", max=4096), self._set_select, tip)
         tip = "The share of malignant specimens that the threshold is to catch"
         self.sensitivity = field(
-            SpinBox(label="Sensitivity, %", max=100), self._set_sensitivity, tip
+            SpinBox(label="Sensitivity % (0: auto)", max=100), self._set_sensitivity, tip
         )
-        self.sensitivity.native.setSpecialValueText("Balanced")
         self.option_fields: dict[str, Any] = {}
         self._options, self._options_of = self._group(), ""
         self._description, self._summary = Text(), Text()
