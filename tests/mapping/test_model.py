@@ -110,3 +110,15 @@ def test_a_tumor_class_that_was_never_trained_gives_no_benign_verdict(study, spe
     benign = replace(study, rows=tuple(row for row in study.rows if row.diagnosis == "benign"))
     model = train(benign, "blbp", "lda")
     assert model.predict(specimen.pixels).verdict is None
+
+
+def test_an_nbi_model_of_masks_is_judged_by_foci_so_a_small_lesion_is_not_averaged_away(
+    study, specimen
+):
+    model = train(with_settings(study, kind="nbi", mask_artifacts=False), "integrated", "lda")
+    model = model.with_threshold(0.3)
+    tissue = model.predict(specimen.pixels)
+    whole = replace(model, grades_frames=True, region_bound=None).predict(specimen.pixels)
+    assert (tissue.verdict, tissue.grades) == ("malignant", None)
+    assert whole.verdict == "benign"
+    assert "can hide a small lesion" in whole.notes[-1]

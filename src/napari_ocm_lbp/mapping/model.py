@@ -29,6 +29,10 @@ from napari_ocm_lbp.texture.operators import keep_used
 from napari_ocm_lbp.workers import Client, computing_on
 
 _NEAREST_TO_NOISE = 0.9
+_DILUTED = (
+    "The frame was graded as a whole, which can hide a small lesion. Its heat map has a likely "
+    "spot: outline that to grade it."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,8 @@ class Model:
     """A cell or a region is unfamiliar beyond its bound. Without one, none is."""
     training: Mapping[str, Any] = field(default_factory=dict)
     """How it was trained and how it did, as JSON data. No prediction depends on it."""
+    grades_frames: bool = False
+    """It learned NBI regions or frames, and grades a frame whole. Otherwise foci decide."""
     fitted_windows: tuple[int, int] | None = None
     """The block and stride of its training, if ``at`` has changed them."""
 
@@ -168,10 +174,10 @@ class Model:
         """Count, map and judge. Pass ``cells`` if they are at hand."""
         tissue = self.map_cells(cells or admitted.prepared.cells())
         grades = None
-        if self.kind == "nbi":
+        if self.grades_frames or (self.kind == "nbi" and admitted.regions):
             areas: Sequence[Region | Mask | None] = admitted.regions or [None]
             grades = tuple(self.grade(admitted.prepared.describe(area)) for area in areas)
-        return replace(
+        tissue = replace(
             tissue,
             image_shape=admitted.original.shape,
             spacing_um=admitted.original.spacing_um,
@@ -179,6 +185,9 @@ class Model:
             grades=grades,
             notes=(*admitted.notes, *tissue.notes),
         )
+        if grades and not admitted.regions and tissue.verdict == "benign" and tissue.foci.any():
+            tissue = replace(tissue, notes=(*tissue.notes, _DILUTED))
+        return tissue
 
     def map_cells(self, cells: Cells) -> TissueMap:
         """The map from features alone, judged by its foci."""

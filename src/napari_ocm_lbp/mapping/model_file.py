@@ -75,6 +75,7 @@ class _Description(BaseModel):
     threshold_log_odds: float
     cell_bound: float | None
     region_bound: float | None
+    grades_frames: bool
     training: dict[str, Any]
 
 
@@ -123,7 +124,7 @@ def _members(model: Model) -> dict[str, bytes]:
     own = ("kind", "min_focus", "threshold_log_odds", "cell_bound", "region_bound", "training")
     description = _Description.model_validate(
         {
-            **{name: getattr(model, name) for name in (*own, "fitted_windows")},
+            **{name: getattr(model, name) for name in (*own, "grades_frames", "fitted_windows")},
             **vars(model.extraction),
             **vars(model.profile),
             "version": FORMAT_VERSION,
@@ -163,6 +164,7 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> Model:
         found.cell_bound,
         found.region_bound,
         found.training,
+        found.grades_frames,
         found.fitted_windows,
     )
 

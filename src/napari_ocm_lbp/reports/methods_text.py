@@ -123,7 +123,7 @@ def _verdicts(evaluation: Evaluation) -> Iterator[str]:
     if not evaluation.specimens:
         return
     settings = evaluation.study.settings
-    if settings.kind == "nbi":
+    if evaluation.model.grades_frames if evaluation.model else settings.kind == "nbi":
         yield "A specimen's score was the highest tumor probability of its regions or frames."
     else:
         area = f"{settings.min_focus:g} of a training block"

@@ -29,6 +29,12 @@ class StudySamples:
     profile: Profile
     images: tuple[ImageSamples, ...]
 
+    @property
+    def grades_frames(self) -> bool:
+        """Whether NBI regions or frames are labelled. A model of cells is judged by its foci."""
+        has_regions = any(len(image.labels) and not image.are_cells for image in self.images)
+        return self.study.settings.kind == "nbi" and has_regions
+
 
 def with_settings(study: Study, **choices: Any) -> Study:
     """The study with other settings, which are not saved. None keeps the study's own."""

@@ -43,7 +43,7 @@ def with_widest_bounds(model: Model, batches: Sequence[Batch]) -> Model:
 def with_held_out_bounds(model: Model, folds: Sequence[Fold], maps: bool = True) -> Model:
     """Draw the bounds in to what held-out specimens need for a verdict.
 
-    An NBI verdict does not rest on cells, so their bound is only set for ``maps``.
+    The grade of a frame does not rest on cells, so their bound is only set for ``maps``.
     """
     if len({name for f in folds for g in f.held_out for name in g.specimens}) < FEWEST_SPECIMENS:
         return model
@@ -54,7 +54,7 @@ def with_held_out_bounds(model: Model, folds: Sequence[Fold], maps: bool = True)
         familiarity = Familiarity.fit(batches, len(model.classes), columns)
         for group in fold.held_out:
             ordinary = np.array([_is_ordinary(image, known) for image in group.images])
-            if maps or model.kind == "ocm":
+            if maps or not model.grades_frames:
                 cells.append(_cell_needs(model, familiarity, group)[ordinary])
             if model.kind == "nbi":
                 regions.append(_region_needs(familiarity, group)[ordinary])

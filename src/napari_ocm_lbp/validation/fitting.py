@@ -48,5 +48,6 @@ def fit_model(
         classifier,
         Familiarity.fit(batches, len(study.classes), classifier.columns),
         study.settings.min_focus * extraction.block**2,
+        grades_frames=samples.grades_frames,
     )
     return with_widest_bounds(model, batches)

@@ -17,7 +17,7 @@ def judge(model: Model, images: Sequence[ImageSamples]) -> Evidence:
     """What the images of one specimen show."""
     if not model.has_verdict:
         return UNTRAINED
-    if model.kind == "ocm":
+    if not model.grades_frames:
         found = (model.map_cells(image.cells).evidence for image in images if image.cells)
         return specimen_evidence(evidence for evidence in found if evidence)
     regions = [image.regions for image in images if image.regions is not None]
