@@ -108,9 +108,7 @@ class Learner:
             self.model,
             self._sampler,
         )
-        refit = (
-            self.live if self.origin == "loaded" else (self.live or retrain) and not self.is_trained
-        )
+        refit = (self.live or retrain) and not self.is_trained
         study = self._study() if self.origin != "loaded" else None
         edits, resample = dict(self._document.annotation_edits), self.resample
 
