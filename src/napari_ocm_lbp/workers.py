@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from threading import get_ident
 from typing import Any, Protocol, TypeVar
 
 from napari_ocm_lbp.errors import InputError
@@ -129,8 +130,13 @@ def _pooled(
     threads: int, function: Callable[[T], R], items: Iterable[T], ahead: int
 ) -> Iterator[R]:
     # A pool per call, because a forked process inherits no threads.
-    with ThreadPoolExecutor(threads) as pool:
+    members: set[int] = set()
+    pool = ThreadPoolExecutor(threads, initializer=lambda: members.add(get_ident()))
+    try:
         yield from _results((pool.submit(function, item) for item in items), ahead)
+    finally:
+        # The garbage collector may close an abandoned generator on one of these very threads.
+        pool.shutdown(wait=get_ident() not in members)
 
 
 def _from_cluster(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
