@@ -6,18 +6,14 @@ The synthetic images take 6 GB; ``--data`` keeps them for the next time.
 
 import argparse
 import os
-import sys
 import tempfile
-import time
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from subprocess import DEVNULL
 
 import numpy as np
 import PIL.Image
-import psutil
 import tifffile
+from commands import Cost, measure
 from tables import publish
 
 import napari_ocm_lbp as ocm
@@ -28,26 +24,9 @@ SIDE, HUGE_SIDE, TILE = 10_000, 40_000, 512
 CASES = ("one", "huge", "cohort", "patches")
 
 
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
 def measure_predict(model: Path, source: Path, out: Path) -> Cost:
-    """Run the command, and watch its memory."""
-    command = [sys.executable, "-m", "napari_ocm_lbp", "predict", model, source, "--out", out]
     with tempfile.TemporaryDirectory() as cache:
-        start, peak, cpu = time.perf_counter(), 0, 0.0
-        process = psutil.Popen(command, env=os.environ | {"OCM_LBP_CACHE": cache}, stdout=DEVNULL)
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
-            time.sleep(0.02)
-        if process.returncode:
-            sys.exit(f"predict failed on {source}.")
-        return Cost(time.perf_counter() - start, cpu, peak / 1e6)
+        return measure("predict", model, source, "--out", out, cache=cache)
 
 
 def write_huge(specimen: Path, path: Path) -> None:

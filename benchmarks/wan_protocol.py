@@ -6,15 +6,10 @@ Each run of ``ocm-lbp evaluate`` is a new process. The images take 4 GB; ``--dat
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
+from commands import measure
 from tables import publish
 
 from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
@@ -28,21 +23,6 @@ RUNS = {
 }
 
 
-def measure(study, out, options):
-    """Seconds, CPU seconds and peak bytes of one run."""
-    command = [sys.executable, "-m", "napari_ocm_lbp", "evaluate", study, "--out", out, *options]
-    start, cpu, peaks = time.perf_counter(), 0.0, [0]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            peaks.append(process.memory_info().rss)
-            cpu = sum(process.cpu_times()[:2])
-        time.sleep(0.05)
-    if process.returncode:
-        sys.exit(f"evaluate failed on {study}.")
-    return time.perf_counter() - start, cpu, max(peaks)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the study's folder; written if it has none")
@@ -50,18 +30,17 @@ def main():
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=["pixels", "cached", "mlp"])
     arguments, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["OCM_LBP_CACHE"] = scratch
         study = arguments.data or Path(scratch, "study")
         if not (study / "study.csv").exists():
             write_ocm_study(study, 46, 10_000, malignant=19, compression="zlib")
         for name in arguments.runs:
             (title, options, target), out = RUNS[name], Path(arguments.out or scratch, name)
-            seconds, cpu, peak = measure(study, out, options.split())
+            cost = measure("evaluate", study, "--out", out, *options.split(), cache=scratch)
             found = json.loads((out / "metrics.json").read_text())
-            costs = f"{seconds:.0f} s", f"{cpu:.0f} s", f"{peak / 1e6:.0f} MB", target
+            costs = f"{cost.seconds:.0f} s", f"{cost.cpu_seconds:.0f} s", f"{cost.megabytes:.0f} MB"
             shares = "balanced_accuracy", "specimen_sensitivity", "specimen_specificity"
             figures = (f"{found[share]:.1%}" for share in shares)
-            rows.append([title, *costs, *figures, f"{found['specimen_auc']:.3f}"])
+            rows.append([title, *costs, target, *figures, f"{found['specimen_auc']:.3f}"])
     header = ["`evaluate`, on synthetic specimens", "Time", "CPU time", "Peak memory", "Target"]
     publish("wan", [*header, "Balanced accuracy", "Sensitivity", "Specificity", "AUC"], rows)
 

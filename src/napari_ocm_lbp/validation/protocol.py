@@ -10,6 +10,7 @@ from napari_ocm_lbp.study.extraction import block_and_stride
 from napari_ocm_lbp.study.samples import StudySamples, collect_samples
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.validation.caveats import caveats
+from napari_ocm_lbp.validation.choosing import can_choose
 from napari_ocm_lbp.validation.groups import specimen_groups
 from napari_ocm_lbp.validation.methods import Method, collect_for
 from napari_ocm_lbp.validation.results import Evaluation
@@ -92,11 +93,13 @@ class Protocol:
         """Cross-validate one entry."""
         study, evaluations = self.samples.study, []
         for split in self.splits:
-            trial = run_trial(self.samples, split, methods, self.windows)
+            can = any(can_choose(fold.training) for folds in split.rounds for fold in folds)
+            tried = methods if can else methods[:1]
+            trial = run_trial(self.samples, split, tried, self.windows)
             notes = (*caveats(study, study.classes, trial), *self.notes)
-            evaluations.append(
-                Evaluation(study, study.classes, trial, self.windows, notes, methods)
-            )
+            if len(tried) < len(methods):
+                notes += ("The folds hold too few specimens for auto, so this is its default.",)
+            evaluations.append(Evaluation(study, study.classes, trial, self.windows, notes, tried))
         asked, *beside = evaluations
         if not beside:
             return asked
