@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from napari_ocm_lbp.files.axes import arrange, guess_axes
 from napari_ocm_lbp.files.fingerprint import Origin
 from napari_ocm_lbp.files.lazy import View
 from napari_ocm_lbp.files.overview import OVERVIEW_SIDE, Overview, shrink, to_dask
+from napari_ocm_lbp.properties import cached_property
 
 COLORS = ("red", "green", "blue")
 

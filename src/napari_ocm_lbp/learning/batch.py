@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.learning.blas import one_thread
 from napari_ocm_lbp.learning.scaling import square_roots
+from napari_ocm_lbp.properties import cached_property
 
 
 @dataclass(frozen=True, eq=False)

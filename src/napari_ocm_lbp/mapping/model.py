@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,6 +19,7 @@ from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.non_tissue import yardsticks
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import threshold_to_log_odds, to_probability
+from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.extraction import Extraction, block_and_stride
 from napari_ocm_lbp.study.prepared import Cells

@@ -1,7 +1,6 @@
 """A map of one image: a class and probabilities for each cell, and what follows from them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from napari_ocm_lbp.mapping import verdict as verdicts
 from napari_ocm_lbp.mapping.foci import find_foci, focus_score
 from napari_ocm_lbp.mapping.grades import Grade, frame_evidence
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
+from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.texture.grid import Windows
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
@@ -12,6 +11,7 @@ from napari_ocm_lbp.arrays import Array, Shape, Sliceable
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study.cache import cached_counts
 from napari_ocm_lbp.study.coverage import Enlarged, coverage
 from napari_ocm_lbp.study.endoscopy import Artifacts, find_artifacts
@@ -20,12 +20,6 @@ from napari_ocm_lbp.texture.counting import Counts, count, recount
 from napari_ocm_lbp.texture.grid import Grid, Windows
 from napari_ocm_lbp.texture.operators import Features
 from napari_ocm_lbp.texture.tiles import Source
-
-if TYPE_CHECKING:
-    from functools import cached_property
-else:
-    # Python 3.11's has one lock for all instances, so images would be counted one at a time.
-    from boltons.cacheutils import cachedproperty as cached_property
 
 FEWEST_REGION_PIXELS = 256
 _WORTH_CACHING = 250_000

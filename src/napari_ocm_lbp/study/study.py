@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 from napari_ocm_lbp.arrays import Shape
@@ -14,6 +13,7 @@ from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.masks import write_mask
 from napari_ocm_lbp.files.reading import read_image
+from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study import annotations
 from napari_ocm_lbp.study.classes import (
     TissueClass,

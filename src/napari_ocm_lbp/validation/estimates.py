@@ -1,11 +1,11 @@
 """Figures with confidence intervals, from resampling whole specimens."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.properties import cached_property
 
 FEWEST_SPECIMENS = 10
 DRAWS = 2000

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.learning.batch import Batch
+from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study.image_samples import ImageSamples
 from napari_ocm_lbp.study.samples import StudySamples
 from napari_ocm_lbp.validation.batches import by_specimen, specimen_batch

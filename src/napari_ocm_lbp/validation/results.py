@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study.classes import TissueClass, find_class
 from napari_ocm_lbp.study.image_samples import ImageSamples
 from napari_ocm_lbp.study.rows import Row
