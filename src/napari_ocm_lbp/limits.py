@@ -16,7 +16,18 @@ OPERATORS = 128
 RADII = 16
 COLUMNS = 4096
 CLASSES = 250
+
+UNNAMED_CLASSES = 64
+"""With more values or colors than this and no names for them, an image is no mask."""
+
+TABLE_BYTES = 50_000_000
+"""Of a table or a settings file that is read."""
+
+REGION_FILE_BYTES = 200_000_000
+"""Of a GeoJSON file, or of a set of ROIs when unpacked."""
+
 MODEL_BYTES = 500_000_000
+MODEL_DESCRIPTION_BYTES = 5_000_000
 
 
 def check(amount: int, limit: int, what: str, advice: str = "") -> None:

@@ -20,7 +20,6 @@ EXCLUDED = 255
 EXCLUDE = "Exclude"
 """The class of a region that is painted out."""
 
-REGION_FILE_BYTES = 200_000_000
 
 _REGION_MASK_PIXELS = 16_000_000
 

@@ -11,7 +11,7 @@ from shapely.geometry import mapping, shape
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import REGION_FILE_BYTES, Region, area_of, check_version
+from napari_ocm_lbp.files.annotation import Region, area_of, check_version
 from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.writing import write_text
 
@@ -48,7 +48,7 @@ def read_geojson(path: Path, plane: int | None = None) -> tuple[Region, ...]:
     ``plane``, those that were drawn on another slice of the stack are left out.
     """
     with blaming(path):
-        limits.check(path.stat().st_size, REGION_FILE_BYTES, "bytes")
+        limits.check(path.stat().st_size, limits.REGION_FILE_BYTES, "bytes")
         data = json.loads(path.read_bytes())
         is_ours = isinstance(data, dict) and _VERSION_KEY in data
         if is_ours:

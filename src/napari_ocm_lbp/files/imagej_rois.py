@@ -13,7 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import REGION_FILE_BYTES, Area, Region, area_of
+from napari_ocm_lbp.files.annotation import Area, Region, area_of
 from napari_ocm_lbp.files.formats.stored import blaming
 
 _OUTLINES = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
@@ -36,7 +36,7 @@ def read_rois(path: Path, plane: int | None = None) -> tuple[Region, ...]:
 
 
 def _read(path: Path) -> list[ImagejRoi]:
-    limits.check(path.stat().st_size, REGION_FILE_BYTES, "bytes")
+    limits.check(path.stat().st_size, limits.REGION_FILE_BYTES, "bytes")
     if path.suffix.lower() == ".roi":
         return [ImagejRoi.frombytes(path.read_bytes())]
     with zipfile.ZipFile(path) as archive:
@@ -46,7 +46,7 @@ def _read(path: Path) -> list[ImagejRoi]:
         ]
         if not members:
             raise InputError("holds no ImageJ ROI")
-        limits.check(sum(m.file_size for m in members), REGION_FILE_BYTES, "bytes")
+        limits.check(sum(m.file_size for m in members), limits.REGION_FILE_BYTES, "bytes")
         return [ImagejRoi.frombytes(archive.read(member)) for member in members]
 
 

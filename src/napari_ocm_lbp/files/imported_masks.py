@@ -8,13 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Mask
 from napari_ocm_lbp.files.mask_pixels import MaskPixels, read_mask_pixels
-
-UNNAMED_CLASSES = 64
-"""With more values than this and no names for them, an image is taken not to be a mask."""
 
 _GRAY = 0x010101
 _WHITE = 0xFFFFFF
@@ -174,7 +172,7 @@ def _by_color(path: Path, colors: set[int], legend: Legend, area: bool) -> _Mean
     unknown = {color: f"#{color:06x}" for color in sorted(colors - known.keys())}
     if unknown and not area and any(entry.value is not None for entry in legend):
         raise _unknown(path, "color", list(unknown.values()))
-    if len(unknown) > UNNAMED_CLASSES:
+    if len(unknown) > limits.UNNAMED_CLASSES:
         raise InputError(f"{path}: has too many different colors to be a mask.")
     known |= {color: LegendEntry(f"color {text}", color=text) for color, text in unknown.items()}
     return {color: known[color] for color in colors}
@@ -204,9 +202,9 @@ def _by_value(
         raise _unknown(path, "value", [str(value) for value in unknown])
     elif marked == {1} and not listed and len(legend) == 1:
         known[1] = legend[0]
-    elif len(unknown) > UNNAMED_CLASSES and not area:
+    elif len(unknown) > limits.UNNAMED_CLASSES and not area:
         raise InputError(f"{path}: has too many different values to be a mask of unnamed classes.")
-    elif len(unknown) > UNNAMED_CLASSES:
+    elif len(unknown) > limits.UNNAMED_CLASSES:
         # Numbered objects, or smoothed edges: all of it is the area.
         known |= dict.fromkeys(marked, LegendEntry("foreground"))
     else:

@@ -19,9 +19,6 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.writing import replacing
 
-TABLE_BYTES = 50_000_000
-"""Of a table that is read."""
-
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -53,7 +50,7 @@ class Table:
 def read_text(path: Path) -> str:
     """The text of a table or a settings file."""
     try:
-        limits.check(path.stat().st_size, TABLE_BYTES, f"{path}: bytes")
+        limits.check(path.stat().st_size, limits.TABLE_BYTES, f"{path}: bytes")
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from error

@@ -28,10 +28,8 @@ from napari_ocm_lbp.texture.feature_text import parse_features, spelled_out
 from napari_ocm_lbp.texture.operators import column_count
 
 FORMAT_VERSION = 1
-SUFFIX = ".ocmlbp"
 
 _DESCRIPTION = "model.json"
-_DESCRIPTION_BYTES = 5_000_000
 _UNREADABLE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -100,7 +98,7 @@ def read_model(path: Path) -> Model:
         with zipfile.ZipFile(path) as archive:
             _check_size(sum(member.file_size for member in archive.infolist()))
             size = archive.getinfo(_DESCRIPTION).file_size
-            limits.check(size, _DESCRIPTION_BYTES, f"Bytes in {_DESCRIPTION}")
+            limits.check(size, limits.MODEL_DESCRIPTION_BYTES, f"Bytes in {_DESCRIPTION}")
             data = json.loads(archive.read(_DESCRIPTION))
             check_version(int(data["version"]), FORMAT_VERSION)
             return _model(_Description.model_validate(data), archive)
