@@ -12,13 +12,11 @@ from uuid import uuid4
 import xxhash
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.writing import write_text, writing_to
+from napari_ocm_lbp.files.writing import DRAFT_PREFIX, write_text, writing_to
 from napari_ocm_lbp.progress import tell
 
 LEDGER = ".ocm-lbp.json"
 """Lists the files that we wrote, each with the hash of its content."""
-
-_DRAFT = ".ocm-lbp-draft-"
 
 
 def own_files(folder: Path) -> dict[str, str]:
@@ -47,7 +45,7 @@ def publishing(folder: Path, drafts: Path | None = None) -> Iterator[Path]:
 
     ``drafts`` is where the draft is made; by default, in ``folder`` itself.
     """
-    draft = (drafts or folder) / f"{_DRAFT}{uuid4().hex}"
+    draft = (drafts or folder) / f"{DRAFT_PREFIX}{uuid4().hex}"
     try:
         with writing_to(folder):
             draft.mkdir(parents=True)
@@ -83,7 +81,7 @@ def withdraw(folder: Path) -> None:
 
 def remove_drafts(folder: Path) -> None:
     """Clear away what a killed run left. No other run may be writing to ``folder``."""
-    for draft in folder.glob(f"{_DRAFT}*"):
+    for draft in folder.glob(f"{DRAFT_PREFIX}*"):
         shutil.rmtree(draft, ignore_errors=True)
 
 

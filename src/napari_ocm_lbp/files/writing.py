@@ -10,11 +10,19 @@ from boltons.fileutils import atomic_save
 
 from napari_ocm_lbp.errors import InputError
 
+DRAFT_PREFIX = ".ocm-lbp-draft-"
+"""Starts the name of a hidden folder whose files are moved into place once all are whole."""
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a binary file that takes the place of ``path`` once it is whole."""
     with writing_to(path):
+        if path.parent.name.startswith(DRAFT_PREFIX):
+            # Waiting for the disk after each of a batch's small files would double its time.
+            with path.open("wb") as file:
+                yield file
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_save(str(path), part_file=f".{uuid4().hex}.part") as file:
             yield file
