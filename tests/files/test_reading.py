@@ -299,3 +299,20 @@ def test_fingerprint_follows_content_and_steps(tmp_path):
     assert len({before, first.select("red").fingerprint(), first.select("1").fingerprint()}) == 3
     assert read_image(saved(tmp_path, "a.npy", values[1:])).fingerprint() != before
     assert first.fingerprint() is None
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("shape", [(20, 30), (20, 30, 3)])
+def test_a_tiff_written_page_by_page_is_one_stack(tmp_path, shape, compression):
+    planes = np.random.default_rng(0).integers(256, size=(3, *shape), dtype=np.uint8)
+    for plane in planes:
+        tifffile.imwrite(tmp_path / "stack.tif", plane, append=True, compression=compression)
+    image = read_image(tmp_path / "stack.tif")
+    for pixels in image.pixels, pickle.loads(pickle.dumps(image.pixels)):
+        np.testing.assert_array_equal(pixels[...], planes)
+
+
+def test_named_pages_stay_datasets(tmp_path):
+    for name in "ocm", "mask":
+        tifffile.imwrite(tmp_path / "a.tif", np.ones((9, 9)), append=True, metadata={"name": name})
+    assert list_datasets(tmp_path / "a.tif") == ["ocm", "mask"]

@@ -3,7 +3,6 @@
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +27,8 @@ from napari_ocm_lbp.batch.video_exports import write_video_exports
 from napari_ocm_lbp.errors import Cancelled, InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.last_stack import LastStack
 from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
-from napari_ocm_lbp.files.reading import read_image
 from napari_ocm_lbp.mapping.admission import Admitted
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
@@ -54,8 +53,7 @@ class Run:
     def __init__(self, given: Model, model: Model, out: Path, resample: bool) -> None:
         """``model`` is the one ``given``, with the run's windows and threshold."""
         self.model, self._given, self._out, self._resample = model, given, out, resample
-        # The planes of a stack come in turn, and opening it may mean listing them all.
-        self._open_stack = lru_cache(maxsize=1)(read_image)
+        self._last_stack = LastStack()
         self._has_stale_summary, self._lock = True, threading.Lock()
 
     def plan(self, job: Job) -> list[Job]:
@@ -128,9 +126,8 @@ class Run:
     def _open(self, job: Job) -> Image:
         own = job.choices
         tiles = own.tiles if job.path.is_dir() or job.rows else None
-        read = read_image if own.plane is None else self._open_stack
-        image = read(job.path, dataset=own.dataset, pixel_size_um=own.pixel_size_um, tiles=tiles)
-        return image.narrow(own.channel, own.plane)
+        image = self._last_stack.read(job.path, own.dataset, own.plane, tiles)
+        return image.narrow(own.channel).with_pixel_size(own.pixel_size_um)
 
     def _key(self, image: Image, annotation: Annotation | None) -> str:
         drawn: object

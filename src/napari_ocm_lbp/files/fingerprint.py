@@ -44,9 +44,12 @@ class Origin:
     def then(self, step: str) -> "Origin":
         return replace(self, steps=(*self.steps, step))
 
+    def is_current(self) -> bool:
+        return all(file.is_current() for file in self.files)
+
     def fingerprint(self) -> str | None:
         """``None`` once a file has changed, as the image may then hold old pixels or new."""
-        if not all(file.is_current() for file in self.files):
+        if not self.is_current():
             return None
         settled = time.time_ns() - CLOCK_TICK_NS
         contents = [

@@ -11,8 +11,8 @@ from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_cla
 from napari_ocm_lbp.files.annotation_reading import read_annotation
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.last_stack import LastStack
 from napari_ocm_lbp.files.masks import write_mask
-from napari_ocm_lbp.files.reading import read_image
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study import annotations
 from napari_ocm_lbp.study.classes import (
@@ -155,14 +155,12 @@ class Study:
 
     def image(self, row: Row) -> Image:
         """The row's image, lazily, and before any preparation."""
-        return read_image(
-            self.path_of(row.image),
-            dataset=row.dataset,
-            channel=row.channel,
-            plane=row.plane,
-            pixel_size_um=row.pixel_size_um,
-            tiles=row.tiles,
-        )
+        image = self._last_stack.read(self.path_of(row.image), row.dataset, row.plane, row.tiles)
+        return image.narrow(row.channel).with_pixel_size(row.pixel_size_um)
+
+    @cached_property
+    def _last_stack(self) -> LastStack:
+        return LastStack()
 
     def annotation(self, row: Row, shape: Shape) -> Annotation | None:
         """The row's annotation, for its image of ``shape``, with the study's class names.

@@ -9,7 +9,6 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from napari_ocm_lbp import limits
@@ -17,7 +16,7 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.formats.raw import CUT_OFF, RawArray
 from napari_ocm_lbp.files.formats.stored import Stored, apply_palette, invert
-from napari_ocm_lbp.files.formats.tiff_pages import TiffPages
+from napari_ocm_lbp.files.formats.tiff_pages import TiffPages, open_tiff
 from napari_ocm_lbp.files.formats.units import Spacing, spacing_from_density, spacing_per_axis
 from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, View, slices
 
@@ -29,12 +28,12 @@ _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
 def datasets(path: Path) -> list[str]:
-    with tifffile.TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         return list(_series(tiff))
 
 
 def read(path: Path, dataset: str | None) -> Stored:
-    with tifffile.TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         choices = _series(tiff)
         number = choices[dataset] if dataset else next(iter(choices.values()))
         series = tiff.series[number]

@@ -4,6 +4,8 @@ import itertools
 import math
 import threading
 import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +20,22 @@ from napari_ocm_lbp.files.formats.raw import CUT_OFF
 from napari_ocm_lbp.files.formats.stored import check_decoded_size
 from napari_ocm_lbp.files.lazy import Box, Planes, extent, overlap
 from napari_ocm_lbp.files.recent import LARGE_PIECE_BYTES, PIECES, Recent
+
+
+@contextmanager
+def open_tiff(path: Path) -> Iterator[Any]:
+    """tifffile makes a series of each page that was written by itself; we make them one stack."""
+    with tifffile.TiffFile(path) as tiff:
+        if not (tiff.is_shaped and _is_page_by_page(tiff.series)):
+            yield tiff
+            return
+    with tifffile.TiffFile(path, is_shaped=False) as tiff:
+        yield tiff
+
+
+def _is_page_by_page(series: Sequence[Any]) -> bool:
+    are_bare_pages = all(not each.name and each.shape == each.keyframe.shape for each in series)
+    return len(series) > 1 and are_bare_pages and len({each.keyframe.hash for each in series}) == 1
 
 
 @dataclass(frozen=True)
@@ -70,7 +88,7 @@ class TiffPages(Planes):
     def read_plane(self, plane: int, box: Box) -> Array:
         with self._lock:
             if not self._pages:
-                with tifffile.TiffFile(self._path) as tiff:
+                with open_tiff(self._path) as tiff:
                     self._locate(tiff.series[self._address[0]].levels[self._address[1]])
         page, kept = self._pages[plane], self._own or PIECES
         values = np.empty(extent(box), self.dtype)
