@@ -147,7 +147,33 @@ def test_a_folder_of_masks_is_not_taken_for_a_class(make):
 
 
 def test_classes_csv_decides_the_roles(make):
-    assert Study.open(make("image,label\na.png,tumor", "name\ntumor")).classes[0].role is None
+    for role in "", "Normal", "n/a":
+        study = Study.open(make("image,label\na.png,tumor", f"name,role\ntumor,{role}"))
+        assert study.classes[0].role is None
+
+
+def test_without_a_role_column_the_names_decide_until_saved(make):
+    study = Study.open(make("image,label\na.png,fat", "name,value\nfat,n/a\nMalignant,2\nTotal,2"))
+    assert [(c.name, c.role) for c in study.classes] == [("fat", None), ("Malignant", "tumor")]
+    replace(study, classes=tuple(replace(c, role=None) for c in study.classes)).save()
+    assert [c.role for c in Study.open(study.folder).classes] == [None, None]
+
+
+def test_other_headings_and_a_code_fence(make):
+    study = Study.open(make("```csv\nPath,Subject,Class\na.png,7,fat\nb.png,7,#N/A\n```"))
+    assert study.rows == (Row("a.png", "7", "fat"), Row("b.png", "7"))
+
+
+def test_split_folders_are_no_classes(make):
+    study = Study.open(make(images=["train/fat/1.png", "Test/fat/1.png", "train/tumor/2.png"]))
+    assert [row.label for row in study.rows] == ["fat", "fat", "tumor"]
+
+
+def test_folders_within_classes_are_specimens(make):
+    folder = make(images=["fat/p1/1.png", "fat/p1/2.png", "fat/p2/1.png", "tumor/p1/1.png"])
+    with pytest.warns(Notice, match="taken for specimens"):
+        study = Study.open(folder)
+    assert [row.specimen for row in study.rows] == ["p1", "p1", "p2", "p1"]
 
 
 def test_default_colors_are_distinct_up_to_the_limit():

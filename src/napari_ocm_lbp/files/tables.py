@@ -22,6 +22,7 @@ from napari_ocm_lbp.files.writing import replacing
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_FOOTER = re.compile(r"```|(grand )?totals?:?|sum:?", re.IGNORECASE)
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
@@ -89,7 +90,7 @@ def read_table(
     records = []
     for line, row in enumerate(rows[start + 1 :], start + 2):
         cells = [_unescape(cell) for cell in row]
-        if any(cells) and cells != header:
+        if any(cells) and cells != header and not _is_footer(cells):
             filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
             known = {name: filled.pop(name) for name in columns if name in filled}
             records.append(Record(line, known, filled, any(cells[len(names) :])))
@@ -97,6 +98,12 @@ def read_table(
     headings = {n: h for n, h in zip(names, header, strict=True) if h or n in used}
     title = tuple([_unescape(cell) for cell in row] for row in rows[:start])
     return Table(tuple(records), headings, title, separator)
+
+
+def _is_footer(cells: Sequence[str]) -> bool:
+    """The end of a code block that the table was pasted from, or a row of totals."""
+    first, *rest = filter(None, cells)
+    return bool(_FOOTER.fullmatch(first)) and None not in map(parse_number, rest)
 
 
 def _split(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
@@ -145,6 +152,11 @@ def _column_names(
 def _heading_key(heading: str) -> str:
     plain = unicodedata.normalize("NFKC", heading).casefold()
     return re.sub(r"[\W_]", "", plain.replace("\N{GREEK SMALL LETTER MU}", "u"))
+
+
+def means_empty(text: str) -> bool:
+    """Whether a cell says that there is no value."""
+    return text.lower() in ("", "na", "n/a", "#n/a", "nan", "none", "-")
 
 
 def parse_number(text: str) -> float | None:

@@ -13,14 +13,25 @@ from PIL import ImageColor
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import means_excluded, name_key
-from napari_ocm_lbp.files.tables import Record, Table, parse_number, read_table, rewrite_table
+from napari_ocm_lbp.files.tables import (
+    Record,
+    Table,
+    means_empty,
+    parse_number,
+    read_table,
+    rewrite_table,
+)
 
 Role: TypeAlias = Literal["tumor", "background"]
 
 _COLUMNS = ("name", "value", "color", "role", "merge_into", "description")
 _SYNONYMS = {"class": "name", "class name": "name", "label": "name", "colour": "color"}
-_ROLES: dict[str, Role] = {"tumor": "tumor", "tumour": "tumor", "background": "background"}
-_ROLE_OF_NAME: dict[str, Role] = {**_ROLES, "carcinoma": "tumor", "cancer": "tumor"}
+_ROLES: dict[str, Role | None] = {
+    **dict.fromkeys(("tumor", "tumour", "carcinoma", "cancer", "malignant"), "tumor"),
+    "background": "background",
+    **dict.fromkeys(("normal", "benign", "tissue", "other"), None),
+}
+"""By a role as it is typed or, where no roles are given, by a class's name."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,7 @@ def with_classes(
     known = {name_key(c.name): c for c in classes}
     for name in names:
         if (key := name_key(name)) not in known and not means_excluded(name):
-            role = _ROLE_OF_NAME.get(key) if guess_roles else None
+            role = _ROLES.get(key) if guess_roles else None
             known[key] = TissueClass(" ".join(name.split()), "", role)
     limits.check(len(known), limits.CLASSES, "Classes in the study")
     return _colored(list(known.values()))
@@ -120,13 +131,14 @@ def class_problems(classes: Sequence[TissueClass]) -> Iterator[tuple[int, str]]:
 
 def read_classes(path: Path, problems: list[str]) -> tuple[TissueClass, ...]:
     """Read ``classes.csv``, and add what is wrong with it to ``problems``."""
-    records = read_table(path, _COLUMNS, _SYNONYMS).records
+    table = read_table(path, _COLUMNS, _SYNONYMS)
+    records = table.records
     limits.check(len(records), limits.CLASSES, f"{path}: classes")
     faults: list[tuple[int, str]] = []
     classes = []
     for index, record in enumerate(records):
         found: list[str] = []
-        classes.append(_parse(record, found))
+        classes.append(_parse(record, "role" in table.headings, found))
         faults += [(index, fault) for fault in found]
     for index, fault in sorted([*faults, *class_problems(classes)]):
         problems.append(f"{path.name}, row {records[index].line}: {fault}")
@@ -138,14 +150,14 @@ def read_classes(path: Path, problems: list[str]) -> tuple[TissueClass, ...]:
     return _colored(classes)
 
 
-def _parse(record: Record, faults: list[str]) -> TissueClass:
+def _parse(record: Record, has_roles: bool, faults: list[str]) -> TissueClass:
     cells = record.known
-    color, value, role = "", None, _ROLES.get(name_key(cells.get("role", "")))
+    color, value, typed_role = "", None, cells.get("role", "")
     if record.overflows:
         faults.append("it has more cells than the header.")
-    if "role" in cells and role is None:
-        faults.append(f"role is '{cells['role']}', but must be tumor, background or empty.")
-    if "value" in cells:
+    if not means_empty(typed_role) and name_key(typed_role) not in _ROLES:
+        faults.append(f"role is '{typed_role}', but must be tumor, background or empty.")
+    if not means_empty(cells.get("value", "")):
         number = parse_number(cells["value"])
         if number is not None and number.is_integer() and 0 <= number <= 65535:
             value = int(number)
@@ -157,6 +169,7 @@ def _parse(record: Record, faults: list[str]) -> TissueClass:
         except InputError as error:
             faults.append(str(error))
     name = " ".join(cells.get("name", "").split())
+    role = _ROLES.get(name_key(typed_role if has_roles else name))
     merge_into, description = cells.get("merge_into"), cells.get("description", "")
     return TissueClass(name, color, role, value, merge_into, description, record.extra)
 
@@ -178,4 +191,7 @@ def write_classes(path: Path, classes: Sequence[TissueClass]) -> None:
     """Write ``classes.csv``, in the layout of the file that is there."""
     old = read_table(path, _COLUMNS, _SYNONYMS) if path.exists() else Table((), {"name": "name"})
     records = [{**{name: getattr(c, name) for name in _COLUMNS}, **c.extra} for c in classes]
+    if "role" not in old.headings and any(_ROLES.get(name_key(c.name)) for c in classes):
+        # Without this column, the names would decide the roles.
+        old = replace(old, headings={**old.headings, "role": "role"})
     rewrite_table(path, old, records)

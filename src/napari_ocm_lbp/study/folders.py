@@ -1,47 +1,60 @@
 """The rows of a study that has no ``study.csv``, from the images in its folder."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.owned_folder import own_files
 from napari_ocm_lbp.files.reading import is_image_file, is_tile_folder
+from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.study.rows import Row
 
 ANNOTATIONS = "annotations"
 
 NOT_IMAGES = (ANNOTATIONS, "__macosx")
+_NO_CLASS = ("images", "train", "training", "val", "valid", "validation", "test", "testing")
 
 
 def rows_from_folder(folder: Path) -> tuple[Row, ...]:
-    """A row for each image; the subfolder that it is in, if any, is its label."""
+    """A row for each image, from a layout of ``[split/][class/[specimen/]]image``."""
     if is_one_image(folder):
         return (Row("."),)
-    rows = []
-    for entry in entries(folder):
-        if is_one_image(entry):
-            rows.append(Row(entry.name))
-        elif entry.is_dir() and entry.name.lower() not in NOT_IMAGES:
-            for image in _images_under(entry):
-                rows.append(Row(image.relative_to(folder).as_posix(), label=entry.name))
-    labels = {row.label.lower(): row.label for row in rows if row.label}
-    if masks := labels.get("masks") or labels.get("labels"):
-        raise InputError(
-            f"{folder / masks}: looks like masks, not like a class. "
-            "Pair them with their images in a study.csv with the columns image and annotation."
+    tops = [entry for entry in entries(folder) if entry.name.lower() not in NOT_IMAGES]
+    paths = [image.relative_to(folder) for image in _images_among(tops)]
+    levels = [[name for name in path.parts[:-1] if name.lower() not in _NO_CLASS] for path in paths]
+    for path, names in zip(paths, levels, strict=True):
+        if names and names[0].lower() in ("masks", "labels"):
+            raise InputError(
+                f"{folder / path.parent}: looks like masks, not like a class. "
+                "Pair them with their images in a study.csv with the columns image and annotation."
+            )
+    has_specimens = _are_specimens(levels)
+    if has_specimens:
+        tell(
+            f"{folder}: the folders within each class, such as {levels[0][1]}, are taken for "
+            "specimens. If they are not, write a study.csv."
         )
-    if list(labels) == ["images"]:
-        return tuple(Row(row.image) for row in rows)
-    return tuple(rows)
+    return tuple(
+        Row(path.as_posix(), names[1] if has_specimens else None, names[0] if names else None)
+        for path, names in zip(paths, levels, strict=True)
+    )
 
 
-def _images_under(folder: Path) -> Iterator[Path]:
-    for entry in entries(folder):
-        if is_one_image(entry):
-            yield entry
-        elif entry.is_dir() and not entry.is_symlink():
-            yield from _images_under(entry)
+def _are_specimens(levels: Sequence[Sequence[str]]) -> bool:
+    """Whether each image lies in a folder within its class, and some class has several."""
+    if not all(len(names) > 1 for names in levels):
+        return False
+    return len({(names[0], names[1]) for names in levels}) > len({names[0] for names in levels})
+
+
+def _images_among(paths: Iterable[Path], is_top: bool = True) -> Iterator[Path]:
+    """Deeper down, a link to a folder is not followed: it might lead back up."""
+    for path in paths:
+        if is_one_image(path):
+            yield path
+        elif path.is_dir() and (is_top or not path.is_symlink()):
+            yield from _images_among(entries(path), is_top=False)
 
 
 def is_one_image(path: Path) -> bool:

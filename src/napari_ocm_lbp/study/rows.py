@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from napari_ocm_lbp.files.annotation import name_key
-from napari_ocm_lbp.files.tables import Record, Table, parse_number, read_table, rewrite_table
+from napari_ocm_lbp.files.tables import (
+    Record,
+    Table,
+    means_empty,
+    parse_number,
+    read_table,
+    rewrite_table,
+)
 
 DIAGNOSES = ("benign", "malignant")
 
@@ -50,13 +57,12 @@ _COLUMNS = tuple(f.name for f in fields(Row) if f.name not in ("extra", "line"))
 # A patient column that went unnoticed would put one patient on both sides of a validation.
 _SYNONYMS = {
     **dict.fromkeys(("specimen id", "specimens", "patient", "patient id"), "specimen"),
-    **dict.fromkeys(("images", "image path", "image file", "file", "file name"), "image"),
-    "labels": "label",
-    "annotations": "annotation",
+    **dict.fromkeys(("subject", "subject id", "participant", "case", "case id"), "specimen"),
+    **dict.fromkeys(("images", "image path", "image file", "image name"), "image"),
+    **dict.fromkeys(("file", "file name", "file path", "path"), "image"),
+    **dict.fromkeys(("labels", "class"), "label"),
+    **dict.fromkeys(("annotations", "mask"), "annotation"),
 }
-
-
-_NOT_AVAILABLE = ("na", "n/a", "#n/a", "nan", "-")
 
 
 def _path(text: str) -> str:
@@ -127,12 +133,16 @@ def _parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
     values: dict[str, Any] = {"image": "", **cells}
     causes = [] if values["image"] else ["image is empty."]
     for name, (parse, rule) in _PARSERS.items():
-        if name != "image" and cells.get(name, "").lower() in _NOT_AVAILABLE:
+        if name != "image" and means_empty(cells.get(name, "")):
             values[name] = None
         elif text := cells.get(name):
             values[name] = parse(text)
             if values[name] is None:
                 causes.append(f"{name} is '{text}', but must be {rule}.")
+    # Taken as a name, it would make one specimen of all the unknown ones, or a class.
+    for name in ("specimen", "label"):
+        if cells.get(name, "").lower() in ("n/a", "#n/a", "nan"):
+            values[name] = None
     return values, causes
 
 
