@@ -175,3 +175,14 @@ def test_masks_from_other_programs(shared, name, shape, areas, ignored):
     assert mask.labels.shape == shape
     assert dict(zip(mask.classes, counts[1:], strict=False)) == areas
     assert counts[EXCLUDED] == ignored
+
+
+@pytest.mark.parametrize(
+    ("marked", "software", "column"),
+    [(True, None, 1), (np.uint8(255), "ImageJ", 1), (True, "A paint program", 0)],
+)
+def test_min_is_white_masks_are_not_turned_inside_out(tmp_path, marked, software, column):
+    values = np.array([[False, True]] * 2) * marked
+    tifffile.imwrite(tmp_path / "mask.tif", values, photometric="miniswhite", software=software)
+    labels = read_annotation(tmp_path / "mask.tif").labels
+    assert np.flatnonzero(labels[0]).tolist() == [column]

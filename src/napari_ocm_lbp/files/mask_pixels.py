@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import BmpImagePlugin, ImageFile, PngImagePlugin
@@ -13,6 +14,7 @@ from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.reading import read_image
 
 _SIGNATURES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
+_MIN_IS_WHITE = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +57,25 @@ def read_mask_pixels(path: Path) -> MaskPixels:
                 if page.colormap is not None and tiff.series[0].ndim == 2:
                     _check_size(page.nbytes)
                     return MaskPixels(page.asarray(), page.colormap.T >> 8)
+                if _is_only_shown_inverted(tiff):
+                    _check_size(page.nbytes)
+                    return MaskPixels(page.asarray(), lossy=lossy)
     image = read_image(path)
     with blaming(path):
         if len(image.pixels.shape) > 2 + image.is_color:
             raise InputError(f"a mask must be one plane, but this is {image.pixels.shape}")
         _check_size(int(np.prod(image.pixels.shape)) * image.pixels.dtype.itemsize)
     return MaskPixels(np.asarray(image.pixels[:, :]), lossy=lossy)
+
+
+def _is_only_shown_inverted(tiff: Any) -> bool:
+    """ImageJ's masks and tifffile's bool arrays are min-is-white, but mean their stored values.
+
+    Other programs that write one bit a pixel store what they show as white as 0.
+    """
+    page = tiff.pages.first
+    is_inverted = page.photometric == _MIN_IS_WHITE and tiff.series[0].ndim == 2
+    return is_inverted and (page.bitspersample > 1 or page.software.startswith("tifffile"))
 
 
 def _check_size(size: int) -> None:
