@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import shapely
 
-from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask, Region, regions_to_mask
+from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.study.labelled_cells import label_cells
 from napari_ocm_lbp.study.prepared import Cells, PreparedImage
 from napari_ocm_lbp.study.rows import Row
@@ -64,7 +65,7 @@ def sample_image(
     is_nbi = study.settings.kind == "nbi"
     drawn = None if row.label else annotation
     if isinstance(drawn, tuple):
-        drawn = None if is_nbi else regions_to_mask(drawn, prepared.image.shape)
+        drawn = None if is_nbi else _outlines_as_mask(row, drawn, prepared.image.shape)
     if drawn is not None or for_verdict:
         cells = cells or prepared.cells()
     if drawn is not None and cells:
@@ -81,6 +82,16 @@ def sample_image(
     frame = _stacked([prepared.describe()], prepared)
     regions = frame if samples.regions is None else samples.regions
     return replace(samples, regions=regions, frame=frame)
+
+
+def _outlines_as_mask(row: Row, regions: Sequence[Region], shape: Shape) -> Mask:
+    image = shapely.box(0, 0, shape[1], shape[0])
+    if outside := sum(not region.geometry.intersects(image) for region in regions):
+        tell(
+            f"{row.place}: {outside} of {len(regions)} outlines in {row.annotation} lie outside "
+            f"the image of {shape[0]} x {shape[1]} px. Were they drawn on another image or scale?"
+        )
+    return regions_to_mask(regions, shape)
 
 
 def _cell_samples(study: Study, row: Row, cells: Cells, mask: Mask) -> ImageSamples:

@@ -19,6 +19,8 @@ from napari_ocm_lbp.workers import map_small_images
 SMALL_IMAGE = 4_000_000
 """Such images get a thread each. Larger ones take turns, so that memory holds one at a time."""
 
+_MOST_NAMED = 30
+
 
 @dataclass(frozen=True, eq=False)
 class StudySamples:
@@ -39,6 +41,8 @@ class StudySamples:
 def with_settings(study: Study, **choices: Any) -> Study:
     """The study with other settings, which are not saved. None keeps the study's own."""
     given = {name: value for name, value in choices.items() if value is not None}
+    if isinstance(given.get("classifier"), str):
+        given["classifier"] = given["classifier"].strip().lower()
     if given.get("classifier", study.settings.classifier) != study.settings.classifier:
         given.setdefault("classifier_options", {})
     if "block" in given and "stride" not in given:
@@ -81,7 +85,9 @@ def collect_samples(
     sample = partial(sample_row, study, extraction, for_verdict=for_verdicts)
     images = map_rows(sample, study.rows, headers)
     if too_small := [name for image in images for name in image.too_small]:
-        tell(f"Too few valid pixels to describe, and so left out: {'; '.join(too_small)}.")
+        more = f"; and {len(too_small) - _MOST_NAMED:,} more" * (len(too_small) > _MOST_NAMED)
+        names = "; ".join(too_small[:_MOST_NAMED]) + more
+        tell(f"Too few valid pixels to describe, and so left out: {names}.")
     return StudySamples(study, extraction, profile, images)
 
 

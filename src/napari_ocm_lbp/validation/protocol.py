@@ -63,7 +63,7 @@ class Protocol:
     def of(cls, study: Study, choices: Sequence[Sequence[Method]], design: Design) -> "Protocol":
         """Read the pixels, deal the folds, and say how long the fits will take if that is long."""
         samples, choices = collect_for(study, choices)
-        notes = check_classes(study, specimen_groups(samples))
+        notes = check_classes(samples, specimen_groups(samples))
         for note in notes:
             tell(note)
         trained = windows = samples.extraction.block, samples.extraction.stride

@@ -8,6 +8,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.study.samples import StudySamples, with_settings
+from napari_ocm_lbp.study.shortfall import shortfall_advice
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.validation.finishing import Finished, finish, finishing_seconds
 from napari_ocm_lbp.validation.groups import Group, batches_of, trained_classes
@@ -80,20 +81,20 @@ def finish_model(samples: StudySamples, methods: Sequence[Method] | None = None)
     """
     methods = methods or methods_within(samples)
     groups, notes = whole_specimens(samples)
-    notes += check_classes(samples.study, groups)
+    notes += check_classes(samples, groups)
     for note in notes:
         tell(note)
     announce(methods, finishing_seconds(samples, groups, methods))
     return with_record(samples, groups, methods, finish(samples, groups, methods))
 
 
-def check_classes(study: Study, groups: Sequence[Group]) -> list[str]:
+def check_classes(samples: StudySamples, groups: Sequence[Group]) -> list[str]:
     """Refuse fewer than two trainable classes; a note names those that have no samples."""
-    trained = trained_classes(groups).tolist()
+    study, trained = samples.study, trained_classes(groups).tolist()
     if len(trained) < 2:
         found = f"only {study.classes[trained[0]].name} has" if trained else "no class has"
         raise InputError(
-            f"{study.folder}: {found} samples to train on. Annotate at least two classes."
+            f"{study.folder}: {found} samples to train on. {shortfall_advice(samples)}"
         )
     if empty := [tissue.name for k, tissue in enumerate(study.classes) if k not in trained]:
         return [f"No samples to train on, and so never predicted: {listing(empty)}."]
