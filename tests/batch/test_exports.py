@@ -129,3 +129,17 @@ def test_an_export_replaces_only_what_it_wrote(tmp_path, study, model):
     assert (tmp_path / "classes-edited-1.geojson").read_text() == "corrected"
     assert (tmp_path / "notes.txt").read_text() == "mine"
     assert read_geojson(tmp_path / "classes.geojson")
+
+
+def test_scripts_may_give_paths_and_arrays(model, pixels, save, tmp_path, monkeypatch):
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path))
+    save("scan.tif", pixels[0])
+    model.save("~/model.ocmlbp")
+    tissue = ocm.Model.load("~/model.ocmlbp").predict("~/scan.tif")
+    np.testing.assert_array_equal(tissue.labels, model.predict(pixels[0]).labels)
+    np.testing.assert_array_equal(ocm.read_image("~/scan.tif"), pixels[0])
+    ocm.export_map("~/map", pixels[0], tissue, model)
+    assert {"model.ocmlbp", "map"} <= {path.name for path in tmp_path.iterdir()}
+    assert tissue.verdict in repr(tissue)
+    assert len(repr(model) + repr(tissue)) < 300

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.masks import write_mask_tiff
 from napari_ocm_lbp.files.ome_tiff import write_ome_tiff
 from napari_ocm_lbp.files.owned_folder import publishing
+from napari_ocm_lbp.files.reading import as_image
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.mapping.admission import with_channel
 from napari_ocm_lbp.mapping.grades import Grade
@@ -31,7 +33,7 @@ _DECIMALS = 6
 
 def export_map(
     folder: str | os.PathLike[str],
-    image: Image,
+    image: Image | Any,
     tissue: TissueMap,
     model: Model,
     regions: Sequence[Region] = (),
@@ -41,9 +43,9 @@ def export_map(
     ``image`` is the plane that was mapped, and ``regions`` are the NBI regions that were graded.
     An earlier export in ``folder`` is replaced; nothing else there is.
     """
-    image = with_channel(image, model.profile)
+    image = with_channel(as_image(image), model.profile)
     backdrop = read_backdrop(image, model)
-    with publishing(Path(folder)) as draft:
+    with publishing(Path(folder).expanduser()) as draft:
         write_exports(draft, plain_name(image.name), backdrop, tissue, regions)
         write_record(draft, Record(Findings.of(tissue), Provenance.of(image, tissue, model)))
 

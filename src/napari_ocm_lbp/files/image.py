@@ -102,6 +102,9 @@ class Image:
         """The pixels as a Dask array."""
         return to_dask(self.pixels, len(self.axes))
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.pixels[...], dtype)
+
     def pyramid(self) -> list[Any]:
         """Dask arrays for display, full resolution first. A small image has one level.
 

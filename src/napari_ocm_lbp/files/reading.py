@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.formats.stored import blaming
@@ -12,7 +13,7 @@ from napari_ocm_lbp.files.opening import open_file
 from napari_ocm_lbp.files.tile_grid import Grid
 from napari_ocm_lbp.files.tile_layout import CONFIGURATIONS, image_files, is_tile_folder
 
-__all__ = ["is_image_file", "is_tile_folder", "list_datasets", "read_image"]
+__all__ = ["as_image", "is_image_file", "is_tile_folder", "list_datasets", "read_image"]
 
 
 def read_image(
@@ -39,7 +40,7 @@ def read_image(
     tiles
         How the tiles of a folder are laid out, such as ``"3x4 snake 10%"``.
     """
-    path = Path(path).absolute()
+    path = Path(path).expanduser().absolute()
     if path.name.casefold() in CONFIGURATIONS or (path.is_dir() and not is_zarr(path)):
         image = open_mosaic(path, Grid.parse(tiles) if tiles else None, dataset)
     elif tiles and path.exists():
@@ -49,9 +50,16 @@ def read_image(
     return image.narrow(channel, plane).with_pixel_size(pixel_size_um)
 
 
+def as_image(given: Image | Any) -> Image:
+    """An image from itself, from a path or from an array."""
+    if isinstance(given, str | os.PathLike):
+        return read_image(given)
+    return given if isinstance(given, Image) else Image.from_array(given)
+
+
 def list_datasets(path: str | os.PathLike[str]) -> list[str]:
     """The arrays in a file that could be images; empty if its format holds just one."""
-    path = Path(path).absolute()
+    path = Path(path).expanduser().absolute()
     if path.is_dir() and not is_zarr(path):
         return next(map(list_datasets, image_files(path)), [])
     with blaming(path):

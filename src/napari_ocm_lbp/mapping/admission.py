@@ -11,6 +11,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files import resampling
 from napari_ocm_lbp.files.annotation import Annotation, Mask, Region
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.reading import as_image
 from napari_ocm_lbp.study.extraction import Extraction
 from napari_ocm_lbp.study.prepared import PreparedImage, exclusion_of
 from napari_ocm_lbp.study.profile import Header, Profile, size_text
@@ -38,9 +39,7 @@ def admit(
     cache: bool,
 ) -> Admitted:
     """Choose the model's channel, and refuse an image whose features it would misread."""
-    original = with_channel(
-        given if isinstance(given, Image) else Image.from_array(given), profile
-    )
+    original = with_channel(as_image(given), profile)
     image, zoom, notes = original, (1.0, 1.0), []
     ours, theirs = profile.spacing_um, original.spacing_um
     if not theirs or not ours:

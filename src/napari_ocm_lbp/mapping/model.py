@@ -58,6 +58,10 @@ class Model:
     fitted_windows: tuple[int, int] | None = None
     """The block and stride of its training, if ``at`` has changed them."""
 
+    def __repr__(self) -> str:
+        method = f"{self.features} with {self.classifier.name}"
+        return f"<Model of {self.classes}: {method}, block {self.block}, stride {self.stride}>"
+
     @property
     def classes(self) -> list[str]:
         return [tissue.name for tissue in self.tissue_classes]
@@ -95,14 +99,14 @@ class Model:
         """Write an ``.ocmlbp`` file, atomically."""
         from napari_ocm_lbp.mapping.model_file import write_model
 
-        write_model(Path(path), self)
+        write_model(Path(path).expanduser(), self)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Read an ``.ocmlbp`` file. That never runs code."""
         from napari_ocm_lbp.mapping.model_file import read_model
 
-        return read_model(Path(path))
+        return read_model(Path(path).expanduser())
 
     def predict(
         self,
@@ -119,8 +123,8 @@ class Model:
 
         Parameters
         ----------
-        image : Image or array
-            From `read_image` or `from_layer`, or (Y, X) or (Y, X, 3) pixels.
+        image : Image, array or path
+            From `read_image` or `from_layer`; (Y, X) or (Y, X, 3) pixels; or a file to read.
         block, stride : int, optional
             By default the model's own, which its threshold and bounds were fitted for.
         annotation : optional

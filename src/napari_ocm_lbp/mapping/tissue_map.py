@@ -39,6 +39,12 @@ class TissueMap:
     """For NBI: of each region, or of the whole frame. None for one too small to describe."""
     notes: tuple[str, ...] = ()
 
+    def __repr__(self) -> str:
+        rows, columns = self.windows.shape
+        return (
+            f"<TissueMap of {rows} x {columns} cells: verdict {self.verdict}, score {self.score}>"
+        )
+
     @property
     def classes(self) -> list[str]:
         return [tissue.name for tissue in self.tissue_classes]
