@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QWidget
+from qtpy.QtCore import QEventLoop, QTimer
 
 from napari_ocm_lbp.files.writing import replacing
 
@@ -20,16 +19,22 @@ ANNOTATE, RESULTS = 1, 3
 CARCINOMA = 2
 
 
+def let_draw(milliseconds: int) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
+
+
 def settle(dock: Any) -> None:
     """Wait for the work, and for the work that its answers start."""
     for _ in range(2):
         dock.session.wait()
-        QTest.qWait(300)
+        let_draw(300)
     dock.session.dismiss()  # A notice may name a folder of this machine.
-    QTest.qWait(100)
+    let_draw(100)
 
 
-def photograph(dock: Any, widget: QWidget, name: str) -> None:
+def photograph(dock: Any, widget: Any, name: str) -> None:
     from PIL.ImageQt import fromqpixmap
 
     settle(dock)
