@@ -24,7 +24,9 @@ PANEL_SIDE = 640
 UNFAMILIAR_COLOR = "#ff9500"
 VERDICT_COLORS = {"malignant": "#7a1fa2", "benign": "#1b7a43", "inconclusive": "#a15c00"}
 
-_SMALLEST_SIDE = 260
+_SMALLEST_SIDE = 120
+"""Enlarging a patch further shows no more, and its picture is the slowest of its exports."""
+_NARROWEST_COLUMN = 260
 _GAP = 16
 _LINE = 22
 _INK, _FAINT, _FRAME = "#1c2128", "#59636e", "#b6bec7"
@@ -42,7 +44,7 @@ def write_overview(
     if tissue.tumor_probability is not None:
         panels["Tumor probability"] = _heat_panel(photo, tissue, tissue.tumor_probability)
     _draw_regions(photo, tissue, regions)
-    column = max(size[0], _SMALLEST_SIDE) + _GAP
+    column = max(size[0], _NARROWEST_COLUMN) + _GAP
     width = len(panels) * column + _GAP
     remarks = [
         line
