@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.learning.batch import Batch, merge
+from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.fitting import Recipe, fit
 from napari_ocm_lbp.learning.pool import Pool
 
@@ -41,17 +41,14 @@ def test_sums_and_draws_match_the_plain_samples(seed, equal_specimens):
     members = [labels == label for label in (0, 1, 3)]
     means = [np.average(roots[own], axis=0, weights=weights[own]) for own in members]
     within = np.mean([np.cov(roots[own].T, aweights=weights[own], ddof=0) for own in members], 0)
-    for given in (batches, merge(batches)):
-        pool = Pool.of(given, 4, columns, equal_specimens)
-        np.testing.assert_allclose(pool.means, means, atol=1e-6)
-        np.testing.assert_allclose(pool.within, within, atol=1e-6)
-        drawn = pool.draw(1000, 0)
-        assert len(drawn.labels) == np.count_nonzero(weights)
-        for rank, mean in enumerate(means):
-            own = drawn.labels == rank
-            np.testing.assert_allclose(
-                np.average(drawn.points[own], 0, drawn.weights[own]), mean, 1e-5
-            )
+    pool = Pool.of(batches, 4, columns, equal_specimens)
+    np.testing.assert_allclose(pool.means, means, atol=1e-6)
+    np.testing.assert_allclose(pool.within, within, atol=1e-6)
+    drawn = pool.draw(1000, 0)
+    assert len(drawn.labels) == np.count_nonzero(weights)
+    for rank, mean in enumerate(means):
+        own = drawn.labels == rank
+        np.testing.assert_allclose(np.average(drawn.points[own], 0, drawn.weights[own]), mean, 1e-5)
 
 
 def test_a_capped_draw_spreads_over_classes_and_specimens():

@@ -115,10 +115,10 @@ def _write_cells(path: Path, tissue: TissueMap) -> None:
         table |= {"focus": tissue.foci, "tumor_probability": tumor.round(_DECIMALS)}
     by_class = np.moveaxis(tissue.probabilities.round(_DECIMALS), -1, 0)
     table |= zip(probability_headings(tissue.classes), by_class, strict=True)
-    write_table(path, list(table), rows_of([values.ravel() for values in table.values()]))
+    write_table(path, list(table), _rows_of([values.ravel() for values in table.values()]))
 
 
-def rows_of(columns: Sequence[Array]) -> Iterator[tuple[object, ...]]:
+def _rows_of(columns: Sequence[Array]) -> Iterator[tuple[object, ...]]:
     """A table's rows as Python values, of which only a few exist at once."""
     for first in range(0, len(columns[0]), 1000):
         yield from zip(*(column[first : first + 1000].tolist() for column in columns), strict=True)

@@ -16,6 +16,7 @@ from napari_ocm_lbp.batch.outlines import outlines
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Annotation, Mask, Region
 from napari_ocm_lbp.files.tile_grid import Grid
+from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.study.folders import NOT_IMAGES, entries, is_one_image
 from napari_ocm_lbp.study.image_samples import regions_of
 from napari_ocm_lbp.study.prepared import exclusion_of
@@ -118,7 +119,7 @@ def find_jobs(inputs: Iterable[Input], choices: Choices) -> Iterator[Job]:
 def is_study(path: Path) -> bool:
     """Whether ``path`` is a ``study.csv``, or a folder that has one."""
     files = entries(path) if path.is_dir() else [path]
-    return any(file.name.lower() == "study.csv" for file in files)
+    return any(file.name.lower() == ROWS for file in files)
 
 
 def _of_path(path: Path, choices: Choices) -> Iterator[Job]:

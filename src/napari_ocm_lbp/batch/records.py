@@ -1,9 +1,6 @@
 """``result.json``: what was found in one image, and how."""
 
-import platform
 from dataclasses import dataclass, field
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +12,7 @@ from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
+from napari_ocm_lbp.reports.software import versions
 
 RECORD = "result.json"
 
@@ -120,13 +118,6 @@ class Provenance:
 def plain_name(name: str) -> str:
     """A file's name that can be written as UTF-8, whatever bytes it has on disk."""
     return name.encode(errors="replace").decode()
-
-
-@cache
-def versions() -> dict[str, str]:
-    """Of the software that a prediction passes through."""
-    packages = ("napari-ocm-lbp", "numpy", "numba", "tifffile", "imagecodecs", "av")
-    return {**{name: version(name) for name in packages}, "python": platform.python_version()}
 
 
 @with_config(ConfigDict(ser_json_inf_nan="strings"))

@@ -18,7 +18,6 @@ from napari_ocm_lbp.batch.records import (
     Record,
     plain_name,
     read_record,
-    versions,
     write_record,
 )
 from napari_ocm_lbp.batch.summary import Outcome
@@ -32,6 +31,7 @@ from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
 from napari_ocm_lbp.mapping.admission import Admitted
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.workers import ClusterError
 
 

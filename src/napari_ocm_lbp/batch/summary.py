@@ -7,13 +7,14 @@ from pathlib import Path
 
 from napari_ocm_lbp.batch.exports import PICTURE
 from napari_ocm_lbp.batch.jobs import Job
-from napari_ocm_lbp.batch.records import Findings, versions
+from napari_ocm_lbp.batch.records import Findings
 from napari_ocm_lbp.files.owned_folder import publishing
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict, specimen_evidence
 from napari_ocm_lbp.reports.overview_picture import VERDICT_COLORS, area_text
+from napari_ocm_lbp.reports.software import versions
 
 TABLE, PAGE = "summary.csv", "overview.html"
 

@@ -6,8 +6,7 @@ from tempfile import TemporaryFile
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.writing import writing_to
-
-_STUDY_FILES = ("study.csv", "classes.csv", "settings.toml")
+from napari_ocm_lbp.study.file_names import ROWS, STUDY_FILES
 
 
 def output_file(path: Path, suffix: str) -> Path:
@@ -19,7 +18,7 @@ def output_file(path: Path, suffix: str) -> Path:
     with writing_to(path):
         if path.is_dir():
             raise InputError(f"{path}: is a folder. Give the name of a {suffix} file.")
-        if {path.name.lower(), path.resolve().name.lower()} & set(_STUDY_FILES):
+        if {path.name.lower(), path.resolve().name.lower()} & set(STUDY_FILES):
             raise InputError(f"{path}: that name belongs to a study. Choose another.")
         if path.suffix.lower() != suffix and (path.exists() or path.suffix):
             raise InputError(f"{path}: the name must end in {suffix}.")
@@ -34,7 +33,7 @@ def output_folder(path: Path, study: Path | None = None) -> Path:
         if path.exists() and not path.is_dir():
             raise InputError(f"{path}: is a file. Give the name of a folder.")
         names = [file.name.lower() for file in path.iterdir()] if path.is_dir() else []
-        if "study.csv" in names or (study and study.expanduser().resolve() == path.resolve()):
+        if ROWS in names or (study and study.expanduser().resolve() == path.resolve()):
             example = path / "results"
             raise InputError(f"{path}: holds a study. Choose another folder, such as {example}.")
         _try_writing(path.absolute())

@@ -12,7 +12,6 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.errors import InputError
 
 EXCLUDED = 255
 """The value in a mask of an artifact that is painted out."""
@@ -172,12 +171,3 @@ def area_of(geometry: BaseGeometry) -> Area | None:
         parts = shapely.get_parts(shapely.make_valid(geometry, method="structure"))
         geometry = shapely.union_all(parts[shapely.area(parts) > 0])
     return geometry if isinstance(geometry, Area) and geometry.area > 0 else None
-
-
-def check_version(version: int, newest: int) -> None:
-    """Refuse a file that a later release wrote."""
-    if version > newest:
-        raise InputError(
-            f"has format version {version}, and this release reads up to {newest}. "
-            "Update napari-ocm-lbp."
-        )

@@ -53,15 +53,17 @@ class Origin:
             return None
         settled = time.time_ns() - CLOCK_TICK_NS
         contents = [
-            (_remembered_hash if file.modified_ns < settled else _content_hash)(file)
+            _remembered_hash(file) if file.modified_ns < settled else file_hash(file.path)
             for file in self.files
         ]
         return xxhash.xxh3_128_hexdigest(repr((contents, self.steps)).encode())
 
 
-def _content_hash(stamp: Stamp) -> str:
-    with stamp.path.open("rb") as file:
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
-_remembered_hash = lru_cache(maxsize=65536)(_content_hash)
+@lru_cache(maxsize=65536)
+def _remembered_hash(stamp: Stamp) -> str:
+    return file_hash(stamp.path)

@@ -11,7 +11,8 @@ from shapely.geometry import mapping, shape
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import Region, area_of, check_version
+from napari_ocm_lbp.files.annotation import Region, area_of
+from napari_ocm_lbp.files.format_version import check_version
 from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.writing import write_text
 

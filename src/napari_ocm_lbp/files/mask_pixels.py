@@ -75,7 +75,7 @@ def _is_only_shown_inverted(tiff: Any) -> bool:
     """
     page = tiff.pages.first
     is_inverted = page.photometric == _MIN_IS_WHITE and tiff.series[0].ndim == 2
-    return is_inverted and (page.bitspersample > 1 or page.software.startswith("tifffile"))
+    return bool(is_inverted and (page.bitspersample > 1 or page.software.startswith("tifffile")))
 
 
 def _check_size(size: int) -> None:

@@ -13,7 +13,8 @@ from PIL import Image, ImageColor, PngImagePlugin
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import EXCLUDED, Mask, check_version, values_in
+from napari_ocm_lbp.files.annotation import EXCLUDED, Mask, values_in
+from napari_ocm_lbp.files.format_version import check_version
 from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.mask_pixels import read_mask_pixels, signature
 from napari_ocm_lbp.files.writing import replacing

@@ -31,13 +31,13 @@ def open_mosaic(path: Path, grid: Grid | None, dataset: str | None) -> Image:
             raise InputError("none of the tiles that it lists is there")
     tiles = {file: open_file(file, dataset) for file in progress.track(files, "Opening tiles")}
     with blaming(path):
-        model = _common_kind(list(tiles.values()))
+        typical = _common_kind(list(tiles.values()))
         frames, shape = _frames(layout, tiles)
     covered = _Covered(frames, shape)
     stamps = [stamp for tile in tiles.values() if tile.origin for stamp in tile.origin.files]
     return replace(
-        model,
-        pixels=_Mosaic(list(tiles.values()), model, frames, shape, dataset),
+        typical,
+        pixels=_Mosaic(list(tiles.values()), typical, frames, shape, dataset),
         valid=None if covered.is_complete() else covered,
         name=(path if path.is_dir() else path.parent).name,
         path=path,
@@ -48,18 +48,18 @@ def open_mosaic(path: Path, grid: Grid | None, dataset: str | None) -> Image:
 
 def _common_kind(tiles: list[Image]) -> Image:
     """A tile that stands for all. Gray tiles may lie among color ones."""
-    model = max(tiles, key=lambda tile: tile.is_color)
+    typical = max(tiles, key=lambda tile: tile.is_color)
     for tile in tiles:
-        pair = (tile, model)
+        pair = (tile, typical)
         kinds = {(one.pixels.dtype, one.axes, one.pixels.shape[: len(one.axes)]) for one in pair}
         if len(kinds) > 1:
             raise InputError(
-                f"{tile.name} and {model.name} differ in bit depth, planes or channels"
+                f"{tile.name} and {typical.name} differ in bit depth, planes or channels"
             )
         sizes = [one.pixel_size_um for one in pair]
         if sizes[0] and sizes[1] and not math.isclose(sizes[0], sizes[1], rel_tol=0.01):
-            raise InputError(f"{tile.name} and {model.name} differ in pixel size")
-    return model
+            raise InputError(f"{tile.name} and {typical.name} differ in pixel size")
+    return typical
 
 
 def _frames(layout: Layout, tiles: dict[Path, Image]) -> tuple[Array, Shape]:
@@ -124,9 +124,9 @@ class _Covered(LazyArray):
 
 class _Mosaic(Planes):
     def __init__(
-        self, tiles: list[Image], model: Image, frames: Array, shape: Shape, dataset: str | None
+        self, tiles: list[Image], typical: Image, frames: Array, shape: Shape, dataset: str | None
     ) -> None:
-        leading, pixels = len(model.axes), model.pixels
+        leading, pixels = len(typical.axes), typical.pixels
         outer, color = pixels.shape[:leading], pixels.shape[leading + 2 :]
         super().__init__((*outer, *shape, *color), pixels.dtype, leading)
         self._frames, self._dataset, self._identity = frames, dataset, uuid.uuid4().int

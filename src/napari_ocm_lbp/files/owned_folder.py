@@ -1,6 +1,5 @@
 """A folder of results, in which only what we wrote is ever replaced or removed."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterable, Iterator
@@ -9,9 +8,8 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
-import xxhash
-
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.fingerprint import file_hash
 from napari_ocm_lbp.files.writing import DRAFT_PREFIX, write_text, writing_to
 from napari_ocm_lbp.progress import tell
 
@@ -54,7 +52,7 @@ def publishing(folder: Path, drafts: Path | None = None) -> Iterator[Path]:
             except InputError as error:
                 error.args = (str(error).replace(str(draft), str(folder)),)
                 raise
-            written = {file.name: _hash(file) for file in draft.iterdir()}
+            written = {file.name: file_hash(file) for file in draft.iterdir()}
             if folder.exists():
                 _merge(draft, folder, written)
             else:
@@ -70,7 +68,7 @@ def withdraw(folder: Path) -> None:
         if not (file := folder / name).exists():
             continue
         with writing_to(file):
-            if _hash(file) == digest:
+            if file_hash(file) == digest:
                 file.unlink()
                 continue
             stem, dot, suffixes = name.partition(".")
@@ -96,8 +94,3 @@ def _merge(draft: Path, folder: Path, written: dict[str, str]) -> None:
 
 def _write_ledger(folder: Path, files: dict[str, str]) -> None:
     write_text(folder / LEDGER, json.dumps({"version": 1, "files": files}))
-
-
-def _hash(file: Path) -> str:
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, xxhash.xxh3_128).hexdigest()

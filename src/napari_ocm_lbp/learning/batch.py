@@ -1,6 +1,6 @@
 """Training samples, and the sums that stand in for them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,21 +96,3 @@ def _moments(features: Array, shares: Array) -> tuple[Array, Array]:
     points -= mean
     points *= np.sqrt(shares)[:, None]
     return mean, points.T @ points
-
-
-def merge(batches: Sequence[Batch]) -> list[Batch]:
-    """Join the batches of each specimen into one, in order of first appearance."""
-    groups: dict[str, list[Batch]] = {}
-    for batch in batches:
-        groups.setdefault(batch.specimen, []).append(batch)
-    return [
-        group[0]
-        if len(group) == 1
-        else Batch(
-            np.concatenate([batch.features for batch in group]),
-            np.concatenate([batch.labels for batch in group]),
-            specimen,
-            np.concatenate([batch.sample_weights() for batch in group]),
-        )
-        for specimen, group in groups.items()
-    ]

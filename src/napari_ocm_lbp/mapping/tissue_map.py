@@ -41,9 +41,7 @@ class TissueMap:
 
     def __repr__(self) -> str:
         rows, columns = self.windows.shape
-        return (
-            f"<TissueMap of {rows} x {columns} cells: verdict {self.verdict}, score {self.score}>"
-        )
+        return f"<TissueMap of {rows} x {columns} cells: {self.verdict}, score {self.score}>"
 
     @property
     def classes(self) -> list[str]:

@@ -1,11 +1,10 @@
 """The methods paragraph: what was done, with the settings and versions to repeat it."""
 
-import platform
 from collections.abc import Iterator
-from importlib.metadata import version
 
 from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.study.profile import size_text
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.texture.feature_text import spelled_out
@@ -16,11 +15,6 @@ from napari_ocm_lbp.validation.folds import INNER_FOLDS
 from napari_ocm_lbp.validation.methods import Method
 from napari_ocm_lbp.validation.results import Evaluation
 from napari_ocm_lbp.validation.thresholds import FEWEST_OF_EACH
-
-
-def versions() -> dict[str, str]:
-    packages = ("napari-ocm-lbp", "numpy", "numba", "scikit-learn")
-    return {name: version(name) for name in packages} | {"python": platform.python_version()}
 
 
 def methods_text(result: Evaluation | Comparison) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_ocm_lbp.files.writing import write_text
-from napari_ocm_lbp.reports.methods_text import versions
+from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.validation.class_metrics import ClassMetrics
 from napari_ocm_lbp.validation.comparison import Comparison, Entry
 from napari_ocm_lbp.validation.estimates import Estimate

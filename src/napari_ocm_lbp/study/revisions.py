@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import xxhash
-
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.fingerprint import file_hash
 
 
 class ChangedOnDiskError(InputError):
@@ -34,7 +33,7 @@ class Revisions:
 
 def _digest(path: Path) -> str | None:
     try:
-        return xxhash.xxh3_128_hexdigest(path.read_bytes())
+        return file_hash(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:

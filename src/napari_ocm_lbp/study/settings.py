@@ -11,7 +11,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import check_version
+from napari_ocm_lbp.files.format_version import check_version
 from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.tables import read_text

@@ -22,13 +22,12 @@ from napari_ocm_lbp.study.classes import (
     with_classes,
     write_classes,
 )
+from napari_ocm_lbp.study.file_names import ROWS, STUDY_FILES
 from napari_ocm_lbp.study.folders import rows_from_folder
 from napari_ocm_lbp.study.revisions import Revisions
 from napari_ocm_lbp.study.rows import Problem, Row, read_rows, write_rows
 from napari_ocm_lbp.study.settings import Settings, read_settings, write_settings
 from napari_ocm_lbp.study.specimens import Specimens
-
-_ROWS, _CLASSES, _SETTINGS = "study.csv", "classes.csv", "settings.toml"
 
 
 @dataclass(frozen=True)
@@ -190,7 +189,7 @@ class Study:
             study = study.with_row(index, replace(self.rows[index], annotation=files[index]))
             if not self.rows[index].label:
                 study = replace(study, classes=with_classes(study.classes, used_classes(drawn)))
-        changed = study != self or not _file(self.folder, _ROWS).exists()
+        changed = study != self or not _file(self.folder, ROWS).exists()
         if changed:
             study.check_savable()
         self.revisions.check(map(self.path_of, files.values()))
@@ -233,7 +232,7 @@ class Study:
 
 
 def _files(folder: Path) -> list[Path]:
-    return [_file(folder, name) for name in (_ROWS, _CLASSES, _SETTINGS)]
+    return [_file(folder, name) for name in STUDY_FILES]
 
 
 def _file(folder: Path, name: str) -> Path:
@@ -250,7 +249,7 @@ def _folder_of(path: Path) -> Path:
         return path
     if not path.exists():
         raise InputError(f"{path}: there is no such study.")
-    if path.name.lower() not in (_ROWS, _CLASSES, _SETTINGS):
+    if path.name.lower() not in STUDY_FILES:
         raise InputError(f"{path}: is not a study. Give a folder, or a table named study.csv.")
     return path.parent
 

@@ -17,6 +17,7 @@ from napari_ocm_lbp.files.masks import write_mask
 from napari_ocm_lbp.files.point_pairs import write_point_pairs
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES
+from napari_ocm_lbp.study.file_names import STUDY_FILES
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
@@ -104,8 +105,7 @@ def write_nbi_study(
 def _new_folder(folder: str | os.PathLike[str]) -> Path:
     """Refuse a folder in use, where we would write over a study or what was painted in it."""
     path = Path(folder).expanduser().absolute()
-    names = {"study.csv", "classes.csv", "settings.toml"}
-    if path.is_dir() and any(file.name.lower() in names for file in path.iterdir()):
+    if path.is_dir() and any(file.name.lower() in STUDY_FILES for file in path.iterdir()):
         raise InputError(f"{path}: already holds a study. Choose another folder.")
     return path
 
