@@ -11,14 +11,18 @@ from napari_ocm_lbp.learning.familiarity import Familiarity
 from .clouds import clouds, stacked
 
 
-def test_is_the_shrunk_mahalanobis_distance_to_the_nearest_class():
+def test_is_the_shrunk_mahalanobis_distance_to_a_blend_of_the_nearest_class_and_another():
     features, labels = stacked(clouds(look=1))
     roots = np.sqrt(features, dtype=float)
     points = roots / roots.std(axis=0)
     means = np.array([points[labels == label].mean(axis=0) for label in range(3)])
     inverse = np.linalg.inv(shrunk_covariance(np.cov((points - means[labels]).T, ddof=0), 0.2))
     new = stacked(clouds((9000,), look=5, seed=1, specimens=8))[0]  # more than one chunk
-    expected = cdist(np.sqrt(new) / roots.std(axis=0), means, "mahalanobis", VI=inverse).min(axis=1)
+    scaled, expected = np.sqrt(new) / roots.std(axis=0), np.empty(len(new))
+    nearest = cdist(scaled, means, "mahalanobis", VI=inverse).argmin(axis=1)
+    for label, mean in enumerate(means):
+        blends, own = np.linspace(mean, means, 300).reshape(-1, 6), nearest == label
+        expected[own] = cdist(scaled[own], blends, "mahalanobis", VI=inverse).min(axis=1)
     np.testing.assert_allclose(Familiarity.fit(clouds(look=1), 3).distance(new), expected, 1e-3)
 
 

@@ -19,7 +19,10 @@ _SHRINKAGE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """The shrunk Mahalanobis distance to the nearest class."""
+    """The shrunk Mahalanobis distance to the nearest class, or to a blend of it with another.
+
+    A window across the border of two known tissues is such a blend, and is not unfamiliar.
+    """
 
     columns: Array
     scaling: Scaling
@@ -48,10 +51,14 @@ class Familiarity:
 
     def distance(self, features: Array) -> Array:
         """One distance for each row of raw features."""
+        between = np.array([((self.means - mean) ** 2).sum(axis=1) for mean in self.means])
 
         def of_points(points: Array) -> Array:
-            nearest = squared_distances(points @ self.whitening, self.means).min(axis=1)
-            return np.asarray(np.sqrt(nearest))
+            squares = squared_distances(points @ self.whitening, self.means)
+            nearest, spans = squares.min(axis=1, keepdims=True), between[squares.argmin(axis=1)]
+            # By the law of cosines: how far along each line from the nearest class a point lies.
+            along = np.maximum(nearest - squares + spans, 0) / (2 * np.sqrt(spans) + 1e-6)
+            return np.asarray(np.sqrt(np.maximum(nearest[:, 0] - along.max(axis=1) ** 2, 0)))
 
         out = np.empty(len(features))
         return self.scaling.map_rows(of_points, features, self.columns, out, len(self.means))

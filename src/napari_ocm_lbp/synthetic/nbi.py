@@ -94,9 +94,10 @@ def write_video(
     with replacing(Path(path)) as file, av.open(file, "w", format="mp4") as container:
         options = {"crf": "18" if min(shape) >= 240 else "8", "preset": "superfast", "g": "25"}
         stream = container.add_stream("libx264", rate=fps, options=options)
-        stream.height, stream.width = shape
+        codec = stream.codec_context
+        codec.height, codec.width = shape
         # Chroma at half resolution, which every player reads, needs even sides.
-        stream.pix_fmt = "yuv444p" if shape[0] % 2 or shape[1] % 2 else "yuv420p"
+        codec.pix_fmt = "yuv444p" if shape[0] % 2 or shape[1] % 2 else "yuv420p"
         for index in progress.track(range(frames), "Making a synthetic video"):
             mucosa = panorama[:, lefts[index] : lefts[index] + width]
             pixels, _ = scope.show(rng, mucosa, truth.problems[index])

@@ -20,8 +20,10 @@ def train(pool: Pool, options: Mapping[str, float], seed: int) -> Linear:
 def estimator(samples: Samples, options: Mapping[str, float], seed: int) -> Any:
     from sklearn.linear_model import LogisticRegression
 
-    regression = LogisticRegression(C=options["c"], tol=1e-3, max_iter=2000)
-    return regression.fit(samples.points.astype(np.float64), samples.labels, samples.weights)
+    regression = LogisticRegression(tol=1e-3, max_iter=2000)
+    # The cost multiplies the weights, as scikit-learn's own name for it changes between releases.
+    weights = samples.weights * options["c"]
+    return regression.fit(samples.points.astype(np.float64), samples.labels, weights)
 
 
 def export(regression: Any) -> Linear:
