@@ -98,3 +98,16 @@ def test_a_saved_model_on_diagnoses_alone(study, written, tmp_path):
     assert metrics["accuracy"] is None
     assert metrics["specimen_auc"] > 0.9
     assert written[0].model.hash in page.read_text("utf-8")
+
+
+def test_a_report_replaces_an_earlier_one_and_nothing_else(study, written, tmp_path):
+    (own := tmp_path / "specimens.csv").write_text("mine")
+    with pytest.raises(ocm.InputError, match=r"specimens\.csv: is not a result of ours"):
+        ocm.write_report(written[0], tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    own.unlink()
+    summary = ocm.predict_many(written[0].model, study.path_of(study.rows[0].image), tmp_path)
+    ocm.write_report(written[0], tmp_path)
+    ocm.write_report(ocm.compare(study, ["lbp(8,1)"], folds=3, rounds=1), tmp_path)
+    assert not (tmp_path / "predictions.csv").exists()
+    assert summary.table.exists()

@@ -15,20 +15,22 @@ from napari_ocm_lbp.progress import tell
 
 LEDGER = ".ocm-lbp.json"
 """Lists the files that we wrote, each with the hash of its content."""
+REPORT_LEDGER = ".ocm-lbp-report.json"
+"""A report has its own, so that it can share a folder with a batch."""
 
 
-def own_files(folder: Path) -> dict[str, str]:
+def own_files(folder: Path, ledger: str = LEDGER) -> dict[str, str]:
     """The ledger of a folder; empty if it has none that can be read."""
     try:
-        listed = json.loads((folder / LEDGER).read_bytes())["files"].items()
+        listed = json.loads((folder / ledger).read_bytes())["files"].items()
         return {name: digest for name, digest in listed if Path(name).name == name}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}
 
 
-def refuse_foreign(folder: Path, names: Iterable[str]) -> None:
+def refuse_foreign(folder: Path, names: Iterable[str], ledger: str = LEDGER) -> None:
     """Refuse to write files whose names someone else has taken."""
-    ours = own_files(folder)
+    ours = own_files(folder, ledger)
     for name in names:
         if name not in ours and (folder / name).exists():
             raise InputError(
@@ -38,7 +40,7 @@ def refuse_foreign(folder: Path, names: Iterable[str]) -> None:
 
 
 @contextmanager
-def publishing(folder: Path, drafts: Path | None = None) -> Iterator[Path]:
+def publishing(folder: Path, drafts: Path | None = None, ledger: str = LEDGER) -> Iterator[Path]:
     """Give a hidden draft folder, whose files become our files in ``folder`` once all are whole.
 
     ``drafts`` is where the draft is made; by default, in ``folder`` itself.
@@ -54,17 +56,17 @@ def publishing(folder: Path, drafts: Path | None = None) -> Iterator[Path]:
                 raise
             written = {file.name: file_hash(file) for file in draft.iterdir()}
             if folder.exists():
-                _merge(draft, folder, written)
+                _merge(draft, folder, written, ledger)
             else:
-                _write_ledger(draft, written)
+                _write_ledger(draft, written, ledger)
                 draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def withdraw(folder: Path) -> None:
+def withdraw(folder: Path, ledger: str = LEDGER) -> None:
     """Remove our files from a folder. One that was edited since is kept under another name."""
-    for name, digest in own_files(folder).items():
+    for name, digest in own_files(folder, ledger).items():
         if not (file := folder / name).exists():
             continue
         with writing_to(file):
@@ -83,14 +85,14 @@ def remove_drafts(folder: Path) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _merge(draft: Path, folder: Path, written: dict[str, str]) -> None:
+def _merge(draft: Path, folder: Path, written: dict[str, str], ledger: str) -> None:
     """At every step, the ledger covers what is there, and old and new files never mix."""
-    refuse_foreign(folder, written)
-    _write_ledger(draft, written)
-    withdraw(folder)
-    for name in (LEDGER, *written):
+    refuse_foreign(folder, written, ledger)
+    _write_ledger(draft, written, ledger)
+    withdraw(folder, ledger)
+    for name in (ledger, *written):
         (draft / name).replace(folder / name)
 
 
-def _write_ledger(folder: Path, files: dict[str, str]) -> None:
-    write_text(folder / LEDGER, json.dumps({"version": 1, "files": files}))
+def _write_ledger(folder: Path, files: dict[str, str], ledger: str) -> None:
+    write_text(folder / ledger, json.dumps({"version": 1, "files": files}))

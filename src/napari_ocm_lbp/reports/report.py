@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from napari_ocm_lbp.files.owned_folder import REPORT_LEDGER, publishing
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.reports.comparison_sections import comparison_sections
 from napari_ocm_lbp.reports.evaluation_sections import evaluation_sections, headline
@@ -24,6 +25,7 @@ def write_report(result: Evaluation | Comparison, folder: str | os.PathLike[str]
         From `evaluate` or `compare`.
     folder : path
         It also gets ``metrics.json`` and, for an evaluation, ``predictions.csv``.
+        An earlier report in it is replaced as a whole; nothing else there is.
 
     Returns
     -------
@@ -31,6 +33,12 @@ def write_report(result: Evaluation | Comparison, folder: str | os.PathLike[str]
         Of ``report.html``, which needs no other file.
     """
     folder = Path(folder).expanduser()
+    with publishing(folder, ledger=REPORT_LEDGER) as draft:
+        _write_files(result, draft)
+    return folder / "report.html"
+
+
+def _write_files(result: Evaluation | Comparison, folder: Path) -> None:
     if isinstance(result, Comparison):
         evaluation, sections = result.reference, comparison_sections(result)
         kind = f"{result.title} on" if result.title else "Comparison on"
@@ -55,4 +63,3 @@ def write_report(result: Evaluation | Comparison, folder: str | os.PathLike[str]
             table.write(folder)
     write_metrics(folder / "metrics.json", result)
     write_text(folder / "report.html", page)
-    return folder / "report.html"
