@@ -1,13 +1,35 @@
-"""Write a map as OME-TIFF, with the size of its cells."""
+"""Write a map as OME-TIFF, with the size of its cells, and read it back."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tifffile
 
+from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.files.formats.stored import blaming
+from napari_ocm_lbp.files.mask_pixels import signature
+from napari_ocm_lbp.files.masks import read_mask_header
 from napari_ocm_lbp.files.writing import replacing
+
+_CELLS_TAG = 65118
+
+
+@dataclass(frozen=True, eq=False)
+class StoredMap:
+    """An exported map. ``cell_size`` is in image pixels, and ``spacing_um`` is the image's."""
+
+    values: Array
+    """(channels, rows, columns)."""
+    channels: tuple[str, ...]
+    cell_size: tuple[float, float]
+    spacing_um: tuple[float, float] | None
+    legend: tuple[tuple[str, str], ...]
+    """Of a map of labels: the name and color of each value from 1."""
 
 
 def write_ome_tiff(
@@ -29,7 +51,35 @@ def write_ome_tiff(
         y, x = (float(um * pixels) for um, pixels in zip(spacing_um, scale, strict=True))
         metadata |= {"PhysicalSizeY": y, "PhysicalSizeX": x}
         options |= {"resolution": (10_000 / x, 10_000 / y), "resolutionunit": "CENTIMETER"}
+    # OME has no size for a cell where the image's pixels have none.
+    cells = {"cell_size": scale, "spacing_um": spacing_um, "channels": [*channels] or [""]}
+    tag = _CELLS_TAG, "s", 0, json.dumps(cells, default=float), True
+    options["extratags"] = [*options.get("extratags", ()), tag]
     options.setdefault("photometric", "minisblack")
     with replacing(path) as file:
         handle = tifffile.FileHandle(file, "wb", name=path.name)
         tifffile.imwrite(handle, values, ome=True, compression="zlib", metadata=metadata, **options)
+
+
+def read_map(path: Path) -> StoredMap | None:
+    """What ``write_ome_tiff`` wrote; None for any other file."""
+    if not path.is_file() or path.suffix.lower() not in (".tif", ".tiff"):
+        return None
+    with blaming(path):
+        if signature(path) != "tiff":
+            return None
+        with tifffile.TiffFile(path) as tiff:
+            page = tiff.pages.first
+            if (text := page.tags.valueof(_CELLS_TAG)) is None:
+                return None
+            limits.check(tiff.series[0].size, limits.PIXELS, "values")
+            values, palette = tiff.asarray().reshape(-1, *page.shape), page.colormap
+        cells, header, legend = json.loads(text), read_mask_header(path), []
+        if header and palette is not None:
+            colors = (palette.T[1:] >> 8).astype(np.uint8)
+            pairs = zip(header.classes, colors, strict=False)
+            legend = [(name, f"#{color.tobytes().hex()}") for name, color in pairs]
+        (y, x), spacing = cells["cell_size"], cells["spacing_um"]
+        spacing = spacing and (float(spacing[0]), float(spacing[1]))
+        channels = tuple(map(str, cells["channels"]))
+        return StoredMap(values, channels, (float(y), float(x)), spacing, tuple(legend))
