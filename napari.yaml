@@ -22,7 +22,7 @@ contributions:
       title: Make a synthetic OCM specimen
       python_name: napari_ocm_lbp.plugin.samples:ocm_sample
     - id: napari-ocm-lbp.nbi_sample
-      title: Make a synthetic NBI frame
+      title: Make synthetic NBI frames
       python_name: napari_ocm_lbp.plugin.samples:nbi_sample
   widgets:
     - command: napari-ocm-lbp.workbench
@@ -37,7 +37,7 @@ contributions:
     napari/layers/classify:
       - command: napari-ocm-lbp.workbench
   readers:
-    # napari claims study.csv and those after *.mat too, but cannot read them by itself.
+    # napari claims study.csv and those after *.mat too, but cannot read or place them by itself.
     - command: napari-ocm-lbp.get_reader
       accepts_directories: false
       filename_patterns:
@@ -52,10 +52,14 @@ contributions:
         - "*.mov"
         - "*.avi"
         - "*.webm"
+        - "labels.ome.tif"
+        - "unfamiliar.ome.tif"
+        - "probabilities.ome.tif"
+        - "tumor-probability.ome.tif"
   sample_data:
     - command: napari-ocm-lbp.ocm_sample
       key: ocm
       display_name: Synthetic OCM specimen
     - command: napari-ocm-lbp.nbi_sample
       key: nbi
-      display_name: Synthetic NBI frame
+      display_name: Synthetic NBI frames

@@ -270,5 +270,9 @@ def test_the_demo_shows_a_map(user, monkeypatch):
     monkeypatch.setattr(demo.napari, "Viewer", lambda **_: user.viewer)
     monkeypatch.setattr(demo.napari, "run", user.settle)
     demo.show_demo(nbi=True)
-    assert user.session.tissue.grades[0].label == "Group I"
-    assert not user.viewer.layers["Annotations"].editable
+    layers, curve = user.viewer.layers, user.session.video.curve
+    assert layers["Regions"].text.values[0].startswith("Region 1: no class yet\nModel: Group IV")
+    assert layers["Left out"].data.any()
+    assert layers["Tumor probability"].visible
+    assert curve.is_complete
+    assert curve.scores[:5].max() < 0.5 < curve.scores[-5:].min()

@@ -10,6 +10,8 @@ from napari.components import ViewerModel
 from npe2 import PluginManager, PluginManifest
 
 import napari_ocm_lbp as ocm
+from napari_ocm_lbp.batch.exports import export_map
+from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.plugin.reader import get_reader
 from tests.workbench.specimens import is_right, pixels, trained
 
@@ -95,3 +97,23 @@ def test_the_manifest_is_sound_and_the_same_in_both_places():
     manifest.validate_imports()
     assert manifest.contributions.menus["napari/layers/classify"]
     assert ViewerModel().open_sample("napari-ocm-lbp", "nbi")[0].rgb
+
+
+@pytest.mark.parametrize("size", [None, 2.5])
+def test_exported_maps_lie_exactly_over_their_image(model, size, tmp_path, monkeypatch):
+    image = Image.from_array(pixels()[:390], pixel_size_um=size)
+    tissue = model.predict(image, resample=True)
+    export_map(tmp_path / "map", image, tissue, model)
+    viewer = ViewerModel()
+    (alone,) = viewer.open(tmp_path / "map/labels.ome.tif", plugin="napari-ocm-lbp")
+    np.testing.assert_array_equal(alone.data, tissue.labels)
+    np.testing.assert_allclose(alone.scale, np.multiply(tissue.cell_size, size or 1))
+    viewer.layers.clear()
+    under = viewer.add_image(pixels()[:390], scale=(3, 2), translate=(40, -7))
+    monkeypatch.setattr("napari.current_viewer", lambda: viewer)
+    for file in (tmp_path / "map").glob("*.ome.tif"):
+        viewer.open(file, plugin="napari-ocm-lbp")
+    assert len(viewer.layers) >= 3 + len(model.classes)
+    for layer in viewer.layers[1:]:
+        corner = under.data_to_world(np.multiply((3, 7), tissue.cell_size) - 0.5)
+        np.testing.assert_allclose(layer.data_to_world((2.5, 6.5)), corner)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -9,11 +10,14 @@ import numpy as np
 from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal  # type: ignore[attr-defined]
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.plugin.background_slicing import slice_in_background
 from napari_ocm_lbp.plugin.brush import Brush
 from napari_ocm_lbp.plugin.gl_context import guard_layer_removal
 from napari_ocm_lbp.plugin.layer_set import SAMPLE, SOURCE, LayerSet, unwrapped
 from napari_ocm_lbp.plugin.placement import Placement, from_layer
+from napari_ocm_lbp.plugin.region_layer import RegionLayer
 from napari_ocm_lbp.plugin.scene import Scene
+from napari_ocm_lbp.plugin.short_collections import shorten_collections, thaw
 from napari_ocm_lbp.progress import reporting_to
 from napari_ocm_lbp.study.extraction import Extraction
 from napari_ocm_lbp.study.rows import Row
@@ -47,7 +51,8 @@ class Bench(QObject):
         super().__init__()
         self.viewer, self.session, self.layers = viewer, Session(), LayerSet(viewer)
         self.brush = Brush(self.session, self.layers, self.attempt, self.restore)
-        self.scene = Scene(self.session, self.layers, self.brush)
+        self.regions = RegionLayer(self.session, self.layers, self.attempt)
+        self.scene = Scene(self.session, self.layers, self.brush, self.regions)
         self.cell: Cell | None = None
         """The cell that was clicked last."""
         self.shows_block = False
@@ -60,6 +65,9 @@ class Bench(QObject):
         self.session.changed.connect(self.redraw)
         self.session.jobs.failed.connect(_log)
         guard_layer_removal(viewer)
+        shorten_collections()
+        viewer.layers.events.removing.connect(thaw)
+        slice_in_background(viewer, self.scene.is_video)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self._quit)
         # These lists hold us strongly, so we live as long as the viewer does.
@@ -111,20 +119,35 @@ class Bench(QObject):
     def use_layer(self, layer: Any) -> None:
         """Work on an Image layer that is already open."""
         layer = unwrapped(layer)
-        image, (kind, annotation) = from_layer(layer), layer.metadata.pop(SAMPLE, (None, None))
+        image, (kind, annotations) = from_layer(layer), layer.metadata.pop(SAMPLE, (None, None))
         if kind and not self.session.study.rows:
             self.session.document.configure(kind=kind)
         elif kind:
-            annotation = None
+            annotations = None
         plane = Placement.of(layer).plane_at(self.viewer.dims.point)
         file = layer.source.path and Row(layer.source.path, **layer.metadata.get(SOURCE, {}))
-        self.session.use_pixels(image, file, layer, plane, annotation)
+        self.session.use_pixels(image, file, layer, plane, annotations)
+
+    def lay_maps(self, paths: list[str]) -> list[str]:
+        """Lay the exported maps among these files over their image, and return the others."""
+        from napari_ocm_lbp.files.ome_tiff import read_map
+        from napari_ocm_lbp.plugin.exported_maps import map_layers_of
+
+        others = []
+        for path in paths:
+            if path.lower().endswith(".ome.tif") and (stored := read_map(Path(path))):
+                for data, options, kind in map_layers_of(Path(path), stored, self.viewer):
+                    getattr(self.viewer, f"add_{kind}")(data, **options)
+            else:
+                others.append(path)
+        return others
 
     def use_tool(self, tool: str) -> None:
         self.scene.slide.is_aligning = False
         if not self.shows_block:
             self.scene.show_block(None)
-        self.brush.use(tool)
+        view = self.session.view
+        (self.regions if view and view.takes_regions else self.brush).use(tool)
 
     def go_to(self, index: int, box: Box) -> None:
         """Show a row of the study, at a box."""
@@ -156,7 +179,7 @@ class Bench(QObject):
         self.scene.show_block(self.block_at(*self.scene.center()) if shown else None)
 
     def _quit(self) -> None:
-        self.brush.hand_in()
+        self.session.leaving.emit()
         self.session.jobs.wake = lambda: None
         self.session.jobs.cancel()
 
@@ -234,8 +257,9 @@ class Bench(QObject):
         self.scene.fit_lines()
 
     def _removing(self, event: Any) -> None:
-        if not self.layers.is_changing and self.viewer.layers[event.index] is self.brush.layer:
-            self.brush.hand_in()
+        is_drawn_on = self.viewer.layers[event.index] in (self.brush.layer, self.regions.layer)
+        if is_drawn_on and not self.layers.is_changing:
+            self.session.leaving.emit()
 
     def _removed(self, event: Any) -> None:
         if not self.layers.is_changing and not len(self.viewer.layers) and self.session.view:

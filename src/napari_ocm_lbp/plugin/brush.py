@@ -77,6 +77,8 @@ class Brush:
         if view is None or place is None:
             self._canvas = self._source = None
             self._allow(False)
+            if view:
+                self._layers.remove(ANNOTATIONS)
             return
         classes = tuple(tissue.name for tissue in session.study.classes)
         if (
@@ -113,10 +115,7 @@ class Brush:
     def take_focus(self) -> None:
         """Put the layer on top and in the user's hand."""
         if (layer := self.layer) is not None:
-            viewer = self._layers.viewer
-            self._layers.move(layer, len(viewer.layers) - 1)
-            if viewer.layers.selection.active is not layer:
-                viewer.layers.selection.active = layer
+            self._layers.take_in_hand(layer)
             if self.value != EXCLUDED:
                 self.value = min(self.value, len(self._session.study.classes))
             with self._layers.changing():

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QColorDialog, QFileDialog, QInputDialog, QMessageBox,
 
 from napari_ocm_lbp.files.formats.table import SUFFIXES
 
-IMAGES = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
+IMAGES = f"Images and videos ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
 MODELS = "Models (*.ocmlbp)"
 
 
@@ -25,9 +25,17 @@ def ask_files(parent: QWidget, title: str) -> list[str]:
 
 
 def ask_model_name(parent: QWidget) -> str:
-    dialog = QFileDialog(parent, "Save the model", "model.ocmlbp", MODELS)
+    return _ask_name(parent, "Save the model", "model.ocmlbp", MODELS)
+
+
+def ask_table_name(parent: QWidget, name: str) -> str:
+    return _ask_name(parent, "Save the table", name, "Tables (*.csv)")
+
+
+def _ask_name(parent: QWidget, title: str, name: str, kinds: str) -> str:
+    dialog = QFileDialog(parent, title, name, kinds)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix("ocmlbp")
+    dialog.setDefaultSuffix(name.rpartition(".")[2])
     return dialog.selectedFiles()[0] if dialog.exec() else ""
 
 

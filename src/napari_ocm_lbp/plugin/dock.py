@@ -17,6 +17,7 @@ from napari_ocm_lbp.plugin.panels.results import ResultsPanel
 from napari_ocm_lbp.plugin.panels.status import Status
 from napari_ocm_lbp.plugin.panels.study import StudyPanel
 from napari_ocm_lbp.plugin.panels.train_widget import TrainWidget
+from napari_ocm_lbp.plugin.panels.video import VideoPanel
 from napari_ocm_lbp.workbench.guidance import next_step
 
 PLUGIN, TITLE = "napari-ocm-lbp", "Workbench"
@@ -51,8 +52,8 @@ class Dock(Panel):
         }
         for number, (title, panel) in enumerate(steps.items(), 1):
             self.tabs.addTab(_scrolling(panel), f"{number} {title}")
-        self.previous = self.button("◀", partial(self._step, -1), "The previous image")
-        self.next = self.button("▶", partial(self._step, 1), "The next image")
+        self.previous = self.button("◀", partial(self.session.step, -1), "The previous image")
+        self.next = self.button("▶", partial(self.session.step, 1), "The next image")
         self.title = QElidingLabel()
         self.title.setTextFormat(Qt.TextFormat.PlainText)
         self.title.setElideMode(Qt.TextElideMode.ElideMiddle)
@@ -64,11 +65,11 @@ class Dock(Panel):
         self.update_map.setFixedWidth(64)
         self.add(self.hint, self.update_map)
         self._stepper = self.add(self.previous, self.title, self.next)
+        self.video = VideoPanel(bench)
+        self.add(self.video)
         self.column.addWidget(self.tabs, 1)
         self.add(self.status)
         bench.revealed.connect(self._reveal)
-        self._index: int | None = None
-        self._wanted: int | None = None
         self._had_view = self.session.view is not None
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
@@ -99,26 +100,18 @@ class Dock(Panel):
         self.hint.say(next_step(session))
         self._stepper.setHidden(view is None)
         self.update_map.setHidden(not session.learner.awaits_update)
-        if (index := view.index if view else None) != self._index:
-            self._index = index
-            self._wanted = self._wanted if session.is_loading else index
+        self.video.setHidden(not (view and view.is_video))
         if view:
             place = "not in the study" if view.index is None else f"{view.index + 1} of {count}"
             self.title.setText(f"{view.title} ({place})")
-            self.previous.setEnabled(bool(count) and self._wanted != 0)
-            self.next.setEnabled(bool(count) and self._wanted != count - 1)
+            self.previous.setEnabled(session.can_step(-1))
+            self.next.setEnabled(session.can_step(1))
             is_blank = count == 1 and not view.annotation and not view.lock
-            if not self._had_view and is_blank and session.model is None:
+            if not self._had_view and ((is_blank and session.model is None) or view.is_video):
                 self.tabs.setCurrentIndex(1)
         elif not count and not session.is_loading:
             self._soon.start()
         self._had_view = view is not None
-
-    def _step(self, by: int) -> None:
-        """From the image last asked for, so that quick clicks add up and a broken one is passed."""
-        at = 0 if self._wanted is None else self._wanted + by
-        self._wanted = min(max(at, 0), len(self.session.study.rows) - 1)
-        self.session.show(self._wanted)
 
     def _take_sample(self) -> None:
         """A sample from the File menu needs no further click."""

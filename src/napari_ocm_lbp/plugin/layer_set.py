@@ -12,7 +12,7 @@ from napari_ocm_lbp.workbench.view import Picture
 ROLE = "ocm_lbp_role"
 """The key in a layer's metadata that says what it is to us."""
 SAMPLE = "ocm_lbp_sample"
-"""In a sample layer's metadata: its kind of study, and its annotation."""
+"""In a sample layer's metadata: its kind of study, and the annotation of each plane."""
 SOURCE = "ocm_lbp_source"
 """In the metadata of a layer that our reader made: its dataset and channel."""
 
@@ -90,6 +90,12 @@ class LayerSet:
         """Put a layer at ``index`` from the bottom."""
         if (now := self.viewer.layers.index(layer)) != index:
             self.viewer.layers.move(now, index + (index > now))
+
+    def take_in_hand(self, layer: Any) -> None:
+        """Put a layer on top, and make it the one that the mouse and the keys work on."""
+        self.move(layer, len(self.viewer.layers) - 1)
+        if self.viewer.layers.selection.active is not layer:
+            self.viewer.layers.selection.active = layer
 
     @contextmanager
     def changing(self) -> Iterator[None]:

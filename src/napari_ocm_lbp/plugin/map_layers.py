@@ -52,7 +52,12 @@ def add_to_viewer(
 
 
 def show_maps(
-    layers: LayerSet, place: Placement, maps: Sequence[TissueMap], plane: int, shown: Sequence[str]
+    layers: LayerSet,
+    place: Placement,
+    maps: Sequence[TissueMap],
+    plane: int,
+    shown: Sequence[str],
+    opacity: float = 0.7,
 ) -> None:
     """Draw one slice's map, or those of all. A new layer is visible if its role is ``shown``."""
     from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
@@ -65,11 +70,8 @@ def show_maps(
         return place.shaped(planes[0] if len(maps) == 1 else planes)
 
     def put_ramp(role: str, values: Callable[[TissueMap], Any]) -> None:
-        name, color = _RAMPS[role]
-        ramp = Colormap([(*color, 0), (*color, 1)], name=name)
         data = np.nan_to_num(of_each(values)).astype(np.float32)
-        style = {"colormap": ramp, "contrast_limits": (0, 1), "opacity": 0.7}
-        layers.put(role, "image", data, where, visible=role in shown, **style)
+        layers.put(role, "image", data, where, visible=role in shown, **ramp_style(role, opacity))
 
     def put_labels(
         role: str, data: Array, legend: Mapping[int, tuple[str, str]], **style: Any
@@ -128,11 +130,19 @@ def name_labels(layer: Any, legend: Mapping[int, tuple[str, str]]) -> None:
     """Give each value of a Labels layer its class's name and color."""
     if layer.metadata.get("classes") != legend:
         layer.metadata["classes"] = legend
-        # A color for each of 256 values, as a DirectLabelColormap would first compile for seconds.
-        colors = np.zeros((256, 4))
-        colors[[*legend]] = transform_color([color for _, color in legend.values()])
-        layer.colormap = CyclicLabelColormap(colors=colors)
-        layer.features = {
-            "index": [0, *legend],
-            "class": ["none", *(n for n, _ in legend.values())],
-        }
+        for name, value in label_style(legend).items():
+            setattr(layer, name, value)
+
+
+def label_style(legend: Mapping[int, tuple[str, str]]) -> dict[str, Any]:
+    # A color for each of 256 values, as a DirectLabelColormap would first compile for seconds.
+    colors = np.zeros((256, 4))
+    colors[[*legend]] = transform_color([color for _, color in legend.values()])
+    features = {"index": [0, *legend], "class": ["none", *(name for name, _ in legend.values())]}
+    return {"colormap": CyclicLabelColormap(colors=colors), "features": features}
+
+
+def ramp_style(role: str = HEAT, opacity: float = 0.7) -> dict[str, Any]:
+    name, color = _RAMPS[role]
+    ramp = Colormap([(*color, 0), (*color, 1)], name=name)
+    return {"colormap": ramp, "contrast_limits": (0, 1), "opacity": opacity}

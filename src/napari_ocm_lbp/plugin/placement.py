@@ -93,6 +93,18 @@ class Placement:
             "units": self.units,
         }
 
+    def flat(self) -> dict[str, Any]:
+        """The transforms of a layer of two axes, which shows on every slice."""
+        axes = self.yx
+        return {
+            "scale": self.scale[axes],
+            "translate": self.translate[axes],
+            "rotate": self.rotate[np.ix_(axes, axes)],
+            "shear": self.shear if len(self.shape) == 2 else np.zeros(1),
+            "affine": self.affine[np.ix_([*axes, -1], [*axes, -1])],
+            "units": tuple(self.units[axis] for axis in axes),
+        }
+
     def shaped(self, planes: Array) -> Array:
         """One (rows, cols) plane, or all of them, with the layer's axes."""
         leading = self.plane_shape if planes.ndim > 2 else (1,) * self.yx[0]

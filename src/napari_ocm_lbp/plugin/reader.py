@@ -1,4 +1,4 @@
-"""Files dropped on napari: models, studies, and images that napari cannot open by itself."""
+"""Files dropped on napari: models, studies, exported maps, and images that napari cannot open."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -40,10 +40,16 @@ def _session() -> Any:
 
 def _read_image(path: str) -> LayerData:
     """A layer for every array and channel in the file, so that nothing is chosen in silence."""
+    import napari
+
+    from napari_ocm_lbp.files.ome_tiff import read_map
     from napari_ocm_lbp.files.reading import list_datasets, read_image
+    from napari_ocm_lbp.plugin.exported_maps import map_layers_of
     from napari_ocm_lbp.plugin.layer_set import SOURCE, picture_layer, spacing_options
     from napari_ocm_lbp.workbench.view import Picture
 
+    if stored := read_map(Path(path)):
+        return map_layers_of(Path(path), stored, napari.current_viewer())
     layers: LayerData = []
     datasets: list[str | None] = [*list_datasets(path)]
     for dataset in datasets or [None]:

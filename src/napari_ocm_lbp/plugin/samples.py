@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from napari_ocm_lbp.files.annotation import Mask
+import numpy as np
+
+from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.plugin.layer_set import SAMPLE
 
 
@@ -17,13 +19,18 @@ def ocm_sample() -> list[tuple[Any, ...]]:
         "name": "Synthetic OCM specimen",
         "scale": (specimen.pixel_size_um,) * 2,
         "units": ("um", "um"),
-        "metadata": {SAMPLE: ("ocm", strokes)},
+        "metadata": {SAMPLE: ("ocm", {0: strokes})},
     }
     return [(specimen.pixels, options, "image")]
 
 
 def nbi_sample() -> list[tuple[Any, ...]]:
+    """Frames of the four groups, whose graded regions the workbench takes up."""
+    from napari_ocm_lbp.study.classes import NBI_CLASSES
     from napari_ocm_lbp.synthetic.nbi import make_frame
 
-    options = {"name": "Synthetic NBI frame", "rgb": True, "metadata": {SAMPLE: ("nbi", None)}}
-    return [(make_frame().pixels, options, "image")]
+    groups = [group.name for group in NBI_CLASSES] * 3
+    frames = [make_frame((360, 480), seed, group) for seed, group in enumerate(groups)]
+    regions = {plane: (Region(each.outline, each.group),) for plane, each in enumerate(frames)}
+    options = {"name": "Synthetic NBI frames", "rgb": True, "metadata": {SAMPLE: ("nbi", regions)}}
+    return [(np.stack([frame.pixels for frame in frames]), options, "image")]

@@ -9,24 +9,32 @@ from napari_ocm_lbp.plugin.brush import ANNOTATIONS, Brush
 from napari_ocm_lbp.plugin.layer_set import ROLE, LayerSet, spacing_options
 from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY, UNFAMILIAR
 from napari_ocm_lbp.plugin.placement import Placement
+from napari_ocm_lbp.plugin.region_layer import REGIONS, RegionLayer
 from napari_ocm_lbp.plugin.slide import SLIDE_MARKS, SPECIMEN_MARKS, Slide
 from napari_ocm_lbp.workbench.cells import Box, outline
+from napari_ocm_lbp.workbench.frame_reading import GLARE, SURROUND
 from napari_ocm_lbp.workbench.session import Session
 from napari_ocm_lbp.workbench.view import Picture, View
 
-IMAGE, BLOCK = "Image", "Block"
+IMAGE, BLOCK, LEFT_OUT = "Image", "Block", "Left out"
+_LEFT_OUT_LEGEND = {SURROUND: ("surround", "#3d6bb3"), GLARE: ("glare", "#00e5ff")}
 OVERLAYS = (TISSUE, HEAT, UNCERTAINTY)
 
 
 class Scene:
     """``follow`` may be called at any time, and redraws only what has changed."""
 
-    def __init__(self, session: Session, layers: LayerSet, brush: Brush) -> None:
+    def __init__(
+        self, session: Session, layers: LayerSet, brush: Brush, regions: RegionLayer
+    ) -> None:
         self._session, self._layers, self._brush = session, layers, brush
-        self._viewer = layers.viewer
+        self._viewer, self._regions = layers.viewer, regions
         self.slide = Slide(session, layers)
         self.place: Placement | None = None
         self.overlay: str | None = TISSUE
+        self.shows_left_out = True
+        self._kind = "ocm"
+        self._left_out: object = None
         self._picture: Picture | None = None
         self._view: View | None = None
         self._layer: Any = None
@@ -40,7 +48,9 @@ class Scene:
             if view or not self._session.is_loading:
                 self._follow_picture(view)
                 self._follow_maps(view)
-            self._brush.follow(self.place)
+                self._follow_left_out(view)
+                self._regions.follow(self.place if view and view.takes_regions else None)
+            self._follow_brush()
             self.slide.follow(self.place)
             if set(self._viewer.layers) - set(before):
                 self._restack()
@@ -54,6 +64,20 @@ class Scene:
         for each in (UNFAMILIAR, FOCI):
             if (layer := self._layers.get(each)) is not None:
                 layer.visible = role is not None
+
+    def show_left_out(self, shown: bool) -> None:
+        self.shows_left_out = shown
+        if (layer := self._layers.get(LEFT_OUT)) is not None:
+            layer.visible = shown
+
+    def show_map(self, shown: bool) -> None:
+        """Of an NBI frame, the heat map: class colors would hide the pits that are graded."""
+        model = self._session.model
+        self.show_overlay((HEAT if not model or model.has_verdict else TISSUE) if shown else None)
+
+    def is_video(self, layer: Any) -> bool:
+        is_ours = layer is self._layer and self._picture is not None
+        return bool(is_ours and self._picture and self._picture.stack.frame_rate)
 
     def show_block(self, box: Box | None) -> None:
         view, is_new = self._session.view, self._layers.get(BLOCK) is None
@@ -86,29 +110,32 @@ class Scene:
         return y, x
 
     def fit_lines(self) -> None:
+        self._regions.restyle()
         for role in (FOCI, BLOCK, SLIDE_MARKS, SPECIMEN_MARKS):
             if (layer := self._layers.get(role)) is not None:
                 map_layers.fit_lines(layer, self._viewer.scene.camera.zoom)
 
     def restore(self) -> None:
         """Draw again whatever the user has deleted."""
-        self._maps = self._foci = None
+        self._maps = self._foci = self._left_out = None
         if self._layer not in self._viewer.layers:
             self._picture = None
 
     def _restack(self) -> None:
         """Lines lie over areas, and the annotation over all."""
-        roles = (*map_layers.MAP_ROLES, BLOCK, SPECIMEN_MARKS, ANNOTATIONS)
+        roles = (*map_layers.MAP_ROLES, LEFT_OUT, BLOCK, SPECIMEN_MARKS, ANNOTATIONS, REGIONS)
         ours = [layer for role in roles if (layer := self._layers.get(role)) is not None]
         for depth, layer in enumerate(reversed(ours), 1):
             self._layers.move(layer, len(self._viewer.layers) - depth)
         self._brush.take_focus()
+        self._regions.take_focus()
         self.slide.arrange()
 
     def _moved(self, event: Any) -> None:
         """The user has scaled, shifted or turned the image."""
         if event.source is self._layer and self.place and not self._layers.is_changing:
-            self._brush.hand_in()
+            self._session.leaving.emit()
+            self._left_out = None
             self.place, self._maps, self._foci = Placement.of(self._layer), None, None
             self._layers.empty(BLOCK)
             self.follow()
@@ -125,7 +152,7 @@ class Scene:
                 old.layer.visible = False
             if picture is None:
                 self._layers.remove()
-                self.place = self._layer = self._maps = self._foci = None
+                self.place = self._layer = self._maps = self._foci = self._left_out = None
             else:
                 self._show_picture(picture)
         if view and self.place and view.plane != self._plane:
@@ -151,6 +178,8 @@ class Scene:
                 IMAGE, picture, stack.name, spacing_options(stack, spacing)
             )
             self._layers.move(layer, len(theirs))
+            if stack.frame_rate and len(stack.axes) == 1:
+                layer.axis_labels = ("frame", *layer.axis_labels[1:])
         else:
             is_alike = self.place is None or self.place.units == tuple(layer.units)
             self._layers.remove(*([IMAGE] if is_alike else []))
@@ -163,8 +192,28 @@ class Scene:
             getattr(layer.events, name).connect(self._moved)
         self._clear_maps()
         if picture.layer is None:
-            self._brush.follow(self.place)
+            self._follow_brush()
             self._viewer.fit_to_view(layers=[layer])
+
+    def _follow_brush(self) -> None:
+        view = self._session.view
+        self._brush.follow(None if view and view.takes_regions else self.place)
+
+    def _follow_left_out(self, view: View | None) -> None:
+        reading = self._session.frames.reading
+        labels = reading.left_out if reading else None
+        if labels is self._left_out:
+            return
+        self._left_out = labels
+        if labels is None or not (view and self.place):
+            self._layers.empty(LEFT_OUT)
+            return
+        zoom = view.image.shape[0] / labels.shape[0], view.image.shape[1] / labels.shape[1]
+        data, where = self.place.shaped(labels), self.place.over(zoom, view.plane)
+        style = {"opacity": 0.45, "visible": self.shows_left_out}
+        layer = self._layers.put(LEFT_OUT, "labels", data, where, **style)
+        layer.editable = False
+        map_layers.name_labels(layer, _LEFT_OUT_LEGEND)
 
     def _follow_maps(self, view: View | None) -> None:
         session = self._session
@@ -173,10 +222,23 @@ class Scene:
         if not (view and self.place and maps):
             self._clear_maps()
             return
+        if view.kind != self._kind:
+            self._kind = view.kind
+            if view.kind == "nbi":
+                self.show_map(self.overlay is not None)
+            else:
+                self.show_overlay(TISSUE)
         if maps != self._maps:
             self._maps, self._foci = maps, None
             shown = [self.overlay] if self.overlay else []
-            map_layers.show_maps(self._layers, self.place, maps, view.plane, shown)
+            map_layers.show_maps(
+                self._layers,
+                self.place,
+                maps,
+                view.plane,
+                shown,
+                0.35 if view.kind == "nbi" else 0.7,
+            )
         tissue = session.tissue or maps[view.plane]
         if tissue is not self._foci:
             self._foci = tissue

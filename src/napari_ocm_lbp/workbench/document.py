@@ -5,14 +5,20 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from psygnal import Signal
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, means_excluded
 from napari_ocm_lbp.learning.table import kind_named
-from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES, find_class, with_classes
+from napari_ocm_lbp.study.classes import (
+    NBI_CLASSES,
+    OCM_CLASSES,
+    TissueClass,
+    find_class,
+    with_classes,
+)
 from napari_ocm_lbp.study.editing import save_as
 from napari_ocm_lbp.study.revisions import ChangedOnDiskError
 from napari_ocm_lbp.study.rows import Row
@@ -38,7 +44,7 @@ class Document:
         """Rises with every edit."""
         self.annotation_edits: Counter[str | None] = Counter()
         self._is_frozen = False
-        self._is_edited = self._has_unsaved_windows = False
+        self._is_edited = self._has_unsaved_settings = False
 
     @property
     def is_draft(self) -> bool:
@@ -47,7 +53,7 @@ class Document:
     def take(self, study: Study) -> None:
         """Go on with another study, which is not written to until it is edited."""
         self.study = replace(study, classes=study.classes or TEMPLATES[study.settings.kind])
-        self._is_edited = self._has_unsaved_windows = False
+        self._is_edited = self._has_unsaved_settings = False
         self.revision += 1
 
     def commit(self, save: Callable[[Study], Study]) -> None:
@@ -96,7 +102,7 @@ class Document:
         self.check_thawed()
         try:
             study = save(self.study)
-            self.study = study.save() if self._has_unsaved_windows else study
+            self.study = study.save() if self._has_unsaved_settings else study
         except InputError as error:
             is_foreign = isinstance(error, ChangedOnDiskError)
             if not is_foreign and not isinstance(error.__cause__, OSError):
@@ -107,19 +113,37 @@ class Document:
                 f"{old} {cause}, and stays as it is. Your work goes on in a draft: "
                 "keep it with Save as, or open the study again."
             )
-        self._is_edited, self._has_unsaved_windows = True, False
+        self._is_edited, self._has_unsaved_settings = True, False
 
     def pin_windows(self, block: int, stride: int) -> None:
         """Keep the block and stride that were chosen, so that new images do not shift them."""
         settings = replace(self.study.settings, block=block, stride=stride)
         if settings != self.study.settings and not self._is_frozen:
-            self.study, self._has_unsaved_windows = replace(self.study, settings=settings), True
+            self.study, self._has_unsaved_settings = replace(self.study, settings=settings), True
             if self._is_edited:
                 self._save(lambda study: study)
 
+    def suggest_kind(self, kind: Literal["ocm", "nbi"]) -> None:
+        """Make a study of this kind if nothing in it is marked. The next edit saves that."""
+        settings = self.study.settings
+        if kind != settings.kind and not self._is_frozen and not self._is_marked:
+            settings = replace(settings, kind=kind)
+            self.study = replace(self.study, settings=settings, classes=self._classes_for(kind))
+            self._has_unsaved_settings = True
+            self.revision += 1
+            self.changed.emit()
+
+    @property
+    def _is_marked(self) -> bool:
+        return any(row.label or row.annotation for row in self.study.rows)
+
+    def _classes_for(self, kind: str) -> tuple[TissueClass, ...]:
+        is_template = self.study.classes == TEMPLATES[self.study.settings.kind]
+        return TEMPLATES[kind] if is_template and not self._is_marked else self.study.classes
+
     def configure(self, **settings: Any) -> None:
         """Change fields of ``Settings``. An unmarked study gets its new kind's classes."""
-        old, classes = self.study.settings, self.study.classes
+        old = self.study.settings
         if settings.get("classifier", old.classifier) != old.classifier:
             settings.setdefault("classifier_options", {})
         if "block" in settings:
@@ -128,10 +152,7 @@ class Document:
         if new == old:
             return
         _check_method(new)
-        is_unused = not any(row.label or row.annotation for row in self.study.rows)
-        if is_unused and classes == TEMPLATES[old.kind]:
-            classes = TEMPLATES[new.kind]
-        self._replace(settings=new, classes=classes)
+        self._replace(settings=new, classes=self._classes_for(new.kind))
 
     def add_rows(self, rows: Iterable[Row]) -> None:
         """Add the rows whose image and plane are not in the study yet."""
@@ -155,18 +176,28 @@ class Document:
         self._edit_rows(lambda rows: [row for i, row in enumerate(rows) if i not in gone])
 
     def edit_row(self, index: int, **cells: Any) -> None:
-        """Change cells of a row. A diagnosis goes to all the rows of its specimen."""
+        """Change a row. A diagnosis goes to the whole specimen, and a specimen to a whole video."""
         row = replace(self.study.rows[index], **cells)
         specimen = self.study.specimen_of(row)
+        is_one_patient = is_video_file(row.image) or row.image.lower().endswith(".dcm")
 
         def edited(at: int, other: Row) -> Row:
             if "diagnosis" in cells and self.study.specimen_of(other) == specimen:
                 other = replace(other, diagnosis=row.diagnosis)
-            if "specimen" in cells and (other.image, other.plane) == (row.image, row.plane):
+            is_shared = other.plane == row.plane or is_one_patient
+            if "specimen" in cells and other.image == row.image and is_shared:
                 other = replace(other, specimen=row.specimen)
             return replace(other, **cells) if at == index else other
 
         self._edit_rows(lambda rows: [edited(*pair) for pair in enumerate(rows)])
+
+    def with_specimen_of_file(self, row: Row) -> Row:
+        """A new plane's row, with the specimen and diagnosis of the file's nearest plane."""
+        path = self.study.path_of(row.image)
+        others = [each for each in self.study.rows if self.study.path_of(each.image) == path]
+        others = [each for each in others if each.dataset == row.dataset]
+        near = min(others, key=lambda r: abs((r.plane or 0) - (row.plane or 0)), default=row)
+        return replace(row, specimen=near.specimen, diagnosis=near.diagnosis)
 
     def name_specimens(self, pattern: str) -> None:
         """Take every row's specimen from its file name; see ``specimen_names``."""
@@ -196,11 +227,16 @@ class Document:
 
         self.commit(relocate)
 
-    def store_annotation(self, index: int, annotation: Annotation) -> None:
+    def store_annotation(self, index: int, annotation: Annotation, **cells: Any) -> None:
+        """``cells`` change the row too. A frame that is only graded as a whole needs no file."""
+
         def store(study: Study) -> Study:
-            study = study.store_annotation(index, annotation)
-            self.annotation_edits[study.rows[index].annotation] += 1
-            return study
+            old = study.rows[index]
+            study = study.with_row(index, row := replace(old, **cells))
+            if annotation or row.annotation:
+                study = study.store_annotation(index, annotation)
+                self.annotation_edits[study.rows[index].annotation] += 1
+            return study if row == old else study.save()
 
         self.commit(store)
 
@@ -228,13 +264,16 @@ def source_of(row: Row) -> tuple[object, ...]:
     return row.image, row.dataset, row.channel, row.tiles, row.plane
 
 
+def is_video_file(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in (".mp4", ".m4v", ".mov", ".avi", ".webm", ".mkv")
+
+
 def file_of(row: Row) -> tuple[object, ...]:
     """What decides how a row's file is read, whichever its plane."""
     return *source_of(row)[:-1], row.pixel_size_um
 
 
 def _check_method(settings: Settings) -> None:
-
     if settings.features not in (None, "auto"):
         parse_features(settings.features)
     if settings.classifier not in (None, "auto"):

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_ocm_lbp.files.annotation import Mask
+from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.mapping.verdict import to_log_odds
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.workbench.frame_text import grade_text, next_frame_step, region_names
 from napari_ocm_lbp.workbench.learner import LANES
 from napari_ocm_lbp.workbench.session import Session
 
@@ -35,8 +36,10 @@ def next_step(session: Session) -> str:
         return f"No map. {learner.mapped.refusal}"
     if learner.awaits_update:
         return "The map is out of date."
+    if step := next_frame_step(session):
+        return step
     if learner.is_stale and session.jobs.is_busy("slow", "train"):
-        return "The map is out of date until the classifier is trained. You can go on painting."
+        return "The map is out of date until the classifier is trained. You can go on annotating."
     if learner.origin == "loaded":
         return "The loaded model maps this image; strokes do not change it. See Results."
     if learner.model is None:
@@ -46,13 +49,17 @@ def next_step(session: Session) -> str:
     if len({row.specimen is None for row in study.rows}) > 1 and not study.has_specimen_names:
         return "Some images have no specimen yet. Name them in Study, so that validation is fair."
     specimens = {batch.specimen for batch in learner.gathered.batches} if learner.gathered else ()
-    if session.tissue and session.tissue.unfamiliar_share > 0.1 and not view.lock:
+    if view.takes_regions and len(specimens) < 2:
+        return "Grade more frames. Then add other patients in Study."
+    is_painted = not (view.lock or view.takes_regions)
+    if session.tissue and session.tissue.unfamiliar_share > 0.1 and is_painted:
         return "Areas tinted orange are unlike all strokes so far. Paint on them too."
     if len(specimens) < 2:
         return "Paint where the map is wrong. Then add more specimens in Study."
     if session.results.evaluation is None or session.results.is_evaluation_stale:
-        paint = "Step through the images" if view.lock else "Paint where the map is wrong"
-        return f"{paint}, then press Validate in Results."
+        paint = "Paint where the map is wrong" if is_painted else "Step through the images"
+        paint = "Draw and grade in Annotate; N is the next frame" if view.takes_regions else paint
+        return f"{paint}. Then press Validate in Results."
     if session.document.is_draft:
         return "Keep this work with Save as in Study, and save the model in Model."
     return "Save the model in Model, or map many images in Results."
@@ -64,9 +71,11 @@ def _first_steps(session: Session) -> str:
     painted = [c.name for c, count in zip(study.classes, counts, strict=False) if count]
     is_marked = any(row.label or row.annotation for row in study.rows)
     if session.jobs.is_busy(*LANES, "train") and is_marked and len(painted) != 1:
-        return "The first map is on its way. You can paint meanwhile."
+        return "The first map is on its way. You can annotate meanwhile."
     if len(painted) > 1 or (is_marked and gathered is None):
         return "Press Train in Model to get a map."
+    if session.view and session.view.takes_regions:
+        return "Grade a frame or region of a second class to get a model. N is the next frame."
     if painted:
         return f"Only {painted[0]} is marked so far. Paint a second class to get a map."
     return "In Annotate, pick a class and paint a stroke on it. Two classes give a map."
@@ -79,6 +88,10 @@ def annotation_note(session: Session) -> str:
         return ""
     if view.lock:
         return view.lock
+    if view.takes_regions:
+        return "Drawing or grading adds it to the study." * (
+            view.index is None and not view.is_video
+        )
     if view.index is None:
         return "This image or slice is not in the study. Painting on it adds it."
     if view.canvas.strokes:
@@ -114,6 +127,8 @@ def row_status(session: Session, row: Row) -> str:
         return "missing" if gathered.problems[row].endswith("is missing.") else "error"
     if not (row.label or row.annotation):
         return "to do"
+    if gathered and row in gathered.too_small:
+        return "small"
     return (
         "empty" if gathered and row in gathered.counts and not gathered.counts[row].any() else "ok"
     )
@@ -132,15 +147,22 @@ def row_text(session: Session, row: Row) -> str:
     if gathered is None or row in gathered.problems:
         return gathered.problems[row] if gathered else ""
     counts = ", ".join(f"{each.name} {count:,}" for each, count in row_samples(session, row))
-    return f"Samples: {counts or 'none'}."
+    small = "; ".join(name.rpartition("/")[2] for name in gathered.too_small.get(row, ()))
+    return f"Samples: {counts or 'none'}." + f" Too small to describe: {small}." * bool(small)
 
 
-def verdict_text(tissue: TissueMap) -> tuple[str, str]:
+def verdict_text(tissue: TissueMap, regions: tuple[Region, ...] = ()) -> tuple[str, str]:
     """A headline, and what it rests on."""
+    names = region_names(tuple(r for r in regions if not r.is_excluded)) or ["Whole frame"]
+    grades = "".join(
+        f"\n{name}: {grade_text(grade, 4) if grade else 'too small to describe'}."
+        for name, grade in zip(names[:5], tissue.grades or (), strict=False)
+    )
     if tissue.verdict is None:
-        return "No verdict", "That needs samples of a class with the role tumor, and of another."
+        need = "That needs samples of a class with the role tumor, and of another."
+        return "No verdict", need + grades
     if tissue.verdict == "inconclusive":
-        return "Inconclusive", tissue.reason or ""
+        return "Inconclusive", (tissue.reason or "") + grades
     score, threshold = tissue.score or 0, tissue.threshold
     digits = next((n for n in range(2, 7) if round(score, n) != round(threshold, n)), 2)
     basis = f"Score {score:.{digits}f}, threshold {threshold:.{digits}f}."
@@ -148,10 +170,7 @@ def verdict_text(tissue: TissueMap) -> tuple[str, str]:
         count = int(tissue.foci.max())
         area = f", {area_text(tissue, tissue.area_of(tissue.foci > 0))}" if count else ""
         basis += f"\n{count or 'No'} {'foci' if count > 1 else 'focus'}{area}."
-    for number, grade in enumerate((tissue.grades or ())[:5], 1):
-        found = f"{grade.label} {grade.probabilities[grade.label]:.0%}" if grade else "too small"
-        basis += f"\n{f'Region {number}' if len(tissue.grades or ()) > 1 else 'Graded'}: {found}."
-    return tissue.verdict.capitalize(), basis
+    return tissue.verdict.capitalize(), basis + grades
 
 
 def area_text(tissue: TissueMap, area: float) -> str:

@@ -102,8 +102,8 @@ class Jobs:
         return Progress(label, done, total, time.monotonic() - job.started)
 
     def deliver(self) -> None:
-        """Hand over all that has arrived."""
-        while not self._inbox.empty():
+        """Hand over one arrival, so that a window is drawn between two. Each wakes once."""
+        if not self._inbox.empty():
             self._inbox.get()()
 
     def wait(self, timeout: float | None = None) -> None:

@@ -9,7 +9,8 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
-from napari_ocm_lbp.study.prepared import Cells
+from napari_ocm_lbp.study.endoscopy import frame_problem
+from napari_ocm_lbp.study.prepared import Cells, PreparedImage
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.validation.fitting import fit_model, recipe_of
 from napari_ocm_lbp.workbench.sampling import Gathered, Sampler
@@ -54,7 +55,7 @@ def take_turn(
         model = fit(gathered) if is_fitted else model
     if view and model:
         return Turn(gathered, model, is_fitted, map_view(sampler, view, model, resample))
-    if view and gathered:
+    if view and gathered and not view.takes_regions:
         # Now, so that the first strokes need not wait for it.
         sampler.count_view(view, gathered.extraction)
     return Turn(gathered, model, is_fitted, None)
@@ -76,9 +77,18 @@ def map_view(sampler: Sampler, view: View, model: Model, resample: bool) -> Mapp
         admitted = model.admit(view.image, view.annotation, resample=resample)
     except InputError as error:
         return Mapped(view, model, refusal=str(error))
+    if view.is_video and model.kind == "nbi" and (problem := problem_of(admitted.prepared)):
+        return Mapped(view, model, refusal=f"This frame is {problem}, and so is not graded.")
     prepared, cells = sampler.count(admitted.prepared)
     tissue = model.map_admitted(replace(admitted, prepared=prepared), cells)
     return Mapped(view, model, judged(tissue), cells)
+
+
+def problem_of(frame: PreparedImage) -> str | None:
+    """``dark`` or ``blurred``, for an endoscopy frame that is."""
+    return frame_problem(
+        frame.image.pixels[:, :], frame.artifacts.valid if frame.artifacts else None
+    )
 
 
 def judged(tissue: TissueMap) -> TissueMap:

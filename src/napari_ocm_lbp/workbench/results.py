@@ -157,8 +157,7 @@ class Results:
         if mapped is None or tissue is None:
             raise InputError("There is no map to export yet.")
         model = replace(mapped.model, threshold_log_odds=tissue.threshold_log_odds)
-        drawn = mapped.view.annotation if isinstance(mapped.view.annotation, tuple) else ()
-        regions = [region for region in drawn if not region.is_excluded]
+        regions = [region for region in mapped.view.regions if not region.is_excluded]
 
         def work() -> None:
             from napari_ocm_lbp.batch.exports import export_map

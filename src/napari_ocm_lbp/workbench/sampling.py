@@ -34,6 +34,8 @@ class Gathered:
     """Each annotated row's samples in each class."""
     problems: Mapping[Row, str]
     """Why a row cannot be used."""
+    too_small: Mapping[Row, tuple[str, ...]]
+    """The regions of a row that could not be described."""
 
     @property
     def class_counts(self) -> Array:
@@ -51,7 +53,7 @@ class Sampler:
 
     def count(self, prepared: PreparedImage) -> tuple[PreparedImage, Cells]:
         """An equal image that has been counted, and its cells."""
-        if self._counted is None or not _are_alike(self._counted[0], prepared):
+        if self._counted is None or not are_alike(self._counted[0], prepared):
             self._counted = None
             self._counted = prepared, prepared.cells()
         return self._counted
@@ -103,7 +105,9 @@ class Sampler:
         if images:
             profile = Profile.of([headers[image.row] for image in images], extraction)
             samples = StudySamples(study, extraction, profile, tuple(images))
-        return Gathered(extraction, samples, self._batch(members, settings.seed), counts, problems)
+        too_small = {image.row: image.too_small for image in images if image.too_small}
+        batches = self._batch(members, settings.seed)
+        return Gathered(extraction, samples, batches, counts, problems, too_small)
 
     def _read_headers(
         self, study: Study, rows: list[Row], problems: dict[Row, str]
@@ -149,7 +153,8 @@ class Sampler:
             track_stream(found, "Describing images", len(rows)), rows, strict=True
         ):
             self._samples[keys[row]] = samples
-            if isinstance(samples, ImageSamples) and samples.too_small:
+            is_named = view and view.row == row and view.takes_regions  # On the region itself.
+            if isinstance(samples, ImageSamples) and samples.too_small and not is_named:
                 tell(f"Too small to describe, and so left out: {'; '.join(samples.too_small)}.")
 
     def _batch(
@@ -177,7 +182,8 @@ def _thinned(samples: ImageSamples, seed: int) -> ImageSamples:
     )
 
 
-def _are_alike(first: PreparedImage, second: PreparedImage) -> bool:
+def are_alike(first: PreparedImage, second: PreparedImage) -> bool:
+    """Whether they give the same features."""
     return (
         first.image is second.image
         and first.extraction == second.extraction

@@ -15,9 +15,12 @@ from napari_ocm_lbp.study import editing
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
-from napari_ocm_lbp.workbench.document import Document
+from napari_ocm_lbp.workbench.document import Document, is_video_file
 from napari_ocm_lbp.workbench.drafts import move_study
+from napari_ocm_lbp.workbench.frame_reading import FrameReader
+from napari_ocm_lbp.workbench.marking import Marking
 from napari_ocm_lbp.workbench.results import Results
+from napari_ocm_lbp.workbench.video import VideoMapper
 from napari_ocm_lbp.workbench.viewing import PathLike, Viewing
 
 if TYPE_CHECKING:
@@ -40,6 +43,10 @@ class Session(Viewing):
     def __init__(self) -> None:
         super().__init__()
         self.results = Results(self.document, self.learner, self.jobs)
+        self.marking, self.frames = Marking(self), FrameReader(self)
+        self.video = VideoMapper(self)
+        self._suggested: object = None
+        self.learner.changed.connect(self._follow_model_kind)
         self.message: Message | None = None
         self.jobs.told.connect(self.tell)
         self.jobs.failed.connect(self._failed)
@@ -59,16 +66,23 @@ class Session(Viewing):
         self.leaving.emit()
         self.jobs.wait(timeout)
 
-    def open_study(self, path: PathLike | Callable[[], Study]) -> None:
+    def open_study(self, path: PathLike) -> None:
         """Open a study's folder, or any folder of images, and show its first image."""
-        work = path if callable(path) else partial(Study.open, path, check_files=False)
+        work = partial(Study.open, path, check_files=False)
         self.leaving.emit()
         self.tell("")
         self.jobs.submit("study", "Opening the study", work, self._opened)
 
     def open_sample(self, nbi: bool = False) -> None:
         """Write a small synthetic study among the drafts, and open it."""
-        self.open_study(partial(sources.make_sample, nbi))
+
+        def show(study: Study) -> None:
+            self._opened(study)
+            self.video.map_when_ready()
+
+        self.leaving.emit()
+        self.tell("")
+        self.jobs.submit("study", "Making the sample", partial(sources.make_sample, nbi), show)
 
     def warm_up(self) -> None:
         """Load the counting code now, while the user is still choosing an image."""
@@ -95,6 +109,8 @@ class Session(Viewing):
         """Add files or folders, and show the first. ``choices`` are cells, such as ``channel``."""
 
         def add(rows: list[Row]) -> None:
+            if not self.study.rows and is_video_file(rows[0].image):
+                self.document.suggest_kind("nbi")
             self.document.add_rows(rows)
             self.show(self.document.find(rows[0]) or 0)
 
@@ -111,6 +127,13 @@ class Session(Viewing):
         self.message = None
         self.changed.emit()
 
+    def _follow_model_kind(self) -> None:
+        """A loaded NBI model is of little use without the means to outline regions."""
+        wanted = self.model, self.study.folder
+        if self.model and self.learner.origin == "loaded" and wanted != self._suggested:
+            self._suggested = wanted
+            self.document.suggest_kind(self.model.kind)
+
     def _failed(self, error: Exception) -> None:
         text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         self.message = Message(text, is_error=True)
@@ -125,7 +148,8 @@ class Session(Viewing):
             self.document.take(study)
             self.learner.forget_study()
             self.results.forget()
-            self.view = None
+            self.video.forget()
+            self.view, self._position = None, -1
             self.learner.look_at(None)
             present = (i for i, row in enumerate(study.rows) if study.path_of(row.image).exists())
             if (index := next(present, None)) is None:

@@ -8,8 +8,10 @@ from typing import Any
 from uuid import uuid4
 
 import numpy as np
+import shapely
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import is_image_file, list_datasets, read_image
 from napari_ocm_lbp.files.writing import replacing
@@ -20,12 +22,24 @@ from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.drafts import new_draft
 
 _BAND_ROWS = 1024
+_SAMPLE_FRAME = 88
 
 
 def make_sample(nbi: bool) -> Study:
     from napari_ocm_lbp.batch.demo import make_demo
 
-    return make_demo(new_draft("synthetic sample"), nbi)
+    study = make_demo(new_draft("synthetic sample"), nbi)
+    return _with_video(study) if nbi else study
+
+
+def _with_video(study: Study) -> Study:
+    """One more patient's video comes first, at a frame with a region that is still to be graded."""
+    from napari_ocm_lbp.synthetic.nbi import write_video
+
+    row = Row("images/synthetic-video.mp4", "synthetic-patient-07", plane=_SAMPLE_FRAME)
+    write_video(study.path_of(row.image), (360, 480))
+    region = Region(shapely.Point(290, 190).buffer(95, quad_segs=4))
+    return replace(study, rows=(row, *study.rows)).store_annotation(0, (region,))
 
 
 def rows_for(study: Study, paths: Iterable[Path], **choices: Any) -> list[Row]:

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import Annotation, Mask
+from napari_ocm_lbp.files.annotation import Annotation, Mask, Region
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.document import file_of
 from napari_ocm_lbp.workbench.painting import paintable
-
-HAS_REGIONS = "This frame has outlined regions, which the brush does not change."
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,24 +56,38 @@ class View:
     """The annotation as a mask to paint on."""
     kind: str
     lock: str | None = None
-    """Why it cannot be painted on."""
+    """Why its annotation cannot be edited."""
 
     @property
     def plane(self) -> int:
         return self.row.plane or 0
 
     @property
+    def takes_regions(self) -> bool:
+        """Whether it is outlined and graded, and not painted on."""
+        return self.kind == "nbi" and not isinstance(self.annotation, Mask)
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self.annotation if isinstance(self.annotation, tuple) else ()
+
+    @property
+    def is_video(self) -> bool:
+        return self.kind == "nbi" and self.picture.stack.plane_count > 1
+
+    @property
     def title(self) -> str:
         count = self.picture.stack.plane_count
+        if self.is_video:
+            return f"Frame {self.plane} of {self.image.name}"
         return self.image.name + (f", slice {self.plane}" if count > 1 else "")
 
     def annotated(self, annotation: Annotation, study: Study, is_canvas: bool = False) -> "View":
         if is_canvas and isinstance(annotation, Mask):
             canvas = annotation
         else:
-            canvas = paintable(annotation, self.image.shape, [c.name for c in study.classes])
-        lock = _lock(study, self.row, annotation)
-        return replace(self, annotation=annotation, canvas=canvas, lock=lock)
+            canvas = _canvas(study, annotation, self.image)
+        return replace(self, annotation=annotation, canvas=canvas)
 
     def differs(self, old: "View", study: Study) -> bool:
         """Whether an edit has changed what must be read, or whether it can be painted on."""
@@ -96,17 +108,32 @@ def load_view(study: Study, row: Row, index: int | None, picture: Picture | None
         picture = Picture.of(stack, preparation)
     try:
         annotation = study.annotation(row, image.shape)
-        lock = _lock(study, row, annotation)
+        lock = _lock(study, row, annotation, image)
     except InputError as error:
         annotation, lock = None, f"Its annotation cannot be read, and is left alone. {error}"
-    canvas = paintable(annotation, image.shape, [tissue.name for tissue in study.classes])
+    canvas = _canvas(study, annotation, image)
     return View(picture, row, index, image, annotation, canvas, study.settings.kind, lock)
 
 
-def _lock(study: Study, row: Row, annotation: Annotation | None) -> str | None:
-    """Strokes must not turn a region, which is one sample, into many cells."""
-    if row.label:
+def frame_name(frame: int, frame_rate: float | None) -> str:
+    minutes, seconds = divmod(round(frame / frame_rate, 1) if frame_rate else 0, 60)
+    return f"frame {frame}" + f" at {minutes:.0f}:{seconds:04.1f}" * bool(frame_rate)
+
+
+def _canvas(study: Study, annotation: Annotation | None, image: Image) -> Mask:
+    is_outlined = study.settings.kind == "nbi" and isinstance(annotation, tuple)
+    classes = [tissue.name for tissue in study.classes]
+    return paintable(None if is_outlined else annotation, image.shape, classes)
+
+
+def _lock(study: Study, row: Row, annotation: Annotation | None, image: Image) -> str | None:
+    """Strokes must not turn one sample into many cells, nor a save drop what a label hides."""
+    if not row.label:
+        return None
+    if study.settings.kind != "nbi" or isinstance(annotation, Mask):
         return f"It is labelled {row.label} as a whole. To paint, empty its label in Study."
-    if isinstance(annotation, tuple) and annotation and study.settings.kind == "nbi":
-        return HAS_REGIONS
+    if annotation:
+        stored = study.annotation(replace(row, label=None), image.shape)
+        if isinstance(stored, tuple) and len(stored) > len(annotation):
+            return f"Its label {row.label} hides other regions. To edit, empty it in Study."
     return None

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from psygnal import Signal
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import Annotation
+from napari_ocm_lbp.files.annotation import Annotation, Mask
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
@@ -21,10 +21,7 @@ from napari_ocm_lbp.workbench import sources
 from napari_ocm_lbp.workbench.document import Document, file_of, source_of
 from napari_ocm_lbp.workbench.jobs import Jobs
 from napari_ocm_lbp.workbench.learner import Learner
-from napari_ocm_lbp.workbench.view import HAS_REGIONS, Picture, View, load_view
-
-if TYPE_CHECKING:
-    pass
+from napari_ocm_lbp.workbench.view import Picture, View, load_view
 
 PathLike = str | os.PathLike[str]
 
@@ -35,6 +32,8 @@ class Viewing:
     changed = Signal()
     leaving = Signal()
     """The view is about to go, so strokes that are pending must be handed in."""
+    annotating = Signal()
+    """The view has a new annotation, which is about to be saved."""
 
     def __init__(self) -> None:
         self.jobs = Jobs()
@@ -42,6 +41,7 @@ class Viewing:
         self.learner = Learner(self.document, self.jobs)
         self.view: View | None = None
         self._is_annotating = False
+        self._position = -1
         self.document.changed.connect(self._edited)
         self.jobs.changed.connect(self.changed)
         self.learner.changed.connect(self.changed)
@@ -69,13 +69,14 @@ class Viewing:
         file: Row | None = None,
         layer: Any = None,
         plane: int = 0,
-        annotation: Annotation | None = None,
+        annotations: Mapping[int, Annotation] | None = None,
     ) -> None:
         """Work on pixels in memory, which may be those of ``file``.
 
         They join the study, unless a loaded model is only to map them.
+        ``annotations`` are by plane.
         """
-        study, joins = self.study, self.learner.origin != "loaded" or annotation is not None
+        study, joins = self.study, self.learner.origin != "loaded" or bool(annotations)
         at = plane if image.plane_count > 1 else None
 
         def work() -> tuple[Row, Picture]:
@@ -91,9 +92,11 @@ class Viewing:
             row, picture = found
             if joins and self.document.find(row) is None:
                 self.document.add_rows([row])
+            for number, annotation in (annotations or {}).items():
+                marked = replace(row, plane=None if at is None else number)
+                self.document.add_rows([marked])
+                self.document.store_annotation(self.document.find(marked) or 0, annotation)
             index = self.document.find(row)
-            if index is not None and annotation is not None:
-                self.document.store_annotation(index, annotation)
             row = row if index is None else self.study.rows[index]
             self._load(row, index, picture if layer is not None or not row.image else None)
 
@@ -105,6 +108,17 @@ class Viewing:
         row, view = self.study.rows[index], self.view
         is_same = view and file_of(view.row) == file_of(row)
         self._load(row, index, view.picture if view and is_same else None)
+
+    def step(self, by: int) -> None:
+        """Show a later or an earlier row than the one last asked for, even if that is broken."""
+        if rows := self.study.rows:
+            self.show(min(max(self._position + by, 0), len(rows) - 1))
+
+    def can_step(self, by: int) -> bool:
+        is_back = by < 0 and self.view is not None and self.view.index is None
+        return 0 <= self._position + by < len(self.study.rows) or (
+            is_back and bool(self.study.rows)
+        )
 
     def show_plane(self, plane: int) -> None:
         """Show another slice of the image. Each has a row and an annotation of its own."""
@@ -127,27 +141,31 @@ class Viewing:
         row = view.row
         if not row.image:
             row = replace(sources.keep_pixels(self.study, view.picture.stack), plane=row.plane)
+        row = self.document.with_specimen_of_file(row)
         if (bare := self.document.find(replace(row, plane=None))) is None:
             self.document.add_rows([row])
         else:
             self.document.edit_row(bare, plane=row.plane)
-        index = self.document.find(row) or 0
+        index = self._position = self.document.find(row) or 0
         self._shown(replace(view, row=self.study.rows[index], index=index))
         return index
 
-    def annotate(self, annotation: Annotation, *, is_canvas: bool = False) -> None:
+    def annotate(self, annotation: Annotation, *, is_canvas: bool = False, **cells: Any) -> None:
         """Replace the annotation of the image on show, save it, and retrain.
 
-        ``is_canvas`` says that it is the view's canvas, painted on.
+        ``is_canvas`` says that it is the view's canvas, painted on. ``cells`` change its row too.
         """
-        lock = self.view and self.view.lock
-        if lock and not (lock == HAS_REGIONS and isinstance(annotation, tuple)):
-            raise InputError(lock)
+        if (view := self.view) and view.lock:
+            raise InputError(view.lock)
+        is_graded = view and view.takes_regions and (view.regions or view.row.label)
+        if is_graded and isinstance(annotation, Mask):
+            raise InputError("This frame has a label or outlined regions, so it is not painted on.")
         index, before = self.join(), self.view
         assert before is not None
         self.view, self._is_annotating = before.annotated(annotation, self.study, is_canvas), True
         try:
-            self.document.store_annotation(index, annotation)
+            self.annotating.emit()
+            self.document.store_annotation(index, annotation, **cells)
         except InputError:
             self.view = before
             raise
@@ -158,6 +176,7 @@ class Viewing:
         self.leaving.emit()
         row = row if index is None else self.study.rows[index]
         study, revision = self.study, self.document.revision
+        self._position = self._position if index is None else index
 
         def shown(view: View) -> None:
             if revision != self.document.revision:
@@ -192,6 +211,7 @@ class Viewing:
                 if rows:
                     self.show(min(view.index, len(rows) - 1))
                 return
+            self._position += index - view.index
             view = replace(view, index=index, row=replace(rows[index], plane=view.row.plane))
         if view and self.view and not self._is_annotating and view.differs(self.view, self.study):
             is_same = file_of(self.view.row) == file_of(view.row)

@@ -16,11 +16,12 @@ from qtpy.QtWidgets import (
 )
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import EXCLUDED
+from napari_ocm_lbp.files.annotation import EXCLUDED, means_excluded
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.brush import EXCLUDE_COLOR
 from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, WheelGuard, as_tip, row, swatch
+from napari_ocm_lbp.plugin.panels.regions import RegionGrades, RegionTools
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.workbench.guidance import annotation_note
 
@@ -40,8 +41,10 @@ class AnnotatePanel(Panel):
         super().__init__(bench)
         self.note = Text()
         self.add(self.note)
+        self.region_tools, self.grades = RegionTools(bench), RegionGrades(bench)
         self.classes = ClassList(bench)
-        self.add(self.classes)
+        for widget in (self.region_tools, self.classes, self.grades):
+            self.add(widget)
         holder, grid = QWidget(), QGridLayout()
         holder.setLayout(grid)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -63,6 +66,7 @@ class AnnotatePanel(Panel):
         )
         self.editor = ClassEditor(bench)
         self.edit_fold = Fold("Edit classes", self.editor)
+        self.edit_fold.heading.toggled.connect(self.refresh)
         self.histology = HistologyPanel(bench)
         self.histology_fold = Fold("H&E image", self.histology)
         self.add(self.edit_fold)
@@ -73,6 +77,13 @@ class AnnotatePanel(Panel):
     def refresh(self) -> None:
         brush, view = self.bench.brush, self.session.view
         self.note.say(annotation_note(self.session))
+        is_nbi = view.takes_regions if view else self.session.study.settings.kind == "nbi"
+        self.region_tools.setHidden(not is_nbi)
+        self.grades.setHidden(not is_nbi)
+        for widget in (*self._painting, self.histology_fold):
+            widget.setHidden(is_nbi)
+        # While classes are being edited, a click on one must not grade the frame.
+        self.classes.is_grading = is_nbi and not self.edit_fold.heading.isChecked()
         self.classes.refresh()
         for tool, button in self.tools.items():
             button.setChecked(tool == brush.tool)
@@ -97,12 +108,14 @@ class ClassList(QTreeWidget):
         super().__init__()
         self._bench = bench
         self._classes: tuple[TissueClass, ...] | None = None
+        self.is_grading = False
         self.items_by_value: dict[int, QTreeWidgetItem] = {}
         self.setHeaderLabels(["Class", "Key", "Role", "Samples"])
         self.setRootIsDecorated(False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # It would swallow the number keys.
         if (header := self.header()) is not None:
             header.setStretchLastSection(False)
+            header.setMinimumSectionSize(16)
             header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.itemClicked.connect(self._clicked)
@@ -113,15 +126,29 @@ class ClassList(QTreeWidget):
             self._classes, self.items_by_value = classes, {}
             self.clear()
             for value, each in enumerate(classes, 1):
-                cells = [each.name, str(value) if value < 10 else "", each.role or ""]
-                self._add(value, cells, each.color, each.description or each.name)
-            tip = "Paint out bubbles and other artifacts; they are never counted"
+                name = ": ".join(filter(None, [each.name, each.description]))
+                cells = [name, str(value) if value < 10 else "", each.role or ""]
+                self._add(
+                    value,
+                    cells,
+                    each.color,
+                    f"{name} ({each.merge_into})" if each.merge_into else name,
+                )
+            are_described = any(each.description for each in classes)
+            self.setColumnHidden(2, are_described)
+            self.setHeaderLabels(["Class", "Key", "Role", "n" if are_described else "Samples"])
+            self.setStyleSheet("QTreeWidget { font-size: 11px }" * are_described)
+            tip = "Bubbles and other artifacts; they are never counted"
             self._add(EXCLUDED, ["Exclude", "0", "artifacts"], EXCLUDE_COLOR, tip)
             self.setFixedHeight(34 + self.sizeHintForRow(0) * min(len(classes) + 1, 10))
         counts = gathered.class_counts if gathered else ()
         for k in range(len(classes)):
             self.items_by_value[k + 1].setText(3, f"{counts[k]:,}" if k < len(counts) else "0")
-        self.setCurrentItem(self.items_by_value.get(self._bench.brush.value))
+        value, label = self._bench.brush.value, self._bench.session.marking.target.label
+        if self.is_grading:
+            values = {each.name: value for value, each in enumerate(classes, 1)}
+            value = EXCLUDED if means_excluded(label) else values.get(label or "", 0)
+        self.setCurrentItem(self.items_by_value.get(value))
 
     def _add(self, value: int, cells: list[str], color: str, tip: str) -> None:
         item = self.items_by_value[value] = QTreeWidgetItem(self, cells)
@@ -130,7 +157,11 @@ class ClassList(QTreeWidget):
         item.setData(0, Qt.ItemDataRole.UserRole, value)
 
     def _clicked(self, item: QTreeWidgetItem) -> None:
-        self._bench.attempt(self._bench.brush.choose, item.data(0, Qt.ItemDataRole.UserRole))
+        bench, value = self._bench, item.data(0, Qt.ItemDataRole.UserRole)
+        if self.is_grading:
+            bench.attempt(bench.regions.choose, 0 if value == EXCLUDED else value)
+        else:
+            bench.attempt(bench.brush.choose, value)
 
 
 class ClassEditor(Panel):

@@ -140,10 +140,12 @@ class OpenWidget(Form):
 
     def _add_to_study(self) -> None:
         self._session.tell("")
-        self._session.add_images(self._paths, **self._cells())
+        if images := self._bench.lay_maps(self._paths):
+            self._session.add_images(images, **self._cells())
 
     def _only_look(self) -> None:
-        self._session.look_at(self._paths[0], **self._cells())
+        if images := self._bench.lay_maps(self._paths):
+            self._session.look_at(images[0], **self._cells())
 
     def _set_kind(self) -> None:
         self._session.document.configure(kind=self.kind.value)

@@ -76,14 +76,18 @@ class MapPanel(Panel):
 
     def refresh(self) -> None:
         session, tissue, view = self.session, self.session.tissue, self.session.view
+        mapped = session.learner.mapped
         for role, button in self.overlays.items():
             button.setChecked(role == self.bench.scene.overlay)
         for widget in (self._overlay_row, self.legend, self.uncertain):
             widget.setHidden(tissue is None)
         self._threshold_row.setHidden(not (tissue and tissue.has_verdict))
-        self.map_stack.setHidden(not (tissue and view and view.picture.stack.plane_count > 1))
+        is_stack = view and view.picture.stack.plane_count > 1 and not view.is_video
+        self.map_stack.setHidden(not (tissue and is_stack))
         self.stack.say(stack_text(session.results.stack_maps(view), session.results.threshold))
-        headline, basis = verdict_text(tissue) if tissue else ("No map yet", "")
+        headline, basis = (
+            verdict_text(tissue, mapped.view.regions) if tissue and mapped else ("No map yet", "")
+        )
         self.verdict.say(headline + " (out of date)" * session.learner.is_stale)
         self.basis.say(basis)
         self.notes.say(" ".join(tissue.notes) if tissue else "")

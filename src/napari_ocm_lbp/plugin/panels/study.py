@@ -20,6 +20,7 @@ from napari_ocm_lbp.workbench.sources import needs_choice
 
 _WELCOME = (
     "Paint a few strokes on each kind of tissue, and a map of the whole image follows. "
+    "Or outline and grade regions in endoscopy frames and videos. "
     "This is a research tool, not a diagnostic device."
 )
 _PATTERN_HELP = """Where is the specimen in the file names? * stands for any text.
@@ -47,9 +48,9 @@ class StudyPanel(Panel):
         self.drafts = QMenu(self.recover)
         self.recover.setMenu(self.drafts)
         self.nbi_sample = button(
-            "NBI sample",
+            "Try the NBI sample",
             partial(session.open_sample, nbi=True),
-            "Synthetic frames with graded regions",
+            "A synthetic video, and frames with graded regions",
         )
         self._welcome = self.add(column(Text(_WELCOME), row(self.sample, self.nbi_sample)))
         self.add(self.recover)
@@ -146,6 +147,8 @@ class StudyPanel(Panel):
             else:
                 self.session.add_images(paths)
 
+        if not (paths := self.bench.lay_maps(paths)):
+            return
         self.session.jobs.submit(
             "add",
             "Opening images",

@@ -8,8 +8,9 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
 
 from napari_ocm_lbp.learning.table import CLASSIFIERS, Option
 from napari_ocm_lbp.plugin import dialogs
-from napari_ocm_lbp.plugin.panels.controls import Fold, Text, show_value
+from napari_ocm_lbp.plugin.panels.controls import Fold, Text, column, show_value
 from napari_ocm_lbp.plugin.panels.form import Form
+from napari_ocm_lbp.study.settings import NBI_PAPER_METHOD
 from napari_ocm_lbp.workbench.guidance import model_summary
 
 _CHOICES = [("Automatic", "auto"), *((kind.title, name) for name, kind in CLASSIFIERS.items())]
@@ -22,7 +23,7 @@ class TrainWidget(Form):
         self.classifier = field(
             ComboBox(label="Classifier", choices=_CHOICES), self._set_classifier
         )
-        self.live = field(CheckBox(text="Live: retrain after every stroke"), self._set_live)
+        self.live = field(CheckBox(text="Live: retrain after every edit"), self._set_live)
         tip = "Train on the whole study, and fit the verdict's threshold on held-out specimens"
         self.train = self._button("Train", results.train, tip)
         self.save = self._button(
@@ -39,6 +40,23 @@ class TrainWidget(Form):
         self.sensitivity = field(
             SpinBox(label="Sensitivity % (0: auto)", max=100), self._set_sensitivity, tip
         )
+        tip = "The features ish with a support vector machine. Untick it to go back to Automatic"
+        self.paper = field(CheckBox(text="Use the method of Riaz et al."), self._set_paper, tip)
+        tip = "Less certain grades are not trained on. High is 100, medium 80 and low 60"
+        self.least = field(
+            SpinBox(label="Least confidence, %", max=100, step=10), self._set_trust, tip
+        )
+        self.weigh = field(CheckBox(text="Weight by confidence"), self._set_trust)
+        tip = "Find the black surround, with its text, and the glare, and never count them"
+        self.artifacts = field(
+            CheckBox(text="Leave out surround and glare"), self._set_artifacts, tip
+        )
+        self._nbi = column(
+            self.paper.native,
+            self._group(self.least).native,
+            self.weigh.native,
+            self.artifacts.native,
+        )
         self.option_fields: dict[str, Any] = {}
         self._options, self._options_of = self._group(), ""
         self._description, self._summary = Text(), Text()
@@ -46,7 +64,7 @@ class TrainWidget(Form):
         self.settings = Fold(
             "Classifier settings", self._description, self._options.native, shared.native
         )
-        self._add(self._group(self.classifier), self.settings, self.live)
+        self._add(self._group(self.classifier), self.settings, self._nbi, self.live)
         self._add(self._group(self.train, self.save, self.load, across=True))
         self._add(self._summary, self.resample)
         self._finish(alone)
@@ -60,6 +78,11 @@ class TrainWidget(Form):
         show_value(self.resample, learner.resample)
         show_value(self.select, settings.select or 0)
         show_value(self.sensitivity, round(100 * (settings.sensitivity or 0)))
+        self._nbi.setHidden(settings.kind != "nbi")
+        show_value(self.paper, all(getattr(settings, k) == v for k, v in NBI_PAPER_METHOD.items()))
+        show_value(self.least, round(100 * settings.min_confidence))
+        show_value(self.weigh, settings.weight_by_confidence)
+        show_value(self.artifacts, settings.mask_artifacts)
         if name != self._options_of:
             self._offer_options(name)
         for option in CLASSIFIERS[name].options if name in CLASSIFIERS else ():
@@ -79,7 +102,7 @@ class TrainWidget(Form):
 
     def _offer_options(self, name: str) -> None:
         self._options_of, kind = name, CLASSIFIERS.get(name)
-        automatic = "Linear discriminant while you paint. Train chooses on held-out specimens."
+        automatic = "Linear discriminant while you annotate. Train chooses on held-out specimens."
         self._description.say(kind.description if kind else automatic)
         self._options.clear()
         self.option_fields = {
@@ -105,6 +128,17 @@ class TrainWidget(Form):
 
     def _set_classifier(self) -> None:
         self._session.document.configure(classifier=self.classifier.value)
+
+    def _set_paper(self) -> None:
+        method = NBI_PAPER_METHOD if self.paper.value else dict.fromkeys(NBI_PAPER_METHOD)
+        self._session.document.configure(**method)
+
+    def _set_trust(self) -> None:
+        least, weigh = self.least.value / 100, self.weigh.value
+        self._session.document.configure(min_confidence=least, weight_by_confidence=weigh)
+
+    def _set_artifacts(self) -> None:
+        self._session.document.configure(mask_artifacts=self.artifacts.value)
 
     def _set_select(self) -> None:
         self._session.document.configure(select=self.select.value or None)

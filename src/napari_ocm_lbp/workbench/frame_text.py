@@ -1,0 +1,109 @@
+"""An NBI frame, its regions and its video in words."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from napari_ocm_lbp.files.annotation import Region
+from napari_ocm_lbp.workbench.marking import CONFIDENCES
+from napari_ocm_lbp.workbench.session import Session
+from napari_ocm_lbp.workbench.video import STATUSES, Curve
+from napari_ocm_lbp.workbench.view import frame_name
+
+if TYPE_CHECKING:
+    from napari_ocm_lbp.mapping.grades import Grade
+
+TOO_SMALL = "Too small to describe"
+
+
+def region_names(regions: tuple[Region, ...]) -> list[str]:
+    """Numbered as in notices and exports, which do not count what is excluded."""
+    numbers = iter(range(1, len(regions) + 1))
+    numbered = [(each, "" if each.is_excluded else f"Region {next(numbers)}") for each in regions]
+    return [(name and (each.name or name)) or "Excluded" for each, name in numbered]
+
+
+def given_text(session: Session, label: str | None, confidence: float | None) -> str:
+    """The user's own grade."""
+    if label is None:
+        return "no class yet"
+    confidence = session.marking.marks.confidence if confidence is None else confidence
+    if confidence in (None, 1):
+        return label
+    word = next((word for word, value in CONFIDENCES.items() if value == confidence), None)
+    is_ignored = (confidence or 0) < session.study.settings.min_confidence
+    return f"{label} ({word or f'{confidence:.0%}'}{', not trained on' * is_ignored})"
+
+
+def grade_text(grade: Grade, most: int) -> str:
+    """The likeliest classes, as long as they round to 1% or more."""
+    ranked = sorted(grade.probabilities.items(), key=lambda pair: -pair[1])[:most]
+    text = ", ".join(f"{name} {share:.0%}" for name, share in ranked if share >= 0.005)
+    return f"unfamiliar; {text}" if grade.unfamiliar else text
+
+
+def found_text(session: Session, region: Region | None, most: int = 2) -> str:
+    """What the model makes of a region, or (None) of the whole frame; empty if nothing."""
+    reading, tissue, mapped = session.frames.reading, session.tissue, session.learner.mapped
+    if region is None:
+        is_whole = mapped and all(each.is_excluded for each in mapped.view.regions)
+        grade = tissue.grades[0] if tissue and tissue.grades and is_whole else None
+    elif reading is None or region.is_excluded or region.geometry not in reading.features:
+        return ""
+    elif reading.features[region.geometry] is None:
+        return TOO_SMALL
+    else:
+        grade = reading.grades.get(region.geometry)
+    return f"Model: {grade_text(grade, most)}" if grade else ""
+
+
+def captions(session: Session) -> list[str]:
+    """What is written on each region: the user's grade, and under it the model's."""
+    regions = session.marking.marks.regions
+    return [
+        name
+        if each.is_excluded
+        else f"{name}: {given_text(session, each.label, each.confidence)}\n"
+        f"{found_text(session, each)}".strip()
+        for name, each in zip(region_names(regions), regions, strict=True)
+    ]
+
+
+def curve_text(curve: Curve, frame: int) -> str:
+    """One frame of a curve."""
+    parts = [frame_name(frame, curve.frame_rate).capitalize()]
+    if (label := curve.labels[frame]) >= 0:
+        tumor = ", tumor" * curve.model.has_verdict
+        score = (
+            ""
+            if curve.scores[frame] != curve.scores[frame]
+            else f"{tumor} {curve.scores[frame]:.0%}"
+        )
+        parts.append(f"{curve.model.classes[label]}{score}")
+    if (status := STATUSES[curve.statuses[frame]]) != "graded":
+        parts.append(status)
+    return " · ".join(parts)
+
+
+def next_frame_step(session: Session) -> str | None:
+    """What to do next with the frame on show, if it asks for anything."""
+    view, marking, reading = session.view, session.marking, session.frames.reading
+    if view is None or not view.takes_regions or view.lock:
+        return None
+    keys = f"1 to {min(9, len(session.study.classes))}"
+    if marking.targets and isinstance(region := marking.target, Region):
+        if found_text(session, region) == TOO_SMALL:
+            return "This region has too few valid pixels to describe. Enlarge it, or delete it."
+        if region.label is None and session.learner.origin != "loaded":
+            return f"Press {keys} to give the region its class, or 0 to exclude it."
+    if reading and reading.problem and not view.is_video:
+        return f"This frame looks {reading.problem}, so its grade may not hold."
+    if session.model is None:
+        if not (marking.marks.regions or marking.marks.label):
+            return f"Draw around what matters and press {keys}. Or draw nothing, to grade it whole."
+        return None
+    if view.is_video and session.video.curve is None:
+        return "Move the slider to a frame and outline what matters, or press Map the video."
+    if session.learner.origin == "loaded":
+        return "Draw around a region, and the loaded model grades it. See also Results."
+    return None

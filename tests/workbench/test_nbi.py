@@ -1,0 +1,111 @@
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+import pytest
+import shapely
+
+from napari_ocm_lbp import InputError, Study
+from napari_ocm_lbp.files.annotation import Region
+from napari_ocm_lbp.files.geojson import write_regions
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.samples import collect_samples
+from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.synthetic.nbi import make_frame, write_video
+from napari_ocm_lbp.workbench.frame_text import captions
+
+MIDDLE = Region(shapely.box(110, 60, 190, 140))
+
+
+@pytest.fixture
+def frame(session, tmp_path):
+    PIL.Image.fromarray(make_frame((200, 240)).pixels).save(tmp_path / "frame.png")
+    session.document.configure(kind="nbi", features="ish")
+    session.add_images([tmp_path / "frame.png"])
+    session.wait(60)
+    return session
+
+
+def stored(session):
+    study = Study.open(session.study.folder)
+    return study.rows[0], study.annotation(study.rows[0], (200, 240))
+
+
+@pytest.mark.parametrize("features", [None, "robust", "ish"])
+def test_text_in_the_surround_changes_no_features(features, tmp_path):
+    clean = make_frame((360, 480))
+    printed = PIL.Image.fromarray(clean.pixels)
+    for place, color in (((4, 150), "white"), ((4, 250), "lime"), ((4, 330), "yellow")):
+        PIL.ImageDraw.Draw(printed).text(place, "ID 0042\n10:31:07", color)
+    changed = (np.array(printed) != clean.pixels).any(-1)
+    assert changed.sum() > 500
+    assert clean.surround[changed].all()
+    areas = clean.outline, shapely.box(0, 100, 200, 360), shapely.box(0, 0, 480, 360)
+    write_regions(tmp_path / "r.geojson", [Region(area, "a") for area in areas], {})
+    printed.save(tmp_path / "printed.png")
+    PIL.Image.fromarray(clean.pixels).save(tmp_path / "clean.png")
+    rows = tuple(Row(name, annotation="r.geojson") for name in ("clean.png", "printed.png"))
+    Study(tmp_path, rows, settings=Settings("nbi", features)).save()
+    study = Study.open(tmp_path)
+
+    samples = collect_samples(study)
+    assert features != "robust" or any("tone" in str(op) for op in samples.extraction.features)
+    assert len(samples.images[0].features) == 3
+    np.testing.assert_array_equal(*(image.features for image in samples.images))
+    unmasked = replace(study, settings=replace(study.settings, mask_artifacts=False))
+    assert not np.array_equal(*(image.features for image in collect_samples(unmasked).images))
+
+
+def test_a_frame_is_graded_whole_around_what_is_excluded(frame):
+    marking = frame.marking
+    marking.set_class("group iii")
+    marking.set_confidence(0.6)
+    row, annotation = stored(frame)
+    assert (row.label, row.confidence, annotation) == ("Group III", 0.6, None)
+    marking.set_regions([replace(MIDDLE, label="Group III")])
+    marking.set_class("Exclude")
+    row, (region,) = stored(frame)
+    assert (row.label, region.is_excluded) == ("Group III", True)
+    marking.set_class("Group I")
+    row, (region,) = stored(frame)
+    assert (row.label, region.label) == (None, "Group I")
+    for _ in range(3):
+        marking.undo()
+    frame.wait(60)
+    assert (stored(frame)[0].label, stored(frame)[1]) == ("Group III", ())
+    assert frame.learner.gathered.class_counts.tolist() == [0, 0, 1, 0]
+    frame.document.configure(min_confidence=0.7)
+    frame.wait(60)
+    assert not frame.learner.gathered.class_counts.any()
+
+
+def test_a_small_region_is_named_without_a_model(frame):
+    frame.marking.set_regions([MIDDLE, Region(shapely.box(150, 100, 158, 108), "Group I")])
+    frame.wait(60)
+    assert captions(frame) == ["Region 1: no class yet", "Region 2: Group I\nToo small to describe"]
+
+
+def test_regions_that_a_label_hides_are_not_saved_over(frame):
+    both = replace(MIDDLE, label="Group I"), Region(shapely.box(80, 60, 100, 90), "Group II")
+    frame.marking.set_regions(both)
+    frame.document.edit_row(0, label="Group I")
+    frame.wait(60)
+    with pytest.raises(InputError, match="hides other regions"):
+        frame.marking.delete()
+    frame.document.edit_row(0, label=None)
+    assert [region.label for region in stored(frame)[1]] == ["Group I", "Group II"]
+
+
+def test_the_frames_of_a_video_stay_with_one_patient(session, tmp_path):
+    write_video(tmp_path / "v.mp4", (96, 128), frames=6)
+    session.add_images([tmp_path / "v.mp4"], specimen="A")
+    session.wait(60)
+    for plane, patient in ((2, "B"), (4, "C")):
+        session.show_plane(plane)
+        session.wait(60)
+        session.document.edit_row(0, specimen=patient)
+        session.join()
+    study = Study.open(session.study.folder)
+    assert [(row.plane, row.specimen) for row in study.rows] == [(0, "C"), (2, "C"), (4, "C")]
+    assert study.settings.kind == "nbi"
