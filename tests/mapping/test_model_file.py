@@ -10,8 +10,8 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.learning.table import CLASSIFIERS
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.study.samples import collect_samples, with_settings
-from napari_ocm_lbp.validation.batches import training_batches
 from napari_ocm_lbp.validation.fitting import fit_model, recipe_of
+from napari_ocm_lbp.validation.groups import batches_of, specimen_groups
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_a_saved_model_predicts_as_it_did_when_fitted(study, specimen, classifie
         study, features="mlbp", classifier=classifier, block=100, stride=100, select=6
     )
     samples = collect_samples(study)
-    whole = fit_model(samples, training_batches(samples.images, 0), recipe_of(study.settings))
+    whole = fit_model(samples, batches_of(specimen_groups(samples)), recipe_of(study.settings))
     whole.pruned().save(tmp_path / "m.ocmlbp")
     loaded = Model.load(tmp_path / "m.ocmlbp")
     assert loaded.hash == whole.pruned().hash

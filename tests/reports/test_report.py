@@ -43,7 +43,7 @@ def test_the_metrics_follow_from_the_predictions(written):
     rows = rows_of(page.parent / "predictions.csv")
     metrics = json.loads((page.parent / "metrics.json").read_text())
     head = ["image", "specimen", "round", "fold", "label", "predicted"]
-    assert list(rows[0])[:9] == [*head, *(f"p_{name}" for name in NAMES)]
+    assert list(rows[0])[:9] == [*head, *(f"probability_{name}" for name in NAMES)]
     assert len(rows) == len({(row["image"], row["round"]) for row in rows}) == 72
     assert len({(row["specimen"], row["round"], row["fold"]) for row in rows}) == 36
     assert (rows[0]["top"], rows[0]["bottom"]) == ("0", "64")
@@ -51,7 +51,7 @@ def test_the_metrics_follow_from_the_predictions(written):
     assert metrics["accuracy"] == pytest.approx(right)
     assert metrics["balanced_accuracy"] == found.balanced_accuracy
     assert metrics["specimen_auc"] == found.specimen_auc
-    shares = [[float(row[f"p_{name}"]) for name in NAMES] for row in rows]
+    shares = [[float(row[f"probability_{name}"]) for name in NAMES] for row in rows]
     expected = np.exp(found.trial.log_probabilities).reshape(-1, 3)
     np.testing.assert_allclose(shares, expected, atol=1e-6)
 

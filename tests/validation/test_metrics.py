@@ -83,3 +83,9 @@ def test_thresholds_are_the_best_of_all_and_lie_midway(seed):
     assert total(cut) == pytest.approx(max(map(total, scores)))
     assert cut == pytest.approx((scores[scores < cut].max() + scores[scores > cut].min()) / 2)
     assert scores[scores >= best_threshold(scores, malignant, 1)].min() == scores[malignant].min()
+
+
+def test_a_perfect_auc_of_a_few_specimens_keeps_its_doubt():
+    judgments = {f"s{number:02}": Judgment(Evidence(number % 2)) for number in range(12)}
+    area = specimen_metrics(specimen_groups(made_up([0, 1] * 6)), [judgments], 0).auc
+    assert (area.value, area.interval) == (1, (pytest.approx(0.61, abs=0.01), 1))

@@ -3,6 +3,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tifffile
+from scipy.ndimage import gaussian_filter
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.errors import Notice
@@ -10,10 +12,9 @@ from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.fitting import Recipe
 from napari_ocm_lbp.study.profile import Header
 from napari_ocm_lbp.study.samples import collect_samples
-from napari_ocm_lbp.validation.batches import training_batches
 from napari_ocm_lbp.validation.finishing import finish
 from napari_ocm_lbp.validation.fitting import fit_model
-from napari_ocm_lbp.validation.groups import specimen_groups
+from napari_ocm_lbp.validation.groups import batches_of, specimen_groups
 from napari_ocm_lbp.validation.methods import Method, suited
 from napari_ocm_lbp.validation.training import announce, finish_model
 from tests.validation.studies import made_up, texture
@@ -82,7 +83,7 @@ def sampled(dense):
 
 @pytest.mark.parametrize("cells", [1, 4, 30])
 def test_a_few_strokes_judge_their_specimen_but_not_noise(sampled, cells):
-    whole = training_batches(sampled.images, 0)[0]
+    whole = batches_of(specimen_groups(sampled))[0]
     kept = np.concatenate([np.flatnonzero(whole.labels == k)[:cells] for k in (1, 3)])
     model = fit_model(sampled, [Batch(whole.features[kept], whole.labels[kept], "a")], Recipe())
     assert model.map_cells(sampled.images[0].cells).verdict != "inconclusive"
@@ -93,7 +94,7 @@ def test_a_few_strokes_judge_their_specimen_but_not_noise(sampled, cells):
 def test_held_out_specimens_draw_the_bound_in():
     samples = made_up([0, 1] * 20, signal=2)
     model, new = finish_model(samples), made_up([0, 1] * 100, signal=2, seed=1)
-    widest = fit_model(samples, training_batches(samples.images, 0), Recipe())
+    widest = fit_model(samples, batches_of(specimen_groups(samples)), Recipe())
     assert model.region_bound < widest.region_bound
     doubted = [any(g.unfamiliar for g in model.grade_all(image.regions)) for image in new.images]
     assert np.mean(doubted) < 0.05
@@ -104,3 +105,16 @@ def test_a_finished_model_judges_a_new_specimen_but_not_noise(sampled):
     model = finish_model(replace(sampled, images=sampled.images[:3]))
     assert model.predict(sampled.study.image(sampled.study.rows[3])).verdict != "inconclusive"
     assert {model.predict(image).verdict for image in NON_TISSUE} == {"inconclusive"}
+
+
+def test_tiny_images_get_operators_that_fit_them(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(12):
+        folder = tmp_path / ("smooth" if number % 2 else "rough")
+        folder.mkdir(exist_ok=True)
+        tifffile.imwrite(
+            folder / f"{number}.tif", gaussian_filter(rng.random((28, 28)), number % 2)
+        )
+    model = ocm.train(ocm.Study.open(tmp_path))
+    assert model.features.startswith("lbp(8,1)+")
+    assert model.predict(rng.random((28, 28))).labels[0, 0] == model.classes.index("rough") + 1

@@ -10,4 +10,4 @@ def make_demo(folder: str | os.PathLike[str], nbi: bool = False) -> Study:
     """Write a new study: OCM specimens with strokes and diagnoses, or outlined NBI frames."""
     if nbi:
         return write_nbi_study(folder, patients=6, frames=4)
-    return write_ocm_study(folder, specimens=6, size=1500, strokes=True, histology=True)
+    return write_ocm_study(folder, specimens=12, size=2000, strokes=True, histology=True)

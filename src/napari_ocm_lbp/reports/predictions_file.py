@@ -17,7 +17,7 @@ _DECIMALS = 6
 def write_predictions(path: Path, evaluation: Evaluation) -> None:
     """Rounds and folds count from 1. The box is that of the sample's window or region."""
     header = ["image", "specimen", "round", "fold", "label", "predicted"]
-    header += [f"p_{name}" for name in evaluation.classes]
+    header += [f"probability_{name}" for name in evaluation.classes]
     write_lines(path, [*header, "plane", "top", "left", "bottom", "right"], _lines(evaluation))
 
 

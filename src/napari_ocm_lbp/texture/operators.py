@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.texture import tone
 from napari_ocm_lbp.texture.definitions import DEFINITIONS
 from napari_ocm_lbp.texture.patterns import Histogram, Mean

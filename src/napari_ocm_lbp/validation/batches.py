@@ -20,12 +20,6 @@ def by_specimen(images: Iterable[ImageSamples]) -> dict[str, list[ImageSamples]]
     return groups
 
 
-def training_batches(images: Iterable[ImageSamples], seed: int) -> list[Batch]:
-    """A batch for each specimen that has samples to train on."""
-    batches = (specimen_batch(group, seed) for group in by_specimen(images).values())
-    return [batch for batch in batches if len(batch.labels)]
-
-
 def specimen_batch(images: Sequence[ImageSamples], seed: int) -> Batch:
     """One specimen's trainable samples. The draw does not depend on any other specimen."""
     specimen = images[0].specimen

@@ -26,6 +26,10 @@ CANDIDATES = (
 )
 """The first is the fixed default."""
 
+SMALL_FEATURES = "+".join(f"{name}(8,{r})" for name in ("lbp", "albp", "lmbp") for r in (1, 2, 4))
+SMALL_SIDE = 48
+"""The margins of all the candidates would leave too little of smaller images."""
+
 LEAST_GAIN = 0.005
 STANDARD_ERRORS = 1.0
 """A challenger must beat the default's balanced accuracy by both of these."""

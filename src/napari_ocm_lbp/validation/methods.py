@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
 from napari_ocm_lbp.learning.fitting import Recipe
 from napari_ocm_lbp.study.profile import Header
@@ -60,7 +61,10 @@ def methods_within(samples: StudySamples) -> list[Method]:
 
 def suited(methods: Sequence[Method], headers: Sequence[Header]) -> list[Method]:
     """The methods that the images allow; the first one if they allow none."""
-    side = min(min(header.shape) for header in headers)
+    sides = [min(header.shape) for header in headers]
+    if median(sides) < candidates.SMALL_SIDE and len({each.features for each in methods}) > 1:
+        return [replace(methods[0], features=candidates.SMALL_FEATURES)]
+    side = min(sides)
     mixed_types = len({header.pixel_type for header in headers}) > 1
     mixed_color = len({header.is_color for header in headers}) > 1
     # The default's margin is always allowed, unless it leaves nothing at all.

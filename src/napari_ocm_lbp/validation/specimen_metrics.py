@@ -102,11 +102,15 @@ def specimen_metrics(
     if malignant.any() and not malignant.all():
         lowest = log_odds[:, malignant].min(axis=1, keepdims=True)
         wan_specificity = float((log_odds[:, ~malignant] < lowest).mean())
+    area = auc(log_odds, malignant, owners, weights)
+    if area.value == 1:
+        # Every resample is perfect too. An AUC varies no more than a share of the rarer diagnosis.
+        area = replace(area, trials=int(min(malignant.sum(), (~malignant).sum())))
     return SpecimenMetrics(
         results,
         log_odds,
         malignant,
-        auc(log_odds, malignant, owners, weights),
+        area,
         point(verdicts),
         share(verdicts == "inconclusive", np.ones(len(results), bool)),
         point(at_wan) if (at_wan != "").all() else None,
