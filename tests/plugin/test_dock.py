@@ -276,3 +276,22 @@ def test_the_demo_shows_a_map(user, monkeypatch):
     assert layers["Tumor probability"].visible
     assert curve.is_complete
     assert curve.scores[:5].max() < 0.5 < curve.scores[-5:].min()
+
+
+def test_stray_clicks_fills_and_polygons_paint_nothing(user, folder):
+    dock = user.open_dock()
+    user.session.open_study(folder)
+    user.settle()
+    revision = user.session.document.revision
+    user.step(4)
+    user.drag((200, 200))
+    user.step(2)
+    user.click(dock.annotate.tools["fill"])
+    user.drag((200, 200))
+    user.click(dock.annotate.tools["polygon"])
+    user.drag((100, 150))
+    user.drag((300, 150))
+    user.click(dock.next)
+    user.drag((200, 250))
+    user.double_click(200, 250)
+    assert user.session.document.revision == revision

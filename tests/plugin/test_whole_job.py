@@ -69,7 +69,7 @@ def test_from_files_to_a_validated_model_and_back_tomorrow(user, tmp_path):
     user.click(dock.previous)
     user.click(results.validation.validate)
     mistakes = results.validation.mistakes
-    assert mistakes.item(0).text() == "carcinoma taken for stroma, P2_scan.tif"
+    assert mistakes.item(0).text() == "P2_scan: carcinoma taken for stroma"
     user.click(mistakes.viewport(), mistakes.visualItemRect(mistakes.item(0)).center())
     assert session.view.index == 2
     np.testing.assert_allclose(user.bench.scene.center(), (315, 270), atol=40)

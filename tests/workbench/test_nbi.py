@@ -32,7 +32,7 @@ def stored(session):
     return study.rows[0], study.annotation(study.rows[0], (200, 240))
 
 
-@pytest.mark.parametrize("features", [None, "robust", "ish"])
+@pytest.mark.parametrize("features", [None, "tone", "ish"])
 def test_text_in_the_surround_changes_no_features(features, tmp_path):
     clean = make_frame((360, 480))
     printed = PIL.Image.fromarray(clean.pixels)
@@ -50,7 +50,6 @@ def test_text_in_the_surround_changes_no_features(features, tmp_path):
     study = Study.open(tmp_path)
 
     samples = collect_samples(study)
-    assert features != "robust" or any("tone" in str(op) for op in samples.extraction.features)
     assert len(samples.images[0].features) == 3
     np.testing.assert_array_equal(*(image.features for image in samples.images))
     unmasked = replace(study, settings=replace(study.settings, mask_artifacts=False))

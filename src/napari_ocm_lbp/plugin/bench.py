@@ -53,6 +53,7 @@ class Bench(QObject):
         self.brush = Brush(self.session, self.layers, self.attempt, self.restore)
         self.regions = RegionLayer(self.session, self.layers, self.attempt)
         self.scene = Scene(self.session, self.layers, self.brush, self.regions)
+        self._tools = {editor: editor.tool for editor in (self.brush, self.regions)}
         self.cell: Cell | None = None
         """The cell that was clicked last."""
         self.shows_block = False
@@ -77,6 +78,7 @@ class Bench(QObject):
         viewer.layers.events.removed.connect(self._removed)
         viewer.layers.events.inserted.connect(self._layers_changed)
         viewer.layers.selection.events.active.connect(self._layers_changed)
+        viewer.dims.events.order.connect(self._turned)
         viewer.dims.events.point.connect(self._sliced)
         viewer.scene.camera.events.zoom.connect(self._zoomed)
 
@@ -148,6 +150,15 @@ class Bench(QObject):
             self.scene.show_block(None)
         view = self.session.view
         (self.regions if view and view.takes_regions else self.brush).use(tool)
+
+    def offer_tools(self, offered: bool) -> None:
+        """Away from Annotate the pointer only moves the view, so that no click is a stroke."""
+        self.session.leaving.emit()
+        for editor in (self.brush, self.regions):
+            if editor.tool != "move":
+                self._tools[editor] = editor.tool
+            editor.tool = self._tools[editor] if offered else "move"
+            editor.take_focus()
 
     def go_to(self, index: int, box: Box) -> None:
         """Show a row of the study, at a box."""
@@ -252,6 +263,10 @@ class Bench(QObject):
             plane = place.plane_at(self.viewer.dims.point)
             if plane != view.plane or self.session.jobs.is_busy("view"):
                 self.attempt(self.session.show_plane, plane)
+
+    def _turned(self, _: Any) -> None:
+        if not self.layers.is_changing:
+            self.redraw()
 
     def _zoomed(self, _: Any) -> None:
         self.scene.fit_lines()

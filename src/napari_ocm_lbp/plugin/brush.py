@@ -1,6 +1,7 @@
 """The annotation layer: its classes, tools and keys, and handing its strokes to the session."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -32,6 +33,7 @@ TOOLS = {
 _HELP = "Keys 1 to 9 pick a class and 0 picks Exclude. Hold the space bar to move."
 """In place of napari's, which gives the number keys to tools."""
 _LARGEST_OUTLINED = 1_000_000
+_LARGEST_FILL = 0.5
 
 
 class Brush:
@@ -97,7 +99,7 @@ class Brush:
             for k, n in enumerate(self._canvas.classes, 1)
         }
         name_labels(self.layer, {**legend, EXCLUDED: (EXCLUDE, EXCLUDE_COLOR)})
-        self._allow(not (view.lock or session.is_loading))
+        self._allow(self._layers.faces_planes and not (view.lock or session.is_loading))
 
     def choose(self, value: int) -> None:
         """Paint with the class of this number, from 1, or with ``EXCLUDED``."""
@@ -142,6 +144,10 @@ class Brush:
         labels = np.asarray(layer.data).reshape(self._stored.shape)
         if np.array_equal(labels, self._stored):
             return
+        if self.tool == "fill" and np.mean((labels != 0) & (self._stored == 0)) > _LARGEST_FILL:
+            layer.undo()
+            self._session.tell("That would fill most of the image. Enclose the area first.")
+            return
         stray = (labels > len(self._canvas.classes)) & (labels != EXCLUDED)
         if stray.any():
             labels[stray] = self._stored[stray]
@@ -165,6 +171,8 @@ class Brush:
         self._allow(False)  # This also empties napari's undo history, which was of another image.
         data, where = place.shaped(canvas.labels.copy()), place.over(canvas.scale, plane)
         is_resized = old is None or old.data.shape != data.shape
+        with suppress(AttributeError, KeyError):  # A polygon that was begun on the last image.
+            old._overlays["polygon"].points = []
         if old is not None and old.contour:
             old.contour = 0
         layer = self._layers.put(ANNOTATIONS, "labels", data, where)

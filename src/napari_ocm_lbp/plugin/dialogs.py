@@ -57,6 +57,11 @@ def confirm(parent: QWidget, question: str) -> bool:
     return box.exec() == buttons.Yes
 
 
+def ask_choice(parent: QWidget, question: str, choices: list[str]) -> str:
+    answer, accepted = QInputDialog.getItem(parent, "", question, choices, 0, False)
+    return answer if accepted else ""
+
+
 def open_page(page: Path) -> None:
     """Show a page of ours in the user's browser."""
     QDesktopServices.openUrl(QUrl.fromLocalFile(str(page.absolute())))

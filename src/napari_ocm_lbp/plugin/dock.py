@@ -22,6 +22,7 @@ from napari_ocm_lbp.workbench.guidance import next_step
 
 PLUGIN, TITLE = "napari-ocm-lbp", "Workbench"
 WIDTH = 330
+_ANNOTATE = 1
 
 
 class Dock(Panel):
@@ -69,6 +70,8 @@ class Dock(Panel):
         self.add(self.video)
         self.column.addWidget(self.tabs, 1)
         self.add(self.status)
+        self.tabs.currentChanged.connect(self._tab_changed)
+        bench.offer_tools(False)
         bench.revealed.connect(self._reveal)
         self._had_view = self.session.view is not None
         self._soon = QTimer(self)
@@ -97,7 +100,7 @@ class Dock(Panel):
 
     def refresh(self) -> None:
         session, view, count = self.session, self.session.view, len(self.session.study.rows)
-        self.hint.say(next_step(session))
+        self.hint.say(self._hint())
         self._stepper.setHidden(view is None)
         self.update_map.setHidden(not session.learner.awaits_update)
         self.video.setHidden(not (view and view.is_video))
@@ -108,10 +111,23 @@ class Dock(Panel):
             self.next.setEnabled(session.can_step(1))
             is_blank = count == 1 and not view.annotation and not view.lock
             if not self._had_view and ((is_blank and session.model is None) or view.is_video):
-                self.tabs.setCurrentIndex(1)
+                self.tabs.setCurrentIndex(_ANNOTATE)
         elif not count and not session.is_loading:
             self._soon.start()
         self._had_view = view is not None
+
+    def _tab_changed(self, index: int) -> None:
+        self.bench.offer_tools(index == _ANNOTATE)
+        self.bench.redraw()
+
+    def _hint(self) -> str:
+        session, study = self.session, self.study
+        if not (session.view or session.study.rows or session.is_loading or session.model):
+            if not study.use_layer.isHidden():
+                return "Press Use the open layer in Study, to work on that image."
+            if not study.recover.isHidden():
+                return "Add an image, open a study, try a sample, or recover unsaved work."
+        return next_step(session)
 
     def _take_sample(self) -> None:
         """A sample from the File menu needs no further click."""

@@ -35,7 +35,7 @@ def _image_under(stored: StoredMap, viewer: Any) -> Placement | None:
     images = (
         [layer for layer in unwrapped(viewer).layers if hasattr(layer, "rgb")] if viewer else []
     )
-    for layer in sorted(images[::-1], key=lambda layer: not layer.visible):
+    for layer in sorted(images, key=lambda layer: layer.visible)[::-1]:
         place = Placement.of(layer)
         shape = np.array(place.shape)[place.yx]
         covered = np.multiply(stored.values.shape[1:], stored.cell_size)

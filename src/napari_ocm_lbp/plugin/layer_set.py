@@ -91,6 +91,14 @@ class LayerSet:
         if (now := self.viewer.layers.index(layer)) != index:
             self.viewer.layers.move(now, index + (index > now))
 
+    @property
+    def faces_planes(self) -> bool:
+        """False where rolled axes show a stack from the side."""
+        dims = self.viewer.dims
+        return all(
+            dims.nsteps[axis] == 1 or axis < min(dims.displayed) for axis in dims.not_displayed
+        )
+
     def take_in_hand(self, layer: Any) -> None:
         """Put a layer on top, and make it the one that the mouse and the keys work on."""
         self.move(layer, len(self.viewer.layers) - 1)

@@ -95,7 +95,7 @@ def show_maps(
             UNFAMILIAR,
             unfamiliar,
             {1: ("unfamiliar", UNFAMILIAR_COLOR)},
-            opacity=0.5,
+            opacity=0.7 * opacity,
             visible=bool(shown),
         )
 
@@ -112,8 +112,9 @@ def show_lines(
     layers: LayerSet, role: str, place: Placement, edges: Array, plane: int, color: str
 ) -> None:
     """Draw (start, step) pairs in image pixels. Shapes would take seconds to compile."""
-    ends = np.minimum(edges.sum(axis=1), [place.shape[axis] for axis in place.yx])
-    lines = place.lifted(np.stack([edges[:, 0] - 0.5, ends - edges[:, 0]], axis=1))
+    shape = [place.shape[axis] for axis in place.yx]
+    starts, ends = np.minimum(edges[:, 0], shape), np.minimum(edges.sum(axis=1), shape)
+    lines = place.lifted(np.stack([starts - 0.5, ends - starts], axis=1))
     style = {"edge_color": color, "vector_style": "line", "opacity": 1}
     layer = layers.put(role, "vectors", lines, place.over((1, 1), plane), **style)
     fit_lines(layer, layers.viewer.scene.camera.zoom)

@@ -72,8 +72,8 @@ class RegionLayer:
         if view.image is not self._image or regions != self._regions:
             self._fill(regions)
             self._image = view.image
-        if self.layer.editable == bool(view.lock):
-            self.layer.editable = not view.lock
+        if self.layer.editable != (is_open := self._layers.faces_planes and not view.lock):
+            self.layer.editable = is_open
             self.take_focus()
         self.restyle()
 

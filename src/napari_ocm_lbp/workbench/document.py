@@ -43,7 +43,8 @@ class Document:
         self.revision = 0
         """Rises with every edit."""
         self.annotation_edits: Counter[str | None] = Counter()
-        self._is_frozen = False
+        self._removed: dict[object, Row] = {}
+        self._is_frozen = self._has_folder = False
         self._is_edited = self._has_unsaved_settings = False
 
     @property
@@ -54,6 +55,7 @@ class Document:
         """Go on with another study, which is not written to until it is edited."""
         self.study = replace(study, classes=study.classes or TEMPLATES[study.settings.kind])
         self._is_edited = self._has_unsaved_settings = False
+        self._removed, self._has_folder = {}, study.folder.exists()
         self.revision += 1
 
     def commit(self, save: Callable[[Study], Study]) -> None:
@@ -63,15 +65,30 @@ class Document:
         self.changed.emit()
 
     def rewrite(
-        self, jobs: Jobs, label: str, edit: Callable[[Study], Study], then: Callable[[], None]
+        self,
+        jobs: Jobs,
+        label: str,
+        edit: Callable[[Study], Study],
+        then: Callable[[], None],
+        in_place: bool = True,
     ) -> None:
         """Make an edit of many files in the background. Until it ends, no other is taken."""
         self.check_thawed()
-        study = self.study
+        self._check_folder()
+        study, warnings = self.study, list[str]()
+
+        def here_or_in_a_draft() -> Study:
+            try:
+                return edit(study)
+            except InputError as error:
+                if not (in_place and _is_barred(error)):
+                    raise
+                warnings.append(_draft_warning(study.folder, error))
+                return edit(save_as(study, new_draft()))
 
         def work() -> Study:
             try:
-                return edit(study)
+                return here_or_in_a_draft()
             except Exception:
                 self._is_frozen = False
                 raise
@@ -79,6 +96,8 @@ class Document:
         def done(edited: Study) -> None:
             self.study, self._is_frozen, self._is_edited = edited, False, True
             self.revision += 1
+            for warning in warnings:
+                self.warned.emit(warning)
             then()
 
         self._is_frozen = True
@@ -98,22 +117,25 @@ class Document:
         if self._is_frozen:
             raise InputError("The study is being saved. Try again in a moment.")
 
+    def _check_folder(self) -> None:
+        if self._has_folder and not self.study.folder.exists():
+            raise InputError(
+                f"{self.study.folder}: has been moved or renamed, so this edit is not saved. "
+                "Put the folder back, or open the study in its new place."
+            )
+
     def _save(self, save: Callable[[Study], Study]) -> None:
         self.check_thawed()
+        self._check_folder()
         try:
             study = save(self.study)
             self.study = study.save() if self._has_unsaved_settings else study
         except InputError as error:
-            is_foreign = isinstance(error, ChangedOnDiskError)
-            if not is_foreign and not isinstance(error.__cause__, OSError):
+            if not _is_barred(error):
                 raise
             old, self.study = self.study.folder, save(save_as(self.study, new_draft()))
-            cause = "was changed by someone else" if is_foreign else "cannot be written to"
-            self.warned.emit(
-                f"{old} {cause}, and stays as it is. Your work goes on in a draft: "
-                "keep it with Save as, or open the study again."
-            )
-        self._is_edited, self._has_unsaved_settings = True, False
+            self.warned.emit(_draft_warning(old, error))
+        self._is_edited, self._has_unsaved_settings, self._has_folder = True, False, True
 
     def pin_windows(self, block: int, stride: int) -> None:
         """Keep the block and stride that were chosen, so that new images do not shift them."""
@@ -164,15 +186,17 @@ class Document:
                 row = replace(row, image=study.relative(self.study.path_of(row.image)))
                 if source_of(row) not in known:
                     known.add(source_of(row))
-                    added.append(row)
+                    added.append(self._removed.get((study.folder, source_of(row)), row))
             return replace(study, rows=tuple(added)).save()
 
         rows = list(rows)
         self.commit(add)
 
     def remove_rows(self, indices: Iterable[int]) -> None:
-        """Take rows out of the table. Their files stay."""
+        """Take rows out of the table. Their files stay; one that is added again is as it was."""
         gone = set(indices)
+        removed = (row for index, row in enumerate(self.study.rows) if index in gone)
+        self._removed |= {(self.study.folder, source_of(row)): row for row in removed}
         self._edit_rows(lambda rows: [row for i, row in enumerate(rows) if i not in gone])
 
     def edit_row(self, index: int, **cells: Any) -> None:
@@ -257,6 +281,19 @@ class Document:
 
     def _edit_rows(self, edit: Callable[[Sequence[Row]], Sequence[Row]]) -> None:
         self.commit(lambda study: replace(study, rows=tuple(edit(study.rows))).save())
+
+
+def _is_barred(error: InputError) -> bool:
+    return isinstance(error, ChangedOnDiskError) or isinstance(error.__cause__, OSError)
+
+
+def _draft_warning(folder: Path, error: InputError) -> str:
+    is_foreign = isinstance(error, ChangedOnDiskError)
+    cause = "was changed by someone else" if is_foreign else "cannot be written to"
+    return (
+        f"{folder} {cause}, and stays as it is. Your work goes on in a draft: "
+        "keep it with Save as, or open the study again."
+    )
 
 
 def source_of(row: Row) -> tuple[object, ...]:

@@ -15,6 +15,7 @@ from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.study.editing import save_as
 from napari_ocm_lbp.study.study import Study
 
+SAMPLE_DRAFT = "synthetic sample"
 _PATH_COLUMNS = ("image", "annotation", "histology", "histology_points")
 
 
@@ -33,11 +34,22 @@ def is_draft(folder: Path) -> bool:
     return folder.parent == drafts_folder()
 
 
+def is_sample(folder: Path) -> bool:
+    return is_draft(folder) and folder.name.startswith(SAMPLE_DRAFT)
+
+
+def draft_title(folder: Path) -> str:
+    """Its date, and the first image that it has an annotation of."""
+    first = min((file.name.partition(".")[0] for file in folder.glob("annotations/*")), default="")
+    return folder.name[:-5] + f": {first}" * bool(first and not is_sample(folder))
+
+
 def list_drafts() -> list[Path]:
-    """Those that have images, newest first."""
+    """Those that have images, newest first, and the samples last."""
     found = drafts_folder().glob("*/study.csv")
     tables = [table for table in found if len(table.read_bytes().splitlines()) > 1]
-    return [table.parent for table in sorted(tables, key=lambda t: -t.stat().st_mtime_ns)]
+    tables.sort(key=lambda table: (is_sample(table.parent), -table.stat().st_mtime_ns))
+    return [table.parent for table in tables]
 
 
 def move_study(study: Study, folder: Path) -> Study:

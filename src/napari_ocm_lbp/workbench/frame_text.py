@@ -100,10 +100,10 @@ def next_frame_step(session: Session) -> str | None:
         return f"This frame looks {reading.problem}, so its grade may not hold."
     if session.model is None:
         if not (marking.marks.regions or marking.marks.label):
-            return f"Draw around what matters and press {keys}. Or draw nothing, to grade it whole."
+            return f"In Annotate, outline what matters and press {keys}. Or grade the frame whole."
         return None
     if view.is_video and session.video.curve is None:
-        return "Move the slider to a frame and outline what matters, or press Map the video."
+        return "Move the slider to a frame and outline it in Annotate, or press Map the video."
     if session.learner.origin == "loaded":
-        return "Draw around a region, and the loaded model grades it. See also Results."
+        return "In Annotate, draw around a region, and the loaded model grades it."
     return None

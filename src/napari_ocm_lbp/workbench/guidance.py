@@ -33,7 +33,10 @@ def next_step(session: Session) -> str:
             return "Click an image in Study. If it is missing, press Locate."
         return "Add an image, open a study, or try the sample."
     if learner.mapped and learner.mapped.refusal:
-        return f"No map. {learner.mapped.refusal}"
+        where = " Resample is in Model, and pixel sizes are in Study."
+        return f"No map. {learner.mapped.refusal}" + where * (
+            "resampling" in learner.mapped.refusal
+        )
     if learner.awaits_update:
         return "The map is out of date."
     if step := next_frame_step(session):
@@ -41,7 +44,7 @@ def next_step(session: Session) -> str:
     if learner.is_stale and session.jobs.is_busy("slow", "train"):
         return "The map is out of date until the classifier is trained. You can go on annotating."
     if learner.origin == "loaded":
-        return "The loaded model maps this image; strokes do not change it. See Results."
+        return "The loaded model maps this image; see Results. Tick Live in Model to train anew."
     if learner.model is None:
         return _first_steps(session)
     if unusable := len(learner.gathered.problems) if learner.gathered else 0:
@@ -52,12 +55,19 @@ def next_step(session: Session) -> str:
     if view.takes_regions and len(specimens) < 2:
         return "Grade more frames. Then add other patients in Study."
     is_painted = not (view.lock or view.takes_regions)
-    if session.tissue and session.tissue.unfamiliar_share > 0.1 and is_painted:
-        return "Areas tinted orange are unlike all strokes so far. Paint on them too."
+    if (
+        session.tissue
+        and session.tissue.unfamiliar_share > 0.1
+        and is_painted
+        and not view.annotation
+    ):
+        return "Areas tinted orange are unlike all strokes so far. Paint on them in Annotate."
     if len(specimens) < 2:
-        return "Paint where the map is wrong. Then add more specimens in Study."
+        return "In Annotate, paint where the map is wrong. Then add more specimens in Study."
     if session.results.evaluation is None or session.results.is_evaluation_stale:
-        paint = "Paint where the map is wrong" if is_painted else "Step through the images"
+        paint = (
+            "In Annotate, paint where the map is wrong" if is_painted else "Step through the images"
+        )
         paint = "Draw and grade in Annotate; N is the next frame" if view.takes_regions else paint
         return f"{paint}. Then press Validate in Results."
     if session.document.is_draft:
@@ -72,6 +82,8 @@ def _first_steps(session: Session) -> str:
     is_marked = any(row.label or row.annotation for row in study.rows)
     if session.jobs.is_busy(*LANES, "train") and is_marked and len(painted) != 1:
         return "The first map is on its way. You can annotate meanwhile."
+    if gathered and gathered.problems:
+        return f"{len(gathered.problems)} of the images cannot be used. See their status in Study."
     if len(painted) > 1 or (is_marked and gathered is None):
         return "Press Train in Model to get a map."
     if session.view and session.view.takes_regions:

@@ -78,6 +78,7 @@ class Learner:
     def use(self, model: Model, origin: Origin, revision: int = -1) -> None:
         """Take a model from elsewhere. A loaded one turns live training off."""
         self._jobs.cancel(*LANES)
+        self.live = self.live or self.origin == "loaded"
         self.model, self.origin, self._revision = model, origin, revision
         if origin == "loaded":
             self.live = False

@@ -53,8 +53,22 @@ class Results:
         self.model_file: Path | None = None
         """Of the loaded model."""
         self._evaluated_revision = -1
+        self._loaded: Model | None = None
+        self._batch_model: Model | None = None
         self._stack_maps: StackMaps | None = None
         self._at_threshold: tuple[TissueMap, float, TissueMap] | None = None
+        learner.changed.connect(self._follow_loaded_model)
+
+    def _follow_loaded_model(self) -> None:
+        """A validation is of the study, or of one loaded model, and never stands for another."""
+        loaded = self._learner.model if self._learner.origin == "loaded" else None
+        if loaded is not self._loaded:
+            self._loaded, self.evaluation, self.report = loaded, None, None
+            self._jobs.cancel("validate")
+
+    @property
+    def is_summary_stale(self) -> bool:
+        return self._batch_model is not self._learner.model
 
     def forget(self) -> None:
         self.threshold = self.evaluation = self.summary = self.report = self._stack_maps = None
@@ -119,7 +133,7 @@ class Results:
         def work() -> Evaluation:
             from napari_ocm_lbp.validation.evaluation import evaluate
 
-            return evaluate(study, **options)
+            return evaluate(_without_blanks(study), **options)
 
         def keep(evaluation: Evaluation) -> None:
             self.evaluation, self._evaluated_revision, self.report = evaluation, revision, None
@@ -156,6 +170,8 @@ class Results:
         mapped, tissue = self._learner.mapped, self.tissue
         if mapped is None or tissue is None:
             raise InputError("There is no map to export yet.")
+        if self._learner.is_stale:
+            raise InputError("The map is out of date. Update it, and then export it.")
         model = replace(mapped.model, threshold_log_odds=tissue.threshold_log_odds)
         regions = [region for region in mapped.view.regions if not region.is_excluded]
 
@@ -175,6 +191,7 @@ class Results:
         def work(model: Model) -> Summary:
             from napari_ocm_lbp.batch.predicting import predict_many
 
+            self._batch_model = model
             return predict_many(model, inputs, out, resample=resample)
 
         self._with_finished("batch", "Mapping images", work, partial(setattr, self, "summary"))
@@ -220,7 +237,7 @@ class Results:
         def finish_and_work() -> tuple[Model, T]:
             from napari_ocm_lbp.validation.training import train
 
-            model = ready or train(study)
+            model = ready or train(_without_blanks(study))
             return model, work(model)
 
         def use(outcome: tuple[Model, T]) -> None:
@@ -234,3 +251,9 @@ class Results:
 
     def _tell(self, text: str, _: object = None) -> None:
         self._jobs.told.emit(text)
+
+
+def _without_blanks(study: Study) -> Study:
+    """An image that was only added says nothing yet, and so needs no specimen."""
+    rows = [r for r in study.rows if r.label or r.annotation or r.diagnosis or r.specimen]
+    return replace(study, rows=tuple(rows)) if rows else study

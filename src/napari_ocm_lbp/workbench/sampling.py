@@ -73,6 +73,8 @@ class Sampler:
         headers = self._read_headers(study, [r for r in marked if r not in problems], problems)
         if headers:
             extraction = extraction_for(replace(study, rows=tuple(headers)), [*headers.values()])
+            problems |= _misfits(headers, extraction)
+            headers = {row: header for row, header in headers.items() if row not in problems}
         else:
             extraction = Extraction.of(study.settings, [view.image.shape if view else (2500, 2500)])
         settings = study.settings
@@ -165,6 +167,23 @@ class Sampler:
             key = specimen, seed, *(key for key, _ in pairs)
             self._batches[key] = old.get(key) or specimen_batch([s for _, s in pairs], seed)
         return tuple(batch for batch in self._batches.values() if len(batch.labels))
+
+
+def _misfits(headers: Mapping[Row, Header], extraction: Extraction) -> dict[Row, str]:
+    """The rows that cannot train together with the first, as with another pixel size."""
+
+    def conflict(*together: Header) -> str | None:
+        try:
+            Profile.of(together, extraction)
+        except InputError as error:
+            return str(error)
+        return None
+
+    if conflict(*headers.values()) is None:
+        return {}
+    first = next(iter(headers.values()))
+    found = {row: conflict(first, header) for row, header in [*headers.items()][1:]}
+    return {row: text for row, text in found.items() if text}
 
 
 def _thinned(samples: ImageSamples, seed: int) -> ImageSamples:

@@ -16,7 +16,7 @@ from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
 from napari_ocm_lbp.workbench.document import Document, is_video_file
-from napari_ocm_lbp.workbench.drafts import move_study
+from napari_ocm_lbp.workbench.drafts import is_sample, move_study
 from napari_ocm_lbp.workbench.frame_reading import FrameReader
 from napari_ocm_lbp.workbench.marking import Marking
 from napari_ocm_lbp.workbench.results import Results
@@ -68,7 +68,13 @@ class Session(Viewing):
 
     def open_study(self, path: PathLike) -> None:
         """Open a study's folder, or any folder of images, and show its first image."""
-        work = partial(Study.open, path, check_files=False)
+
+        def work() -> Study:
+            study = Study.open(path, check_files=False)
+            if not study.rows and not (study.folder / "study.csv").exists():
+                raise InputError(f"{path}: holds neither a study nor images.")
+            return study
+
         self.leaving.emit()
         self.tell("")
         self.jobs.submit("study", "Opening the study", work, self._opened)
@@ -77,7 +83,7 @@ class Session(Viewing):
         """Write a small synthetic study among the drafts, and open it."""
 
         def show(study: Study) -> None:
-            self._opened(study)
+            self._begin(study)
             self.video.map_when_ready()
 
         self.leaving.emit()
@@ -92,11 +98,11 @@ class Session(Viewing):
         self.leaving.emit()
         self.document.check_thawed()
         self.tell("")
-        self._opened(Document().study)
+        self._begin(Document().study)
 
     def save_as(self, folder: PathLike) -> None:
         """Go on in a folder of the user's. Images stay where they are."""
-        self._rewrite("Saving the study", partial(move_study, folder=Path(folder)))
+        self._rewrite("Saving the study", partial(move_study, folder=Path(folder)), moves=True)
 
     def rename_class(self, old: str, new: str) -> None:
         self._rewrite("Renaming the class", partial(editing.rename_class, old=old, new=new))
@@ -109,6 +115,9 @@ class Session(Viewing):
         """Add files or folders, and show the first. ``choices`` are cells, such as ``channel``."""
 
         def add(rows: list[Row]) -> None:
+            if is_sample(self.study.folder):
+                self._opened(Document().study)
+                self.tell("Your images begin a study of their own, apart from the sample.")
             if not self.study.rows and is_video_file(rows[0].image):
                 self.document.suggest_kind("nbi")
             self.document.add_rows(rows)
@@ -142,6 +151,12 @@ class Session(Viewing):
     def _warned(self, text: str) -> None:
         self.message = Message(text, is_warning=True)
 
+    def _begin(self, study: Study) -> None:
+        """A new study is there to be trained on, so a loaded model is put away."""
+        if self.learner.origin == "loaded":
+            self.learner.set_live(True)
+        self._opened(study)
+
     def _opened(self, study: Study) -> None:
         with self._as_one_change():
             self.jobs.cancel()
@@ -157,11 +172,19 @@ class Session(Viewing):
             else:
                 self.show(index)
 
-    def _rewrite(self, label: str, edit: Callable[[Study], Study], renumbers: bool = False) -> None:
+    def _rewrite(
+        self,
+        label: str,
+        edit: Callable[[Study], Study],
+        renumbers: bool = False,
+        moves: bool = False,
+    ) -> None:
         self.leaving.emit()
         old = self.study.folder
 
         def go_on() -> None:
+            if moves:
+                self.message = None
             if renumbers or self.study.folder != old:
                 self.learner.forget_samples()
             if view := self.view:
@@ -171,5 +194,5 @@ class Session(Viewing):
             else:
                 self.learner.update()
 
-        self.document.rewrite(self.jobs, label, edit, go_on)
+        self.document.rewrite(self.jobs, label, edit, go_on, in_place=not moves)
         self.jobs.cancel("live", "slow", "view")

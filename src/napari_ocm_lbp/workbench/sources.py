@@ -16,10 +16,11 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import is_image_file, list_datasets, read_image
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.progress import tell, track
+from napari_ocm_lbp.study.classes import find_class
 from napari_ocm_lbp.study.folders import rows_from_folder
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workbench.drafts import new_draft
+from napari_ocm_lbp.workbench.drafts import SAMPLE_DRAFT, new_draft
 
 _BAND_ROWS = 1024
 _SAMPLE_FRAME = 88
@@ -28,7 +29,7 @@ _SAMPLE_FRAME = 88
 def make_sample(nbi: bool) -> Study:
     from napari_ocm_lbp.batch.demo import make_demo
 
-    study = make_demo(new_draft("synthetic sample"), nbi)
+    study = make_demo(new_draft(SAMPLE_DRAFT), nbi)
     return _with_video(study) if nbi else study
 
 
@@ -42,12 +43,19 @@ def _with_video(study: Study) -> Study:
     return replace(study, rows=(row, *study.rows)).store_annotation(0, (region,))
 
 
-def rows_for(study: Study, paths: Iterable[Path], **choices: Any) -> list[Row]:
-    """A row for each image that opens, and a notice for the rest. ``choices`` are its cells."""
+def rows_for(
+    study: Study, paths: Iterable[Path], by_specimen: bool = False, **choices: Any
+) -> list[Row]:
+    """A row for each image that opens, and a notice for the rest. ``choices`` are its cells.
+
+    Subfolders name classes or, ``by_specimen``, specimens.
+    """
     found: list[Row] = []
     for path in (path.expanduser().absolute() for path in paths):
         is_one = not path.is_dir() or is_image_file(path) or choices.get("tiles")
         inside = (Row("."),) if is_one else rows_from_folder(path)
+        if by_specimen:
+            inside = tuple(replace(r, specimen=r.label or r.specimen, label=None) for r in inside)
         found += [replace(row, image=(path / row.image).as_posix(), **choices) for row in inside]
         if not inside:
             raise InputError(f"{path}: holds no images.")
@@ -128,9 +136,13 @@ def keep_pixels(study: Study, image: Image) -> Row:
     return Row(path.as_posix(), pixel_size_um=size)
 
 
-def needs_choice(path: Path) -> str | None:
-    """``dataset`` or ``channel``, if the user must choose one to open this file."""
+def needs_choice(study: Study, path: Path) -> str | None:
+    """``subfolders``, ``dataset`` or ``channel``, if the user must choose one to open this."""
     try:
+        if path.is_dir() and not is_image_file(path):
+            names = {row.label for row in rows_from_folder(path) if row.label}
+            is_open = names and not any(find_class(study.classes, name) for name in names)
+            return "subfolders" if is_open else None
         if len(list_datasets(path)) > 1:
             return "dataset"
         return "channel" if is_image_file(path) and "C" in read_image(path).axes else None

@@ -111,6 +111,8 @@ def load_view(study: Study, row: Row, index: int | None, picture: Picture | None
         lock = _lock(study, row, annotation, image)
     except InputError as error:
         annotation, lock = None, f"Its annotation cannot be read, and is left alone. {error}"
+        if row.annotation and not row.label and not study.path_of(row.annotation).exists():
+            lock = None  # There is nothing to protect, and annotating anew is the way out.
     canvas = _canvas(study, annotation, image)
     return View(picture, row, index, image, annotation, canvas, study.settings.kind, lock)
 

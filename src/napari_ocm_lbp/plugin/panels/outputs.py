@@ -26,7 +26,7 @@ class OutputPanel(Panel):
 
     def refresh(self) -> None:
         session, summary = self.session, self.session.results.summary
-        self.export.setEnabled(session.tissue is not None)
+        self.export.setEnabled(session.tissue is not None and not session.learner.is_stale)
         self._batch_row.setEnabled(session.model is not None and not session.jobs.is_busy("batch"))
         self.study.setEnabled(bool(session.study.rows))
         self.overview.setHidden(summary is None)
@@ -34,6 +34,7 @@ class OutputPanel(Panel):
             self.outcome.say("")
         else:
             counts = ", ".join(f"{count} {name}" for name, count in summary.counts.items())
+            counts += " (by an earlier model)" * session.results.is_summary_stale
             errors = [str(row.error) for row in summary.failed[:2]]
             self.outcome.say("\n".join([f"{counts}. See {summary.table}", *errors]))
 

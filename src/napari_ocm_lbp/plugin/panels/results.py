@@ -88,7 +88,9 @@ class MapPanel(Panel):
         headline, basis = (
             verdict_text(tissue, mapped.view.regions) if tissue and mapped else ("No map yet", "")
         )
-        self.verdict.say(headline + " (out of date)" * session.learner.is_stale)
+        self.verdict.say(headline + " (out of date)" * bool(tissue and session.learner.is_stale))
+        if mapped and basis and session.results.threshold is not None:
+            basis += f"\nThe threshold is moved; the model's is {mapped.model.threshold:.2f}."
         self.basis.say(basis)
         self.notes.say(" ".join(tissue.notes) if tissue else "")
         self.reset.setEnabled(session.results.threshold is not None)

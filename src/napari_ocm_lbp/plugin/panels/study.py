@@ -14,7 +14,7 @@ from napari_ocm_lbp.plugin.layer_set import foreign_images
 from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, as_tip, column, row
 from napari_ocm_lbp.plugin.panels.open_widget import OpenWidget
 from napari_ocm_lbp.plugin.panels.study_table import StudyTable
-from napari_ocm_lbp.workbench.drafts import list_drafts
+from napari_ocm_lbp.workbench.drafts import draft_title, list_drafts
 from napari_ocm_lbp.workbench.guidance import row_text
 from napari_ocm_lbp.workbench.sources import needs_choice
 
@@ -23,6 +23,7 @@ _WELCOME = (
     "Or outline and grade regions in endoscopy frames and videos. "
     "This is a research tool, not a diagnostic device."
 )
+_SUBFOLDERS = ["Specimens or patients", "Classes: each image is labelled as a whole"]
 _PATTERN_HELP = """Where is the specimen in the file names? * stands for any text.
 
 {specimen}_*\tP07_left.tif gives P07
@@ -109,7 +110,9 @@ class StudyPanel(Panel):
     def _list_drafts(self, folders: list[Path]) -> None:
         self.drafts.clear()
         for folder in folders[:15]:
-            self.drafts.addAction(folder.name[:-5], partial(self._recover, folder))
+            self.drafts.addAction(
+                draft_title(folder).replace("&", "&&"), partial(self._recover, folder)
+            )
         self.recover.setHidden(not folders)
 
     def _recover(self, folder: Path, *_: object) -> None:
@@ -140,7 +143,11 @@ class StudyPanel(Panel):
         """Add images, by way of the Open widget where there is a choice to make."""
 
         def go_on(choice: str | None) -> None:
-            if choice:
+            if choice == "subfolders":
+                question = "What do the names of the subfolders stand for?"
+                if answer := dialogs.ask_choice(self, question, _SUBFOLDERS):
+                    self.session.add_images(paths, by_specimen=answer == _SUBFOLDERS[0])
+            elif choice:
                 self.opener.offer(paths)
                 self.options.unfold()
                 self.session.tell(f"Choose a {choice} below, and press Add to study.")
@@ -152,7 +159,7 @@ class StudyPanel(Panel):
         self.session.jobs.submit(
             "add",
             "Opening images",
-            partial(needs_choice, Path(paths[0])),
+            partial(needs_choice, self.session.study, Path(paths[0])),
             self.follower.guard(go_on),
         )
 
@@ -182,6 +189,9 @@ class StudyPanel(Panel):
 
     def _remove(self) -> None:
         rows = self.table.selected
-        question = f"Take {len(rows)} of the rows out of the study? No file is deleted."
+        question = (
+            f"Take {len(rows)} of the rows out of the study? No file is deleted, but only until "
+            "the study is closed does an image that is added again get its annotation back."
+        )
         if rows and dialogs.confirm(self, question):
             self.session.document.remove_rows(rows)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Qt
@@ -26,6 +27,7 @@ _MISTAKES = 50
 @dataclass(frozen=True)
 class _Drawn:
     summary: str
+    notes: str
     plots: list[bytes]
     mistakes: list[Any]
 
@@ -37,9 +39,11 @@ class ValidationPanel(Panel):
         self.validate = self.button("Validate", self.session.results.validate, tip)
         self.report = self.button("Open the report", self._open_report)
         self.summary, self.stale = Text(), Text(style="font-weight: bold")
+        self.notes = Text()
         self.plots = [QLabel(), QLabel()]
         self.mistakes = QListWidget()
         self.mistakes.setFixedHeight(130)
+        self.mistakes.setWordWrap(True)
         self.mistakes.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.mistakes.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.mistakes.clicked.connect(lambda index: bench.attempt(self._go_to, index.row()))
@@ -47,7 +51,7 @@ class ValidationPanel(Panel):
         self.add(Text("How well does it do on new specimens?", "font-weight: bold"))
         self.add(self.validate, self.report)
         self.outcome = self.add(
-            column(self.stale, self.summary, *self.plots, self._heading, self.mistakes)
+            column(self.stale, self.summary, *self.plots, self._heading, self.mistakes, self.notes)
         )
         self._evaluation: Evaluation | None = None
         self._drawn: _Drawn | None = None
@@ -74,6 +78,7 @@ class ValidationPanel(Panel):
     def _show(self, drawn: _Drawn) -> None:
         self._drawn = drawn
         self.summary.say(drawn.summary)
+        self.notes.say(drawn.notes)
         for label, png in zip(self.plots, drawn.plots, strict=True):
             pixmap = QPixmap()
             pixmap.loadFromData(png)
@@ -82,7 +87,7 @@ class ValidationPanel(Panel):
         self.mistakes.clear()
         self.mistakes.addItems(
             [
-                f"{each.label} taken for {each.predicted}, {each.row.image.rpartition('/')[2]}"
+                f"{PurePosixPath(each.row.image).stem}: {each.label} taken for {each.predicted}"
                 for each in drawn.mistakes
             ]
         )
@@ -117,4 +122,7 @@ def _draw(evaluation: Evaluation) -> _Drawn:
         draw(figure.add_subplot(), evaluation)
         figure.savefig(png, format="png", dpi=2 * _WIDTH / 3.8)
         plots.append(png.getvalue())
-    return _Drawn(evaluation.summary(), plots, [*evaluation.mistakes(_MISTAKES)])
+    lines = evaluation.summary().splitlines()
+    notes = [line for line in lines if line in evaluation.notes or line.startswith("auto chose")]
+    figures = "\n".join(line for line in lines if line not in notes)
+    return _Drawn(figures, "\n".join(notes), plots, [*evaluation.mistakes(_MISTAKES)])
