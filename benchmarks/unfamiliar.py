@@ -32,7 +32,7 @@ SHOWN = 40
 
 def is_unfamiliar(model, tissue=None, grades=None):
     """The rule of the verdict, also for a model that has no tumor class."""
-    if model.kind == "nbi":
+    if model.grades_frames:
         return any(grade is None or grade.unfamiliar for grade in grades)
     return tissue.unfamiliar_share > MUCH_UNFAMILIAR
 
@@ -43,7 +43,7 @@ def withholds(model, image):
 
 
 def doubts(model, image):
-    if model.kind == "nbi":
+    if model.grades_frames:
         return is_unfamiliar(model, grades=model.grade_all(image.regions))
     return is_unfamiliar(model, model.map_cells(image.cells))
 
