@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QObject, Qt, Signal  # type: ignore[attr-defined]
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, Region
@@ -32,12 +32,14 @@ _UNCLASSIFIED, _EXCLUDED = "white", "#9aa0a6"
 _CLICK_PIXELS = 4
 
 
-class RegionLayer:
+class RegionLayer(QObject):
     """Keeps the layer and the frame's regions equal, whichever of them changes."""
 
     _is_compiled = False
+    _edited = Signal()
 
     def __init__(self, session: Session, layers: LayerSet, attempt: Callable[..., None]) -> None:
+        super().__init__()
         self._session, self._marking = session, session.marking
         self._layers, self._attempt = layers, attempt
         self.tool = "freehand"
@@ -46,11 +48,11 @@ class RegionLayer:
         self._regions: tuple[Region, ...] | None = None
         self._outlines: list[Outline] = []
         self._style: object = None
-        self._is_pressed = self._is_creating = self._is_compiling = False
+        self._is_pressed = self._is_creating = False
         self._stray_click: Any = None
-        self._soon = QTimer()
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._edit_ended)
+        self._is_due = False
+        # After napari's own handlers but, unlike a timer, before the canvas is drawn.
+        self._edited.connect(self._edit_ended, Qt.ConnectionType.QueuedConnection)
         session.leaving.connect(self.hand_in)
 
     @property
@@ -156,12 +158,15 @@ class RegionLayer:
                 layer.text.string = {"array": [*strings], "default": ""}
 
     def _compile(self) -> None:
-        def done(_: object) -> None:
-            RegionLayer._is_compiled = True
+        def work() -> None:
+            try:
+                _compile_shapes()
+            finally:  # A failure is reported once, and not tried for ever.
+                RegionLayer._is_compiled = True
 
-        if not self._is_compiling or not self._session.jobs.is_busy("shapes"):
-            self._is_compiling, label = True, "Preparing the drawing tools"
-            self._session.jobs.submit("shapes", label, _compile_shapes, done, cancellable=False)
+        if not self._session.jobs.is_busy("shapes"):
+            label = "Preparing the drawing tools"
+            self._session.jobs.submit("shapes", label, work, lambda _: None, cancellable=False)
 
     def _put(self, place: Placement) -> None:
         """One layer serves every frame: it has no time axis."""
@@ -218,13 +223,19 @@ class RegionLayer:
         if not self._layers.is_changing:
             if event.type == "data":
                 self._is_creating = event.action == "adding"
-            self._soon.start()
+            self._soon()
 
     def _selected(self, *_: Any) -> None:
         if not self._layers.is_changing:
-            self._soon.start()
+            self._soon()
+
+    def _soon(self) -> None:
+        if not self._is_due:
+            self._is_due = True
+            self._edited.emit()
 
     def _edit_ended(self) -> None:
+        self._is_due = False
         if self._is_pressed or self._is_creating or (layer := self.layer) is None:
             return
         click, self._stray_click = self._stray_click, None
@@ -249,7 +260,7 @@ class RegionLayer:
             is_click = np.abs(np.array(event.pos) - start).max() < _CLICK_PIXELS
             is_stray = is_click and self.tool in ("rectangle", "ellipse")
             self._is_pressed, self._stray_click = False, event.position if is_stray else None
-            self._soon.start()
+            self._soon()
 
     def _mode_changed(self, event: Any) -> None:
         """Follow napari's own buttons and keys."""
@@ -257,7 +268,7 @@ class RegionLayer:
         if not self._layers.is_changing:
             tools = {mode: tool for tool, mode in TOOLS.items()}
             self.tool = tools.get(str(event.source.mode), "corners")
-            self._soon.start()
+            self._soon()
 
     def _show_help(self) -> None:
         self.layer.help = _HELP

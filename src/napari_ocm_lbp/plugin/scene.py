@@ -179,7 +179,7 @@ class Scene:
             )
             self._layers.move(layer, len(theirs))
             if stack.frame_rate and len(stack.axes) == 1:
-                layer.axis_labels = ("frame", *layer.axis_labels[1:])
+                layer.axis_labels = ("t", *layer.axis_labels[1:])
         else:
             is_alike = self.place is None or self.place.units == tuple(layer.units)
             self._layers.remove(*([IMAGE] if is_alike else []))

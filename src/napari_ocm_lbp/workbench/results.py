@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.progress import track
+from napari_ocm_lbp.study.specimens import Specimens
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.document import Document, source_of
 from napari_ocm_lbp.workbench.jobs import Jobs
@@ -256,4 +257,8 @@ class Results:
 def _without_blanks(study: Study) -> Study:
     """An image that was only added says nothing yet, and so needs no specimen."""
     rows = [r for r in study.rows if r.label or r.annotation or r.diagnosis or r.specimen]
-    return replace(study, rows=tuple(rows)) if rows else study
+    study = replace(study, rows=tuple(rows)) if rows else study
+    if gap := next(Specimens(study.rows).gaps(), None):
+        name = Path(gap.row.image).name
+        raise InputError(f"{name}: has no specimen. Double-click that cell in Study, and name it.")
+    return study
