@@ -12,7 +12,11 @@ from npe2 import PluginManager, PluginManifest
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.batch.exports import export_map
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.plugin.layer_set import LayerSet
+from napari_ocm_lbp.plugin.map_layers import show_lines
+from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.plugin.reader import get_reader
+from napari_ocm_lbp.workbench.cells import outline
 from tests.workbench.specimens import is_right, pixels, trained
 
 
@@ -117,3 +121,12 @@ def test_exported_maps_lie_exactly_over_their_image(model, size, tmp_path, monke
     for layer in viewer.layers[1:]:
         corner = under.data_to_world(np.multiply((3, 7), tissue.cell_size) - 0.5)
         np.testing.assert_allclose(layer.data_to_world((2.5, 6.5)), corner)
+
+
+def test_an_outline_that_overhangs_the_image_runs_along_its_edge():
+    layers = LayerSet(ViewerModel())
+    place = Placement.of(layers.viewer.add_image(pixels(side=50)))
+    show_lines(layers, "Foci", place, outline(np.ones((3, 3), bool)) * 20, 0, "yellow")
+    starts, steps = layers.get("Foci").data.transpose(1, 0, 2)
+    assert not steps.prod(axis=1).any()
+    assert ((starts + steps).max(), np.abs(steps).sum()) == (49.5, 200)

@@ -32,7 +32,7 @@ def test_from_a_video_to_a_model_and_its_curve(user, tmp_path):
     user.answer(ask_files=[[str(tmp_path / "v.mp4")]], ask_table_name=[tmp_path / "frames.csv"])
     user.answer(ask_model_name=[tmp_path / "m.ocmlbp"])
     user.click(dock.study.add_images)
-    user.step(1)
+    assert "patient" in dock.hint.text()
     user.edit_cell(0, "specimen", "P7")
     user.step(2)
     assert layers["Left out"].data[0, 0, 0] == 1
@@ -43,7 +43,11 @@ def test_from_a_video_to_a_model_and_its_curve(user, tmp_path):
     (region,) = saved(user)
     assert (region.label, region.confidence) == ("Group I", 0.8)
     np.testing.assert_allclose(region.geometry.bounds, (130, 60, 250, 180), atol=1)
+    (plate,), corner = user.bench.regions.captions.labels, user.on_canvas(60, 130)
+    assert plate.text() == "Region 1: Group I (medium)"
+    assert (plate.geometry().bottomLeft() - corner.toPoint()).manhattanLength() < 10
     go_to(user, 1)
+    assert plate.isHidden()
     assert layers["Regions"].nshapes == 0
     user.press("1")
     go_to(user, 28)

@@ -73,11 +73,11 @@ class User:
         self.settle()
 
     def hover(self, y, x):
-        self._mouse(QEvent.Type.MouseMove, self._on_canvas(y, x), NO_BUTTON, NO_BUTTON)
+        self._mouse(QEvent.Type.MouseMove, self.on_canvas(y, x), NO_BUTTON, NO_BUTTON)
 
     def drag(self, *pixels, half=0, settle=True):
         """Through pixels (y, x) of the image; one alone is a click. ``half`` 1 is the H&E side."""
-        points = [self._on_canvas(y, x, half) for y, x in pixels]
+        points = [self.on_canvas(y, x, half) for y, x in pixels]
         self._mouse(QEvent.Type.MouseMove, points[0], NO_BUTTON, NO_BUTTON)
         self._mouse(QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT)
         for point in points[1:]:
@@ -87,8 +87,8 @@ class User:
             self.settle()
 
     def double_click(self, y, x):
-        self._mouse(QEvent.Type.MouseButtonDblClick, self._on_canvas(y, x), LEFT, LEFT)
-        self._mouse(QEvent.Type.MouseButtonRelease, self._on_canvas(y, x), LEFT, NO_BUTTON)
+        self._mouse(QEvent.Type.MouseButtonDblClick, self.on_canvas(y, x), LEFT, LEFT)
+        self._mouse(QEvent.Type.MouseButtonRelease, self.on_canvas(y, x), LEFT, NO_BUTTON)
         self.settle()
 
     def fits(self):
@@ -98,7 +98,7 @@ class User:
         bars = area.horizontalScrollBar(), self.dock.study.table.horizontalScrollBar()
         return not any(bar.isVisible() for bar in bars) and self.canvas.width() > 1366 / 2
 
-    def _on_canvas(self, y, x, half=0):
+    def on_canvas(self, y, x, half=0):
         camera, halves = self.viewer.scene.camera, 1 + self.viewer.canvas.grid.enabled
         world = self.bench.scene.place.to_world(y, x, self.session.view.plane)[-2:]
         down, right = (world - np.array(camera.center[-2:])) * camera.zoom

@@ -63,3 +63,15 @@ def test_errors_and_notices_are_delivered():
     with pytest.raises(RuntimeError, match="broken"):
         jobs.wait(5)
     assert told == ["Mind this."]
+
+
+def test_a_hurried_answer_comes_once_and_a_slow_one_is_not_waited_for():
+    jobs, answers, gate = Jobs(), [], threading.Event()
+    jobs.submit("slow", "", lambda: gate.wait(60) and "slow", answers.append)
+    jobs.submit("quick", "", lambda: "quick", answers.append)
+    jobs.hurry("slow", 0.001)
+    jobs.hurry("quick", 60)
+    assert answers == ["quick"]
+    gate.set()
+    jobs.wait(60)
+    assert answers == ["quick", "slow"]

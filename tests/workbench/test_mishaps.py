@@ -1,11 +1,23 @@
 """Slips that must cost no annotation, and show no old result as new."""
 
+from pathlib import Path
+
 import pytest
 
-from napari_ocm_lbp import InputError
+from napari_ocm_lbp import InputError, Study
+from napari_ocm_lbp.batch import demo
+from napari_ocm_lbp.files import writing
+from napari_ocm_lbp.workbench.drafts import list_drafts
 from napari_ocm_lbp.workbench.guidance import row_status
-from napari_ocm_lbp.workbench.sources import needs_choice
-from tests.workbench.specimens import FINE, is_right, strokes, write_image
+from napari_ocm_lbp.workbench.sources import make_sample, needs_choice
+from tests.workbench.specimens import (
+    FINE,
+    contents,
+    is_right,
+    strokes,
+    write_image,
+    write_painted_study,
+)
 
 
 def test_results_of_another_model_are_not_shown_as_current(opened, tmp_path):
@@ -68,3 +80,52 @@ def test_a_row_whose_annotation_is_gone_can_be_painted_anew(session, folder):
     session.annotate(strokes())
     session.wait(60)
     assert (row_status(session, session.study.rows[0]), session.study.folder) == ("ok", folder)
+
+
+def test_a_read_only_study_goes_on_in_a_draft_and_says_so(opened, folder, tmp_path, monkeypatch):
+    def refuse(path, **options):
+        if Path(path).is_relative_to(folder):
+            raise PermissionError(13, "Permission denied")
+        return save(path, **options)
+
+    save, before = writing.atomic_save, contents(folder)
+    monkeypatch.setattr(writing, "atomic_save", refuse)
+    opened.rename_class("stroma", "fibrous")
+    opened.wait(60)
+    assert (opened.document.is_draft, contents(folder)) == (True, before)
+    assert opened.view.annotation.used_classes() == ("carcinoma", "fibrous")
+    opened.tell("Later.")
+    assert opened.message.text.startswith("Later.")
+    assert "in a draft" in opened.message.text
+    opened.save_as(tmp_path / "mine")
+    opened.wait(60)
+    assert not (opened.message and opened.message.is_warning)
+
+
+def test_an_empty_folder_does_not_close_the_study(opened, folder, tmp_path):
+    (tmp_path / "empty").mkdir()
+    opened.open_study(tmp_path / "empty")
+    with pytest.raises(InputError, match="empty"):
+        opened.wait(60)
+    assert opened.study.folder == folder
+
+
+def test_a_color_does_not_outdate_a_validation_nor_a_notice_outlast_a_stroke(opened):
+    opened.results.validate()
+    opened.wait(60)
+    opened.document.edit_class("stroma", color="#123456")
+    assert not opened.results.is_evaluation_stale
+    opened.tell("About the last strokes.")
+    opened.annotate(strokes([FINE]))
+    assert (opened.results.is_evaluation_stale, opened.message) == (True, None)
+
+
+def test_an_untouched_sample_serves_again_and_needs_no_recovery(session, monkeypatch):
+    monkeypatch.setattr(demo, "make_demo", lambda at, _: Study.open(write_painted_study(at)))
+    first = make_sample(False).folder
+    assert (make_sample(False).folder, list_drafts()) == (first, [])
+    session.open_sample()
+    session.wait(60)
+    session.annotate(strokes([FINE]))
+    assert make_sample(False).folder != first
+    assert list_drafts() == [first]

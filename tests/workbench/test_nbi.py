@@ -108,3 +108,31 @@ def test_the_frames_of_a_video_stay_with_one_patient(session, tmp_path):
     study = Study.open(session.study.folder)
     assert [(row.plane, row.specimen) for row in study.rows] == [(0, "C"), (2, "C"), (4, "C")]
     assert study.settings.kind == "nbi"
+
+
+def test_a_video_that_is_added_again_has_all_its_graded_frames(session, tmp_path):
+    write_video(tmp_path / "v.mp4", (96, 128), frames=6)
+    session.add_images([tmp_path / "v.mp4"])
+    session.wait(60)
+    session.show_plane(4)
+    session.wait(60)
+    session.marking.set_class("Group I")
+    rows = session.study.rows
+    session.document.remove_rows([0, 1])
+    session.add_images([tmp_path / "v.mp4"])
+    session.wait(60)
+    assert session.study.rows == rows
+
+
+def test_a_new_frame_takes_its_place_in_its_video(session, tmp_path):
+    for name in ("a.mp4", "b.mp4"):
+        write_video(tmp_path / name, (96, 128), frames=6)
+    session.add_images([tmp_path / "a.mp4", tmp_path / "b.mp4"])
+    for plane in (4, 2):
+        session.wait(60)
+        session.show_plane(plane)
+        session.wait(60)
+        session.marking.set_class("Group I")
+    rows = [(row.image[-5], row.plane, bool(row.label)) for row in session.study.rows]
+    assert rows == [("a", 0, False), ("a", 2, True), ("a", 4, True), ("b", 0, False)]
+    assert session.view.index == 1

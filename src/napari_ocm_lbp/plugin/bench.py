@@ -84,8 +84,7 @@ class Bench(QObject):
 
     def attempt(self, action: Callable[..., object], *arguments: Any, **options: Any) -> None:
         """Do what a click asks, and show a mistake as a message."""
-        if self.session.message and self.session.message.is_error:
-            self.session.message = None
+        self.session.drop_error()
         try:
             with reporting_to(self):
                 action(*arguments, **options)

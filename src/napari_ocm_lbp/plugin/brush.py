@@ -46,12 +46,9 @@ class Brush:
         attempt: Callable[..., None],
         changed: Callable[[], None],
     ) -> None:
-        self._session, self._layers, self._attempt, self._changed = (
-            session,
-            layers,
-            attempt,
-            changed,
-        )
+        self._session, self._layers = session, layers
+        self._attempt, self._changed = attempt, changed
+        self._classes: tuple[str, ...] = ()
         self.tool, self.value = "brush", 1
         self._canvas: Mask | None = None
         self._source: object = None
@@ -73,8 +70,18 @@ class Brush:
         """The labels of the strokes; None under a mask of whole areas."""
         return self._stored if self._canvas and self._canvas.strokes else None
 
+    @property
+    def can_undo(self) -> bool:
+        # napari has no public word on its history; should this one go, the button stays on.
+        return self.layer is not None and bool(getattr(self.layer, "_undo_history", True))
+
+    @property
+    def can_redo(self) -> bool:
+        return self.layer is not None and bool(getattr(self.layer, "_redo_history", True))
+
     def follow(self, place: Placement | None) -> None:
         """Show the session's view."""
+        self._follow_classes()
         session, view = self._session, self._session.view
         if view is None or place is None:
             self._canvas = self._source = None
@@ -82,7 +89,7 @@ class Brush:
             if view:
                 self._layers.remove(ANNOTATIONS)
             return
-        classes = tuple(tissue.name for tissue in session.study.classes)
+        classes = self._classes
         if (
             self._canvas is None
             or self.layer is None
@@ -137,6 +144,13 @@ class Brush:
         if view and self._canvas and layer is not None and self._source is view.canvas:
             self._hand_in(layer)
 
+    def _follow_classes(self) -> None:
+        """Keep the chosen class where the removal of another changes its number."""
+        chosen = self._classes[self.value - 1 : self.value]
+        self._classes = tuple(tissue.name for tissue in self._session.study.classes)
+        if chosen and chosen[0] in self._classes:
+            self.value = self._classes.index(chosen[0]) + 1
+
     def _hand_in(self, layer: Any) -> None:
         assert self._canvas is not None
         if layer.data.size != self._stored.size:
@@ -152,8 +166,9 @@ class Brush:
         if stray.any():
             labels[stray] = self._stored[stray]
             layer.refresh()
-            self._session.tell("That label number is no class. Pick a class in Annotate.")
         self._attempt(self._save, replace(self._canvas, labels=labels.astype(np.uint8)))
+        if stray.any():
+            self._session.tell("That label number is no class. Pick a class in Annotate.")
 
     def _save(self, mask: Mask) -> None:
         self._session.join()

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QPoint, QSize, Qt, QTimer
-from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtWidgets import QScrollArea, QSizePolicy, QTabWidget, QWidget
 from superqt import QElidingLabel
 
 from napari_ocm_lbp.plugin.bench import bench_of
 from napari_ocm_lbp.plugin.layer_set import SAMPLE, foreign_images
 from napari_ocm_lbp.plugin.panels.annotate import AnnotatePanel
-from napari_ocm_lbp.plugin.panels.controls import Panel, Text
+from napari_ocm_lbp.plugin.panels.controls import Panel, Text, scrolling
 from napari_ocm_lbp.plugin.panels.features_widget import FeaturesWidget
 from napari_ocm_lbp.plugin.panels.results import ResultsPanel
 from napari_ocm_lbp.plugin.panels.status import Status
@@ -52,7 +52,8 @@ class Dock(Panel):
             "Results": self.results,
         }
         for number, (title, panel) in enumerate(steps.items(), 1):
-            self.tabs.addTab(_scrolling(panel), f"{number} {title}")
+            panel.column.setContentsMargins(4, 6, 4, 2)
+            self.tabs.addTab(scrolling(panel), f"{number} {title}")
         self.previous = self.button("◀", partial(self.session.step, -1), "The previous image")
         self.next = self.button("▶", partial(self.session.step, 1), "The next image")
         self.title = QElidingLabel()
@@ -109,8 +110,10 @@ class Dock(Panel):
             self.title.setText(f"{view.title} ({place})")
             self.previous.setEnabled(session.can_step(-1))
             self.next.setEnabled(session.can_step(1))
-            is_blank = count == 1 and not view.annotation and not view.lock
-            if not self._had_view and ((is_blank and session.model is None) or view.is_video):
+            is_blank = count == 1 and not (view.annotation or view.lock or session.model)
+            # A new video stays in Study, where its patient is to be named first.
+            is_ready = (view.row.specimen or session.model) if view.is_video else is_blank
+            if is_ready and not self._had_view:
                 self.tabs.setCurrentIndex(_ANNOTATE)
         elif not count and not session.is_loading:
             self._soon.start()
@@ -155,13 +158,3 @@ def show_dock(viewer: Any) -> Dock:
     frame.show()
     assert isinstance(dock, Dock)
     return dock
-
-
-def _scrolling(panel: Panel) -> QScrollArea:
-    panel.column.setContentsMargins(4, 6, 4, 2)
-    area = QScrollArea()
-    area.setWidget(panel)
-    area.setWidgetResizable(True)
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    return area

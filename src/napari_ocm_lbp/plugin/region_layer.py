@@ -9,6 +9,7 @@ from qtpy.QtCore import QObject, Qt, Signal  # type: ignore[attr-defined]
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, Region
+from napari_ocm_lbp.plugin.captions import Captions
 from napari_ocm_lbp.plugin.layer_set import LayerSet
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.workbench.frame_text import captions
@@ -43,6 +44,7 @@ class RegionLayer(QObject):
         self._session, self._marking = session, session.marking
         self._layers, self._attempt = layers, attempt
         self.tool = "freehand"
+        self.captions = Captions(layers, REGIONS)
         self._image: object = None
         self._place: Placement | None = None
         self._regions: tuple[Region, ...] | None = None
@@ -156,6 +158,7 @@ class RegionLayer(QObject):
                 if style:
                     layer.edge_width, layer.edge_color = [*widths], [*edges]
                 layer.text.string = {"array": [*strings], "default": ""}
+            self.captions.place()
 
     def _compile(self) -> None:
         def work() -> None:
@@ -171,7 +174,7 @@ class RegionLayer(QObject):
     def _put(self, place: Placement) -> None:
         """One layer serves every frame: it has no time axis."""
         self._place, old = place, self.layer
-        text = {"color": "white", "size": 10, "anchor": "upper_left", "translation": (-2, 0)}
+        text = {"color": "transparent"}  # ``Captions`` shows it.
         style = {"ndim": 2, "face_color": "transparent", "opacity": 1, "text": text}
         self._is_creating = False
         layer = self._layers.put(REGIONS, "shapes", [], place.flat(), **style)

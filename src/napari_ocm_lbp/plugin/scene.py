@@ -8,6 +8,7 @@ from napari_ocm_lbp.plugin import map_layers
 from napari_ocm_lbp.plugin.brush import ANNOTATIONS, Brush
 from napari_ocm_lbp.plugin.layer_set import ROLE, LayerSet, spacing_options
 from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY, UNFAMILIAR
+from napari_ocm_lbp.plugin.narrowing import keeping_canvas_width
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.plugin.region_layer import REGIONS, RegionLayer
 from napari_ocm_lbp.plugin.slide import SLIDE_MARKS, SPECIMEN_MARKS, Slide
@@ -135,10 +136,25 @@ class Scene:
         """The user has scaled, shifted or turned the image."""
         if event.source is self._layer and self.place and not self._layers.is_changing:
             self._session.leaving.emit()
-            self._left_out = None
-            self.place, self._maps, self._foci = Placement.of(self._layer), None, None
+            old, self.place = self.place, Placement.of(self._layer)
+            self._maps = self._foci = self._left_out = None
             self._layers.empty(BLOCK)
             self.follow()
+            if not np.allclose(old.spacing_um or 0, self.place.spacing_um or 0):
+                self._let_go("pixel size", event)
+
+    def _let_go(self, what: str, event: Any) -> None:
+        """The user's own layer is no longer the image that the map and the strokes are of."""
+        if self._picture and event.source is self._picture.layer:
+            self._session.leaving.emit()
+            self._session.close_view()
+            self._session.tell(
+                f"The {what} of {event.source.name} changed, so its map is closed. The study "
+                "keeps it as it was. Press Use the open layer to go on with it as it is now."
+            )
+
+    def _refilled(self, event: Any) -> None:
+        self._let_go("data", event)
 
     def _follow_picture(self, view: View | None) -> None:
         if view is not self._view:
@@ -174,9 +190,9 @@ class Scene:
             was = self.place and (len(self.place.shape), self.place.spacing_um is None)
             if was != (len(stack.axes) + 2, spacing is None):
                 self._layers.remove()
-            layer = self._layers.put_picture(
-                IMAGE, picture, stack.name, spacing_options(stack, spacing)
-            )
+            with keeping_canvas_width(self._viewer):
+                where = spacing_options(stack, spacing)
+                layer = self._layers.put_picture(IMAGE, picture, stack.name, where)
             self._layers.move(layer, len(theirs))
             if stack.frame_rate and len(stack.axes) == 1:
                 layer.axis_labels = ("t", *layer.axis_labels[1:])
@@ -190,6 +206,7 @@ class Scene:
         self.place, self._layer = Placement.of(layer), layer
         for name in ("scale", "translate", "rotate", "shear", "affine", "units"):
             getattr(layer.events, name).connect(self._moved)
+        layer.events.data.connect(self._refilled)
         self._clear_maps()
         if picture.layer is None:
             self._follow_brush()

@@ -28,6 +28,7 @@ from napari_ocm_lbp.texture.feature_text import parse_features
 from napari_ocm_lbp.workbench.drafts import is_draft, new_draft
 from napari_ocm_lbp.workbench.jobs import Jobs
 from napari_ocm_lbp.workbench.naming import specimen_names
+from napari_ocm_lbp.workbench.row_files import is_video_file, place_among, relocated, source_of
 
 TEMPLATES = {"ocm": OCM_CLASSES, "nbi": NBI_CLASSES}
 
@@ -42,14 +43,20 @@ class Document:
         self.study = Study(new_draft(), classes=OCM_CLASSES)
         self.revision = 0
         """Rises with every edit."""
+        self._recolorings = 0
         self.annotation_edits: Counter[str | None] = Counter()
-        self._removed: dict[object, Row] = {}
+        self._removed: dict[object, list[Row]] = {}
         self._is_frozen = self._has_folder = False
         self._is_edited = self._has_unsaved_settings = False
 
     @property
     def is_draft(self) -> bool:
         return is_draft(self.study.folder)
+
+    @property
+    def content_revision(self) -> int:
+        """Rises with every edit but that of a color, which changes no figure."""
+        return self.revision - self._recolorings
 
     def take(self, study: Study) -> None:
         """Go on with another study, which is not written to until it is edited."""
@@ -61,6 +68,9 @@ class Document:
     def commit(self, save: Callable[[Study], Study]) -> None:
         """Make an edit that saves itself. Where it must not or cannot, go on in a draft."""
         self._save(save)
+        self._announce()
+
+    def _announce(self) -> None:
         self.revision += 1
         self.changed.emit()
 
@@ -152,8 +162,7 @@ class Document:
             settings = replace(settings, kind=kind)
             self.study = replace(self.study, settings=settings, classes=self._classes_for(kind))
             self._has_unsaved_settings = True
-            self.revision += 1
-            self.changed.emit()
+            self._announce()
 
     @property
     def _is_marked(self) -> bool:
@@ -176,27 +185,32 @@ class Document:
         _check_method(new)
         self._replace(settings=new, classes=self._classes_for(new.kind))
 
-    def add_rows(self, rows: Iterable[Row]) -> None:
-        """Add the rows whose image and plane are not in the study yet."""
+    def add_rows(self, rows: Iterable[Row], restore: bool = False) -> None:
+        """Add the rows whose image and plane are not in the study yet.
+
+        ``restore`` brings back the rows of these files that were removed, as they were.
+        """
 
         def add(study: Study) -> Study:
             added = list(study.rows)
             known = {source_of(row) for row in added}
             for row in rows:
                 row = replace(row, image=study.relative(self.study.path_of(row.image)))
-                if source_of(row) not in known:
-                    known.add(source_of(row))
-                    added.append(self._removed.get((study.folder, source_of(row)), row))
+                removed = self._removed.get((study.folder, source_of(row)[:-1]), []) * restore
+                for each in (*removed, row):
+                    if source_of(each) not in known:
+                        known.add(source_of(each))
+                        added.insert(place_among(added, each), each)
             return replace(study, rows=tuple(added)).save()
 
         rows = list(rows)
         self.commit(add)
 
     def remove_rows(self, indices: Iterable[int]) -> None:
-        """Take rows out of the table. Their files stay; one that is added again is as it was."""
+        """Take rows out of the table. Their files stay."""
         gone = set(indices)
-        removed = (row for index, row in enumerate(self.study.rows) if index in gone)
-        self._removed |= {(self.study.folder, source_of(row)): row for row in removed}
+        for row in (self.study.rows[index] for index in sorted(gone, reverse=True)):
+            self._removed.setdefault((self.study.folder, source_of(row)[:-1]), []).insert(0, row)
         self._edit_rows(lambda rows: [row for i, row in enumerate(rows) if i not in gone])
 
     def edit_row(self, index: int, **cells: Any) -> None:
@@ -233,23 +247,7 @@ class Document:
     def locate(self, index: int, path: str | os.PathLike[str]) -> None:
         """Point a row at its image's new place, and find the images that moved with it."""
         old, new = self.study.path_of(self.study.rows[index].image), Path(path).absolute()
-        moves = [(old, new), (old.parent, new.parent)]
-        while moves[-1][0].name and moves[-1][0].name == moves[-1][1].name:
-            moves.append((moves[-1][0].parent, moves[-1][1].parent))
-
-        def found(row: Row) -> Row:
-            was = self.study.path_of(row.image)
-            for before, after in moves if was == old or not was.exists() else ():
-                if was.is_relative_to(before) and (now := after / was.relative_to(before)).exists():
-                    return replace(row, image=now.as_posix())
-            return row
-
-        def relocate(study: Study) -> Study:
-            rows = [found(row) for row in study.rows]
-            rows = [replace(row, image=study.relative(study.path_of(row.image))) for row in rows]
-            return replace(study, rows=tuple(rows)).save()
-
-        self.commit(relocate)
+        self.commit(lambda study: relocated(study, old, new).save())
 
     def store_annotation(self, index: int, annotation: Annotation, **cells: Any) -> None:
         """``cells`` change the row too. A frame that is only graded as a whole needs no file."""
@@ -274,7 +272,9 @@ class Document:
         if (tissue := find_class(self.study.classes, name)) is None:
             raise InputError(f"The study has no class '{name}'.")
         classes = [replace(c, **fields) if c is tissue else c for c in self.study.classes]
-        self._replace(classes=tuple(classes))
+        self._save(lambda study: replace(study, classes=tuple(classes)).save())
+        self._recolorings += set(fields) == {"color"}
+        self._announce()
 
     def _replace(self, **fields: Any) -> None:
         self.commit(lambda study: replace(study, **fields).save())
@@ -294,20 +294,6 @@ def _draft_warning(folder: Path, error: InputError) -> str:
         f"{folder} {cause}, and stays as it is. Your work goes on in a draft: "
         "keep it with Save as, or open the study again."
     )
-
-
-def source_of(row: Row) -> tuple[object, ...]:
-    """What tells one plane of one file from another."""
-    return row.image, row.dataset, row.channel, row.tiles, row.plane
-
-
-def is_video_file(path: str | os.PathLike[str]) -> bool:
-    return Path(path).suffix.lower() in (".mp4", ".m4v", ".mov", ".avi", ".webm", ".mkv")
-
-
-def file_of(row: Row) -> tuple[object, ...]:
-    """What decides how a row's file is read, whichever its plane."""
-    return *source_of(row)[:-1], row.pixel_size_um
 
 
 def _check_method(settings: Settings) -> None:

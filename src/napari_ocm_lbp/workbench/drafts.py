@@ -10,12 +10,13 @@ from uuid import uuid4
 import platformdirs
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.files.writing import replacing, write_text
 from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.study.editing import save_as
 from napari_ocm_lbp.study.study import Study
 
 SAMPLE_DRAFT = "synthetic sample"
+_MADE = ".made-"
 _PATH_COLUMNS = ("image", "annotation", "histology", "histology_points")
 
 
@@ -38,6 +39,21 @@ def is_sample(folder: Path) -> bool:
     return is_draft(folder) and folder.name.startswith(SAMPLE_DRAFT)
 
 
+def mark_as_made(folder: Path, kind: str) -> None:
+    """Note that a sample is whole. Whatever is written to it later is the user's."""
+    write_text(folder / f"{_MADE}{kind}", "")
+
+
+def untouched_samples(kind: str = "*") -> list[Path]:
+    """The samples that nobody has edited, which can serve again and need no recovery."""
+
+    def is_last(mark: Path) -> bool:
+        files = (file for file in mark.parent.rglob("*") if file.is_file())
+        return all(file.stat().st_mtime_ns <= mark.stat().st_mtime_ns for file in files)
+
+    return [mark.parent for mark in drafts_folder().glob(f"*/{_MADE}{kind}") if is_last(mark)]
+
+
 def draft_title(folder: Path) -> str:
     """Its date, and the first image that it has an annotation of."""
     first = min((file.name.partition(".")[0] for file in folder.glob("annotations/*")), default="")
@@ -45,8 +61,9 @@ def draft_title(folder: Path) -> str:
 
 
 def list_drafts() -> list[Path]:
-    """Those that have images, newest first, and the samples last."""
-    found = drafts_folder().glob("*/study.csv")
+    """Those that hold work, newest first, and the samples last."""
+    untouched = untouched_samples()
+    found = (each for each in drafts_folder().glob("*/study.csv") if each.parent not in untouched)
     tables = [table for table in found if len(table.read_bytes().splitlines()) > 1]
     tables.sort(key=lambda table: (is_sample(table.parent), -table.stat().st_mtime_ns))
     return [table.parent for table in tables]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from napari_ocm_lbp.study.prepared import PreparedImage
 
 SURROUND, GLARE = 1, 2
+_PATIENCE_SECONDS = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,17 @@ class FrameReader:
         self._last: FrameReading | None = None
         self._asked: object = None
         session.changed.connect(self._follow)
-        session.annotating.connect(self._follow)
+        session.annotating.connect(self._grade_at_once)
 
     @property
     def reading(self) -> FrameReading | None:
         view, last = self._session.view, self._last
         return last if view and last and view.kind == "nbi" and last.image is view.image else None
+
+    def _grade_at_once(self) -> None:
+        """Before saving and retraining, so that a region is drawn once, and with its grade."""
+        self._follow()
+        self._session.jobs.hurry("frame", _PATIENCE_SECONDS)
 
     def _follow(self) -> None:
         session, view, learner = self._session, self._session.view, self._session.learner

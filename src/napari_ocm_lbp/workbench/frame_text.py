@@ -98,11 +98,14 @@ def next_frame_step(session: Session) -> str | None:
             return f"Press {keys} to give the region its class, or 0 to exclude it."
     if reading and reading.problem and not view.is_video:
         return f"This frame looks {reading.problem}, so its grade may not hold."
+    is_blank = not (marking.marks.regions or marking.marks.label)
     if session.model is None:
-        if not (marking.marks.regions or marking.marks.label):
+        if is_blank and view.is_video and not view.row.specimen:
+            return "In Study, type the video's patient under Specimen. Then outline in Annotate."
+        if is_blank:
             return f"In Annotate, outline what matters and press {keys}. Or grade the frame whole."
         return None
-    if view.is_video and session.video.curve is None:
+    if is_blank and view.is_video and session.video.curve is None:
         return "Move the slider to a frame and outline it in Annotate, or press Map the video."
     if session.learner.origin == "loaded":
         return "In Annotate, draw around a region, and the loaded model grades it."

@@ -75,6 +75,16 @@ def next_step(session: Session) -> str:
     return "Save the model in Model, or map many images in Results."
 
 
+def step_without_dock(session: Session) -> str:
+    """How to annotate the image on show by keys alone."""
+    if (view := session.view) is None:
+        return ""
+    keys = ", ".join(f"{key} {each.name}" for key, each in enumerate(session.study.classes[:9], 1))
+    step = "Outline a region, and press a key" if view.takes_regions else "Press a key, and paint"
+    rest = "Two classes give a map. Plugins > OCM LBP > Workbench has the rest."
+    return view.lock or f"{step}: {keys}. {rest}"
+
+
 def _first_steps(session: Session) -> str:
     gathered, study = session.learner.gathered, session.study
     counts = gathered.class_counts if gathered else ()

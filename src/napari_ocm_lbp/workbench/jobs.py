@@ -4,6 +4,8 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -37,6 +39,7 @@ class _Job:
     cancelled: bool = False
     started: float = field(default_factory=time.monotonic)
     loops: dict[str, tuple[int, int]] = field(default_factory=dict)
+    outcome: Future[Callable[[], object]] = field(default_factory=Future)
 
     def advance(self, label: str, done: int, total: int) -> None:
         if self.cancelled:
@@ -106,6 +109,14 @@ class Jobs:
         if not self._inbox.empty():
             self._inbox.get()()
 
+    def hurry(self, lane: str, seconds: float) -> None:
+        """Take a lane's answer now, ahead of all others, if it comes within this time."""
+        end = time.monotonic() + seconds
+        with suppress(TimeoutError):
+            while job := self._running.get(lane):
+                job.outcome.result(max(0, end - time.monotonic()))
+                self._finish(lane, job)
+
     def wait(self, timeout: float | None = None) -> None:
         """Deliver until all work is done, and raise the first error that it met."""
         end = None if timeout is None else time.monotonic() + timeout
@@ -150,9 +161,14 @@ class Jobs:
             # Free its images, and close its thread pools, here and not in the garbage collector.
             traceback.clear_frames(error.__traceback__)
             outcome = partial(self.fail, error)
-        self._post(partial(self._finish, lane, job, outcome))
+        job.outcome.set_result(outcome)
+        self._post(partial(self._finish, lane, job))
 
-    def _finish(self, lane: str, job: _Job, outcome: Callable[[], object]) -> None:
+    def _finish(self, lane: str, job: _Job) -> None:
+        if self._running.get(lane) is not job:  # It was hurried.
+            return
+        # Taken from the job, as an answer may refer back to it and hold whole images.
+        outcome, job.outcome = job.outcome.result(), Future()
         del self._running[lane]
         self._start(lane)
         try:

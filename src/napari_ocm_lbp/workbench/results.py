@@ -16,9 +16,10 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.study.specimens import Specimens
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workbench.document import Document, source_of
+from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.jobs import Jobs
 from napari_ocm_lbp.workbench.learner import Learner
+from napari_ocm_lbp.workbench.row_files import source_of
 from napari_ocm_lbp.workbench.view import View
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ class Results:
 
     @property
     def is_evaluation_stale(self) -> bool:
-        return self._evaluated_revision != self._document.revision
+        return self._evaluated_revision != self._document.content_revision
 
     def train(self) -> None:
         """Train a finished model, with a threshold and bounds from held-out specimens."""
@@ -127,7 +128,7 @@ class Results:
 
     def validate(self, **options: Any) -> None:
         """Hold out specimens; or, for a loaded model, test that model on the study."""
-        study, revision = self._document.study, self._document.revision
+        study, revision = self._document.study, self._document.content_revision
         if self._learner.origin == "loaded":
             options.setdefault("model", self._learner.model)
 

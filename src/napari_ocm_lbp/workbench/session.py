@@ -15,11 +15,12 @@ from napari_ocm_lbp.study import editing
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
-from napari_ocm_lbp.workbench.document import Document, is_video_file
+from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.drafts import is_sample, move_study
 from napari_ocm_lbp.workbench.frame_reading import FrameReader
 from napari_ocm_lbp.workbench.marking import Marking
 from napari_ocm_lbp.workbench.results import Results
+from napari_ocm_lbp.workbench.row_files import is_video_file
 from napari_ocm_lbp.workbench.video import VideoMapper
 from napari_ocm_lbp.workbench.viewing import PathLike, Viewing
 
@@ -48,6 +49,8 @@ class Session(Viewing):
         self._suggested: object = None
         self.learner.changed.connect(self._follow_model_kind)
         self.message: Message | None = None
+        self._warning = ""
+        self.annotating.connect(self._drop_notice)
         self.jobs.told.connect(self.tell)
         self.jobs.failed.connect(self._failed)
         self.document.warned.connect(self._warned)
@@ -120,27 +123,39 @@ class Session(Viewing):
                 self.tell("Your images begin a study of their own, apart from the sample.")
             if not self.study.rows and is_video_file(rows[0].image):
                 self.document.suggest_kind("nbi")
-            self.document.add_rows(rows)
+            self.document.add_rows(rows, restore=True)
             self.show(self.document.find(rows[0]) or 0)
 
         work = partial(sources.rows_for, self.study, [*map(Path, paths)], **choices)
         self.jobs.submit("add", "Opening images", work, add, interrupt=False)
 
     def tell(self, text: str) -> None:
-        """Show a notice; an empty one clears it. Only a dismissal clears a warning."""
-        if not (self.message and self.message.is_warning):
-            self.message = Message(text) if text else None
+        """Show a notice; an empty one clears it. A warning stays under it."""
+        self._say(text)
         self.changed.emit()
 
     def dismiss(self) -> None:
-        self.message = None
-        self.changed.emit()
+        self._warning = ""
+        self.tell("")
+
+    def drop_error(self) -> None:
+        if self.message and self.message.is_error:
+            self._say("")
+
+    def _drop_notice(self) -> None:
+        """It was about another annotation or model."""
+        self._say("")
+
+    def _say(self, text: str) -> None:
+        text = f"{text}\n{self._warning}".strip()
+        self.message = Message(text, is_warning=bool(self._warning)) if text else None
 
     def _follow_model_kind(self) -> None:
         """A loaded NBI model is of little use without the means to outline regions."""
         wanted = self.model, self.study.folder
         if self.model and self.learner.origin == "loaded" and wanted != self._suggested:
             self._suggested = wanted
+            self._drop_notice()
             self.document.suggest_kind(self.model.kind)
 
     def _failed(self, error: Exception) -> None:
@@ -149,7 +164,8 @@ class Session(Viewing):
         self.changed.emit()
 
     def _warned(self, text: str) -> None:
-        self.message = Message(text, is_warning=True)
+        self._warning = text
+        self._say("")
 
     def _begin(self, study: Study) -> None:
         """A new study is there to be trained on, so a loaded model is put away."""
@@ -160,6 +176,8 @@ class Session(Viewing):
     def _opened(self, study: Study) -> None:
         with self._as_one_change():
             self.jobs.cancel()
+            if self._warning:
+                self.dismiss()
             self.document.take(study)
             self.learner.forget_study()
             self.results.forget()
@@ -184,7 +202,7 @@ class Session(Viewing):
 
         def go_on() -> None:
             if moves:
-                self.message = None
+                self.dismiss()
             if renumbers or self.study.folder != old:
                 self.learner.forget_samples()
             if view := self.view:

@@ -20,7 +20,7 @@ from napari_ocm_lbp.study.classes import find_class
 from napari_ocm_lbp.study.folders import rows_from_folder
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workbench.drafts import SAMPLE_DRAFT, new_draft
+from napari_ocm_lbp.workbench.drafts import SAMPLE_DRAFT, mark_as_made, new_draft, untouched_samples
 
 _BAND_ROWS = 1024
 _SAMPLE_FRAME = 88
@@ -29,8 +29,13 @@ _SAMPLE_FRAME = 88
 def make_sample(nbi: bool) -> Study:
     from napari_ocm_lbp.batch.demo import make_demo
 
+    kind = "nbi" if nbi else "ocm"
+    if made := untouched_samples(kind):
+        return Study.open(made[0], check_files=False)
     study = make_demo(new_draft(SAMPLE_DRAFT), nbi)
-    return _with_video(study) if nbi else study
+    study = _with_video(study) if nbi else study
+    mark_as_made(study.folder, kind)
+    return study
 
 
 def _with_video(study: Study) -> Study:

@@ -124,7 +124,7 @@ class VideoMapper:
                 shutil.copyfileobj(source, target)
 
         jobs = self._session.jobs
-        told = partial(jobs.told.emit, f"Wrote {path}.")
+        told = partial(jobs.told.emit, f"Wrote {path}{', from an earlier model' * self.is_stale}.")
         jobs.submit("table", "Writing the table", work, lambda _: told(), cancellable=False)
 
     def _map_if_awaited(self) -> None:

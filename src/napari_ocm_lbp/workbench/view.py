@@ -11,8 +11,8 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workbench.document import file_of
 from napari_ocm_lbp.workbench.painting import paintable
+from napari_ocm_lbp.workbench.row_files import file_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,12 +15,14 @@ from psygnal import Signal
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.study.extraction import Extraction
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
-from napari_ocm_lbp.workbench.document import Document, file_of, source_of
+from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.jobs import Jobs
 from napari_ocm_lbp.workbench.learner import Learner
+from napari_ocm_lbp.workbench.row_files import file_of, source_of
 from napari_ocm_lbp.workbench.view import Picture, View, load_view
 
 PathLike = str | os.PathLike[str]
@@ -90,8 +92,10 @@ class Viewing:
 
         def show(found: tuple[Row, Picture]) -> None:
             row, picture = found
-            if joins and self.document.find(row) is None:
-                self.document.add_rows([row])
+            if joins and (known := self.document.find(row)) is None:
+                self.document.add_rows([row], restore=True)
+            elif joins and known is not None and row.pixel_size_um:
+                self.document.edit_row(known, pixel_size_um=row.pixel_size_um)
             for number, annotation in (annotations or {}).items():
                 marked = replace(row, plane=None if at is None else number)
                 self.document.add_rows([marked])
@@ -127,6 +131,18 @@ class Viewing:
             row = replace(view.row, plane=plane, confidence=None, extra={}, **own)  # type: ignore[arg-type]
             index = self.document.find(row)
             self._load(row if index is None else self.study.rows[index], index, view.picture)
+
+    def set_windows(self, block: int | None, stride: int | None) -> None:
+        """Set block and stride, unless the image on show would get too many cells."""
+        if view := self.view:
+            settings = replace(self.study.settings, block=block, stride=stride)
+            extraction = Extraction.of(settings, [view.image.shape])
+            try:
+                extraction.windows(view.image.shape)
+            except InputError as error:
+                cause = f"A block of {extraction.block} px with a stride of {extraction.stride}"
+                raise InputError(f"{cause} is not taken. {error}") from error
+        self.document.configure(block=block, stride=stride)
 
     def close_view(self) -> None:
         self.jobs.cancel("view")
@@ -164,8 +180,9 @@ class Viewing:
         assert before is not None
         self.view, self._is_annotating = before.annotated(annotation, self.study, is_canvas), True
         try:
-            self.annotating.emit()
-            self.document.store_annotation(index, annotation, **cells)
+            with self._as_one_change():
+                self.annotating.emit()
+                self.document.store_annotation(index, annotation, **cells)
         except InputError:
             self.view = before
             raise

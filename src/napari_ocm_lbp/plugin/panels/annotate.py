@@ -89,8 +89,8 @@ class AnnotatePanel(Panel):
             button.setChecked(tool == brush.tool)
         for widget in self._painting:
             widget.setEnabled(view is not None and not view.lock)
-        for button in (self.undo, self.redo):
-            button.setEnabled(brush.layer is not None)
+        self.undo.setEnabled(brush.can_undo)
+        self.redo.setEnabled(brush.can_redo)
         if brush.layer is not None:
             self.brush_size.blockSignals(True)
             self.brush_size.setValue(int(brush.layer.brush_size))

@@ -10,11 +10,14 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QColor, QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
-    QComboBox,
+    QDoubleSpinBox,
+    QFrame,
     QHBoxLayout,
     QLabel,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
+    QSpinBox,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -145,10 +148,13 @@ def _fill(holder: QWidget, layout: QBoxLayout, widgets: tuple[QWidget, ...]) -> 
     return holder
 
 
-def narrow(combo: QComboBox) -> None:
-    """Keep a long choice from widening the dock."""
-    combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    combo.setMinimumContentsLength(6)
+def scrolling(page: QWidget) -> QScrollArea:
+    area = QScrollArea()
+    area.setWidget(page)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return area
 
 
 def as_tip(text: str) -> str:
@@ -180,8 +186,9 @@ def pixmap_of(pixels: Array) -> QPixmap:
 
 def show_value(widget: Any, value: object) -> None:
     """Set a magicgui widget without telling its listeners, and never while it is typed in."""
-    if widget.value != value and not (
-        widget.native.hasFocus() and hasattr(widget.native, "selectAll")
-    ):
+    box = widget.native
+    is_number = isinstance(box, QSpinBox | QDoubleSpinBox)
+    is_typed_in = is_number and box.hasFocus() and box.cleanText() != box.textFromValue(box.value())
+    if widget.value != value and not is_typed_in:
         with widget.changed.blocked():
             widget.value = value

@@ -103,10 +103,10 @@ class FeaturesWidget(Form):
             self._session.document.configure(features=self.preset.value)
 
     def _set_block(self) -> None:
-        self._session.document.configure(block=self.block.value or None)
+        self._session.set_windows(self.block.value or None, None)
 
     def _set_stride(self) -> None:
-        self._session.document.configure(stride=self.stride.value or None)
+        self._session.set_windows(self._session.study.settings.block, self.stride.value or None)
 
     def _show_block(self) -> None:
         self._bench.show_block(self.show_block.value)

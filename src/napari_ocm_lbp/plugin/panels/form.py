@@ -5,10 +5,11 @@ from typing import Any
 
 from magicgui.widgets import ComboBox, Container, PushButton, Widget
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QWidget
+from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QVBoxLayout, QWidget
 
 from napari_ocm_lbp.plugin.bench import bench_of
-from napari_ocm_lbp.plugin.panels.controls import Follower, WheelGuard, as_tip, narrow
+from napari_ocm_lbp.plugin.narrowing import narrow
+from napari_ocm_lbp.plugin.panels.controls import Follower, WheelGuard, as_tip, scrolling
 from napari_ocm_lbp.plugin.panels.status import Status
 
 
@@ -21,23 +22,28 @@ class Form(Container):  # type: ignore[type-arg]
         self._session = self._bench.session
         self._held: list[Widget] = []
         self.margins = (0, 0, 0, 0)
-        self.native.layout().setSpacing(4)
+        self._page = QWidget()
+        self._column = QVBoxLayout(self._page)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.setSpacing(4)
 
     def refresh(self) -> None:
         """Show the session's state."""
 
     def _finish(self, alone: bool) -> None:
+        # Alone it scrolls, or several such widgets would make the window taller than the screen.
+        self.native.layout().addWidget(scrolling(self._page) if alone else self._page)
         if alone:
             self.margins = (6, 6, 6, 6)
             self._status = Status(self._bench)
-            self._add(self._status)
-            self.native.layout().addStretch(1)
+            self._column.addStretch(1)
+            self.native.layout().addWidget(self._status)
         self._follower = Follower(self._bench, self.native, self.refresh)
         self.refresh()
 
     def _add(self, *widgets: Widget | QWidget) -> None:
         for widget in widgets:
-            self.native.layout().addWidget(widget if isinstance(widget, QWidget) else widget.native)
+            self._column.addWidget(widget if isinstance(widget, QWidget) else widget.native)
 
     def _group(self, *widgets: Widget, across: bool = False) -> Any:
         """Labelled fields in a column, or widgets side by side."""

@@ -15,6 +15,7 @@ from napari_ocm_lbp.files.tile_grid import Grid
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.panels.controls import Text, pixmap_of, row, show_value
 from napari_ocm_lbp.plugin.panels.form import Form, offer
+from napari_ocm_lbp.workbench.guidance import step_without_dock
 from napari_ocm_lbp.workbench.previews import Preview, preview_file
 
 _KINDS = [("OCM: map the tissue", "ocm"), ("NBI: grade endoscopy frames", "nbi")]
@@ -53,6 +54,8 @@ class OpenWidget(Form):
         self._actions = self._group(self.add, self.view, across=True)
         self.kind_row = self._group(self.kind).native
         self._limits = self._group(self.limits)
+        self.hint, self._is_alone = Text(), alone
+        self._add(self.hint)
         self._add(self._group(self.files, self.folder, across=True), self._name, self._chosen)
         self._add(self._choices, self._grid, self._actions, self.kind_row)
         self._add(Text("Prepare every image of the study:"))
@@ -71,6 +74,7 @@ class OpenWidget(Form):
 
     def refresh(self) -> None:
         settings = self._session.study.settings
+        self.hint.say(step_without_dock(self._session) * self._is_alone)
         show_value(self.kind, settings.kind)
         preparation = settings.preparation
         if not self._session.jobs.is_busy("contrast"):

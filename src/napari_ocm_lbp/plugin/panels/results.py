@@ -7,7 +7,8 @@ from qtpy.QtWidgets import QComboBox, QGridLayout, QLabel, QSlider, QWidget
 
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.map_layers import HEAT, TISSUE, UNCERTAINTY
-from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, narrow, swatch
+from napari_ocm_lbp.plugin.narrowing import narrow
+from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, swatch
 from napari_ocm_lbp.plugin.panels.drawings import HistogramPlot
 from napari_ocm_lbp.plugin.panels.outputs import OutputPanel
 from napari_ocm_lbp.plugin.panels.validation import ValidationPanel

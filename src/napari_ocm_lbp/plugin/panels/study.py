@@ -43,7 +43,7 @@ class StudyPanel(Panel):
         self.open_study = button("Open study…", self._open, "A study, or any folder of images")
         self.add(self.add_images, self.add_folder, self.open_study)
         self.sample = button(
-            "Try the OCM sample", session.open_sample, "Six synthetic specimens with strokes"
+            "Try the OCM sample", session.open_sample, "Twelve synthetic specimens with strokes"
         )
         self.recover = QPushButton("Recover unsaved work")
         self.drafts = QMenu(self.recover)
@@ -68,7 +68,7 @@ class StudyPanel(Panel):
         self.add(self.details)
         self.name = button("Name specimens…", self._name, "Take them from the file names")
         self.locate = button("Locate…", self._locate, "Find the selected image in its new place")
-        self.remove = button("Remove", self._remove, "Take the selected rows out; files stay")
+        self.remove = button("Remove", self._remove, "Take the selected rows out of the study")
         self.more = QCheckBox("Show labels and pixel sizes")
         self.more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.more.toggled.connect(self.table.show_more)
@@ -79,7 +79,7 @@ class StudyPanel(Panel):
         self.add(self.opener.kind_row)
         self.add(self.options)
         self.column.addStretch(1)
-        self._was_empty: bool | None = None
+        self._listed_for: Path | None = None
         self.follow()
 
     def refresh(self) -> None:
@@ -90,9 +90,9 @@ class StudyPanel(Panel):
             name = layer.name if len(layer.name) < 26 else f"{layer.name[:24]}…"
             self.use_layer.setText(f"Use the open layer “{name}”".replace("&", "&&"))
         self._welcome.setHidden(not is_empty)
-        if is_empty != self._was_empty:
-            self._was_empty = is_empty
-            self._list_drafts(list_drafts() if is_empty else [])
+        if study.folder != self._listed_for:
+            self._listed_for = study.folder
+            self._list_drafts([each for each in list_drafts() if each != study.folder])
         for widget in (self._place_row, self.table, self._table_row):
             widget.setHidden(is_empty)
         is_draft = self.session.document.is_draft
@@ -109,7 +109,7 @@ class StudyPanel(Panel):
 
     def _list_drafts(self, folders: list[Path]) -> None:
         self.drafts.clear()
-        for folder in folders[:15]:
+        for folder in folders:
             self.drafts.addAction(
                 draft_title(folder).replace("&", "&&"), partial(self._recover, folder)
             )
@@ -190,8 +190,9 @@ class StudyPanel(Panel):
     def _remove(self) -> None:
         rows = self.table.selected
         question = (
-            f"Take {len(rows)} of the rows out of the study? No file is deleted, but only until "
-            "the study is closed does an image that is added again get its annotation back."
+            f"Remove {len(rows)} of the rows, with their strokes, regions and grades? Your image "
+            "files stay.\n\nTo undo it, add the image again before you close the study or "
+            "press Save as. After that, its annotation does not come back."
         )
         if rows and dialogs.confirm(self, question):
             self.session.document.remove_rows(rows)
