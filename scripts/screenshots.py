@@ -5,6 +5,7 @@ Run ``python scripts/screenshots.py``; where Linux has no display, put
 """
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,7 +16,7 @@ from qtpy.QtCore import QEventLoop, QTimer
 from napari_ocm_lbp.files.writing import replacing
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
-ANNOTATE, RESULTS = 1, 3
+ANNOTATE, MODEL, RESULTS = 1, 2, 3
 CARCINOMA = 2
 
 
@@ -39,7 +40,7 @@ def photograph(dock: Any, widget: Any, name: str) -> None:
 
     settle(dock)
     picture = fromqpixmap(widget.grab()).convert("RGB")
-    with replacing(IMAGES / f"ocm-{name}") as file:
+    with replacing(IMAGES / name) as file:
         if name.endswith(".jpg"):
             picture.save(file, "JPEG", quality=82, subsampling=0, optimize=True)
         else:
@@ -51,23 +52,21 @@ def tumor_center(tissue: Any) -> Any:
     return tissue.data_to_world(np.median(np.argwhere(tissue.data == CARCINOMA), axis=0))
 
 
-def photograph_steps(viewer: Any, scratch: Path) -> None:
-    from napari_ocm_lbp.plugin.dock import show_dock
-    from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
+def photograph_steps(dock: Any, scratch: Path) -> None:
+    from napari_ocm_lbp.batch.demo import make_demo
 
-    dock = show_dock(viewer)
-    window, session = dock.window(), dock.session
-    study = write_ocm_study(scratch / "synthetic", 10, 3000, strokes=True, histology=True)
+    viewer, window, session = dock.bench.viewer, dock.window(), dock.session
+    study = make_demo(scratch / "synthetic")
     session.open_study(study.folder)
     settle(dock)
     viewer.fit_to_view()
-    photograph(dock, dock, "study.png")
+    photograph(dock, dock, "ocm-study.png")
 
     dock.tabs.setCurrentIndex(RESULTS)
-    photograph(dock, window, "workbench.jpg")
+    photograph(dock, window, "ocm-workbench.jpg")
 
     session.results.validate()
-    photograph(dock, dock, "validation.png")
+    photograph(dock, dock, "ocm-validation.png")
 
     dock.tabs.setCurrentIndex(ANNOTATE)
     dock.annotate.histology_fold.unfold()
@@ -76,24 +75,27 @@ def photograph_steps(viewer: Any, scratch: Path) -> None:
     dock.bench.brush.choose(CARCINOMA)
     viewer.fit_to_view(layers=[viewer.layers["Tissue"]])
     viewer.scene.camera.center = tuple(tumor_center(viewer.layers["Tissue"]))
-    viewer.scene.camera.zoom *= 3
-    photograph(dock, window, "annotate.jpg")
+    viewer.scene.camera.zoom *= 1.9
+    photograph(dock, window, "ocm-annotate.jpg")
 
 
-def main() -> None:
+def in_a_new_window(steps: Callable[[Any, Path], None]) -> None:
+    """Give ``steps`` the dock and a scratch folder."""
     with TemporaryDirectory() as scratch:
         # Set before napari starts, so that the user's settings and drafts stay out of it.
         os.environ["NAPARI_CONFIG"] = str(Path(scratch, "napari.yaml"))
         os.environ["OCM_LBP_DRAFTS"] = str(Path(scratch, "drafts"))
         import napari
 
+        from napari_ocm_lbp.plugin.dock import show_dock
+
         viewer = napari.Viewer()
         viewer.window.set_geometry(0, 0, 1366, 768)
         try:
-            photograph_steps(viewer, Path(scratch))
+            steps(show_dock(viewer), Path(scratch))
         finally:
             viewer.close()
 
 
 if __name__ == "__main__":
-    main()
+    in_a_new_window(photograph_steps)
