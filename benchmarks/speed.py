@@ -106,7 +106,7 @@ def against_ourselves(image):
     large = np.tile(image, (5, 2))
     yield "Ten times the pixels", f"{ours(large) / base:.1f} times the time", "11"
     sizes = [peak_megabytes(each) for each in (image, large, np.tile(large, (2, 2)))]
-    memory = ", ".join(f"{size:.0f}" for size in sizes)
+    memory = ", ".join(f"{size:.1f}" for size in sizes)
     yield "Working memory at 1, 10 and 40 times the pixels", f"{memory} MB", "flat"
     with tempfile.TemporaryDirectory() as empty:
         command, env = [sys.executable, "-c", START_UP], {**os.environ, "NUMBA_CACHE_DIR": empty}

@@ -117,7 +117,10 @@ def measure(data: Path, scratch: Path):
 
     study = save_as(Study.open(data), scratch / "study")
     first, second = (study.path_of(row.image) for row in study.rows[:2])
+    window.longest_freeze()
     session.new_study()
+    closing = "Freeze on closing a study, while napari removes its layers"
+    yield closing, f"{window.longest_freeze():.2f} s", "0.25 s"
     shown = window.timed(lambda: session.add_images([first]), lambda: session.view)
     yield "10,000 x 10,000 TIFF: until painting starts", f"{shown:.1f} s", ""
     yield "The same, until it can be mapped", f"{shown + window.timed(dock.update):.1f} s", "6 s"
