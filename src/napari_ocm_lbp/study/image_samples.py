@@ -155,7 +155,7 @@ def regions_of(row: Row, annotation: Annotation | None) -> list[Region | Mask | 
     if not row.label:
         return [*shapes]
     if len(shapes) > 1:
-        return [Region(shapely.union_all([shape.geometry for shape in shapes]))]  # type: ignore[arg-type]
+        return [Region(shapely.union_all([shape.geometry for shape in shapes]))]
     return [shapes[0] if shapes else None]
 
 
