@@ -79,7 +79,7 @@ def check(_arguments):
     run(PROGRAMS / "ruff", "format", "--check", cwd=ROOT)
     run(PROGRAMS / "mypy", cwd=ROOT)
     run(PROGRAMS / "lint-imports", cwd=ROOT)
-    run(PROGRAMS / "mkdocs", "build", "--strict", "--quiet", cwd=ROOT)
+    run(PROGRAMS / "mkdocs", "build", "--strict", cwd=ROOT)
 
 
 if __name__ == "__main__":
