@@ -70,7 +70,7 @@ def demo(arguments):
 
 
 def test(arguments):
-    workers = ["--numprocesses=2", "--dist=loadfile"]
+    workers = ["--numprocesses=2", "--dist=loadfile", "--max-worker-restart=0"]
     run_with_screen(PROGRAMS / "pytest", *(arguments or ["--quiet", *workers]), cwd=ROOT)
 
 

@@ -143,7 +143,7 @@ class CurvePlot(QWidget):
             y = self._y(curve.model.threshold)
             painter.setPen(QPen(_INK, 0.6, Qt.PenStyle.DashLine))
             painter.drawLine(QLineF(0, y, self.width(), y))
-        painter.setPen(QPen(_LINE, 1.8, cap=Qt.PenCapStyle.RoundCap))
+        painter.setPen(QPen(_LINE, 1.8, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap))
         lows, highs = (self._y(f.reduceat(curve.scores, starts)) for f in (np.fmin, np.fmax))
         xs = (np.arange(len(starts)) + 0.5) * self.width() / len(starts)
         for at in np.flatnonzero(~np.isnan(highs)):
