@@ -13,6 +13,7 @@ from qtpy.QtGui import QColor
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Mask
+from napari_ocm_lbp.plugin.keys import bind_key
 from napari_ocm_lbp.plugin.layer_set import LayerSet
 from napari_ocm_lbp.plugin.map_layers import name_labels
 from napari_ocm_lbp.plugin.placement import Placement
@@ -216,8 +217,8 @@ class Brush:
         layer.events.mode.connect(self._mode_changed)
         layer.mouse_drag_callbacks.insert(0, self._dragged)
         for number in range(1, 10):
-            layer.bind_key(str(number), partial(self._key_pressed, number), overwrite=True)
-        layer.bind_key("0", partial(self._key_pressed, EXCLUDED), overwrite=True)
+            bind_key(layer, str(number), partial(self._key_pressed, number))
+        bind_key(layer, "0", partial(self._key_pressed, EXCLUDED))
 
     def _key_pressed(self, value: int, _: Any) -> None:
         self.choose(value)

@@ -10,6 +10,7 @@ from qtpy.QtCore import QObject, Qt, Signal  # type: ignore[attr-defined]
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, Region
 from napari_ocm_lbp.plugin.captions import Captions
+from napari_ocm_lbp.plugin.keys import bind_key
 from napari_ocm_lbp.plugin.layer_set import LayerSet
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.workbench.frame_text import captions
@@ -210,7 +211,7 @@ class RegionLayer(QObject):
             "Control-Shift-Z": partial(self.apply, marking.redo),
         }
         for key, action in keys.items():
-            layer.bind_key(key, partial(self._key_pressed, action), overwrite=True)
+            bind_key(layer, key, partial(self._key_pressed, action))
 
     def delete(self) -> None:
         """The selected outlines, which may be a hole or one part; else the targets."""
