@@ -36,7 +36,8 @@ def install_python_packages():
     installed, wanted = VENV / "installed.toml", (ROOT / "pyproject.toml").read_bytes()
     if not (installed.exists() and installed.read_bytes() == wanted):
         print("Setting up .venv; this takes a few minutes, once.", flush=True)
-        venv.create(VENV, with_pip=True)
+        if not shutil.which("pip", path=PROGRAMS):
+            venv.create(VENV, with_pip=True)
         run(PROGRAMS / "python", "-m", "pip", "install", "--quiet", "-e", f"{ROOT}[all,dev]")
         installed.write_bytes(wanted)
 
