@@ -23,7 +23,7 @@ def read_backdrop(image: Image, model: Model) -> Array:
     step = math.ceil(max(source.shape) / (3 * PANEL_SIDE))
     if step == 1:
         return np.asarray(source.pixels[:, :])
-    tiles = cut_into_tiles(source, Grid((0, source.shape[0]), (0, source.shape[1])))
+    tiles = cut_into_tiles(source, Grid.whole(source.shape))
     shape = (*(-(-side // step) for side in source.shape), *source.pixels.shape[2:])
     backdrop = np.empty(shape, source.pixels.dtype)
     parts = track_stream(map_tiles(partial(_thin, step), tiles, 0), "Reading the image", len(tiles))

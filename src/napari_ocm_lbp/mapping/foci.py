@@ -4,6 +4,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.jit import kernel
+from napari_ocm_lbp.study.union_find import root_of
 
 
 def find_foci(log_odds: Array, areas: Array, threshold: float, min_focus: float) -> Array:
@@ -42,20 +43,12 @@ def _join_in_order(cells: Array, sizes: Array, enough: float, groups: Array) -> 
         row, column = cell // width, cell % width
         for y in range(max(0, row - 1), min(height, row + 2)):
             for x in range(max(0, column - 1), min(width, column + 2)):
-                other = _root(parents, y * width + x) if groups[y, x] >= 0 else cell
+                other = root_of(parents, y * width + x) if groups[y, x] >= 0 else cell
                 if other != cell:
                     parents[other] = cell
                     sizes[cell] += sizes[other]
         if sizes[cell] > enough:
             return int(cell)
     for cell in cells:
-        parents[cell] = _root(parents, cell)
+        parents[cell] = root_of(parents, cell)
     return -1
-
-
-@kernel
-def _root(parents: Array, cell: int) -> int:
-    while parents[cell] != cell:
-        parents[cell] = parents[parents[cell]]
-        cell = parents[cell]
-    return cell

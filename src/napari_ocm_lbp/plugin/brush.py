@@ -217,11 +217,8 @@ class Brush:
         layer.events.mode.connect(self._mode_changed)
         layer.mouse_drag_callbacks.insert(0, self._dragged)
         for number in range(1, 10):
-            bind_key(layer, str(number), partial(self._key_pressed, number))
-        bind_key(layer, "0", partial(self._key_pressed, EXCLUDED))
-
-    def _key_pressed(self, value: int, _: Any) -> None:
-        self.choose(value)
+            bind_key(layer, str(number), partial(self.choose, number))
+        bind_key(layer, "0", partial(self.choose, EXCLUDED))
 
     def _stroke_ended(self) -> None:
         if not self._is_pressed:

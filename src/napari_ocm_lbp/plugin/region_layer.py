@@ -211,7 +211,7 @@ class RegionLayer(QObject):
             "Control-Shift-Z": partial(self.apply, marking.redo),
         }
         for key, action in keys.items():
-            bind_key(layer, key, partial(self._key_pressed, action))
+            bind_key(layer, key, partial(self._attempt, action))
 
     def delete(self) -> None:
         """The selected outlines, which may be a hole or one part; else the targets."""
@@ -219,9 +219,6 @@ class RegionLayer(QObject):
             layer.remove_selected()
         else:
             self.apply(self._marking.delete)
-
-    def _key_pressed(self, action: Callable[[], None], _: Any) -> None:
-        self._attempt(action)
 
     def _touched(self, event: Any) -> None:
         if not self._layers.is_changing:

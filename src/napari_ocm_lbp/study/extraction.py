@@ -8,7 +8,7 @@ from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.texture.feature_text import DEFAULT_FEATURES, parse_features
-from napari_ocm_lbp.texture.grid import Windows, nearest_block
+from napari_ocm_lbp.texture.grid import Windows, nearest_block, odd_multiple
 from napari_ocm_lbp.texture.operators import Features
 
 _BLOCK_FROM_SIDE = {2500: 500, 1500: 300, 1000: 200, 300: 100, 0: 60}
@@ -53,7 +53,7 @@ class Extraction:
 def block_and_stride(block: int | None, stride: int | None, usual_block: int) -> tuple[int, int]:
     """Complete a user's choice, so that the block is an odd multiple of the stride."""
     if block is None and stride is not None and stride > 0:
-        return (usual_block // stride // 2 * 2 + 1) * stride, stride
+        return odd_multiple(usual_block, stride), stride
     block = usual_block if block is None else block
     if stride is None:
         stride = max(1, round(block / (_divisor(block) or 5)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.jit import kernel
+from napari_ocm_lbp.study.union_find import root_of
 
 BLACK = 24
 """The brightest channel of the surround, of 255. Video puts black at up to 16."""
@@ -54,14 +55,6 @@ def _mark_lit(row: Array, channels: int, lit: Array) -> None:
 
 
 @kernel
-def _root(parents: Array, run: int) -> int:
-    while parents[run] != run:
-        parents[run] = parents[parents[run]]
-        run = parents[run]
-    return run
-
-
-@kernel
 def _lit_runs(pixels: Array) -> tuple[Array, Array]:
     """The spans of all runs of light, and the index of each row's first run."""
     height, width, channels = pixels.shape
@@ -103,18 +96,18 @@ def largest_patch(pixels: Array) -> tuple[Array, Array]:
         above, below = firsts[y - 1], firsts[y]
         while above < firsts[y] and below < firsts[y + 1]:
             if runs[above, 0] < runs[below, 1] and runs[below, 0] < runs[above, 1]:
-                parents[_root(parents, below)] = _root(parents, above)
+                parents[root_of(parents, below)] = root_of(parents, above)
             if runs[above, 1] < runs[below, 1]:
                 above += 1
             else:
                 below += 1
     areas = np.zeros(len(runs), np.int64)
     for run in range(len(runs)):
-        areas[_root(parents, run)] += runs[run, 1] - runs[run, 0]
+        areas[root_of(parents, run)] += runs[run, 1] - runs[run, 0]
     largest = areas.argmax()
     for y in range(len(pixels)):
         for run in range(firsts[y], firsts[y + 1]):
-            if _root(parents, run) == largest:
+            if root_of(parents, run) == largest:
                 if spans[y, 1] == 0:
                     spans[y, 0] = runs[run, 0]
                 spans[y, 1] = runs[run, 1]

@@ -119,7 +119,7 @@ class PreparedImage:
             box, inside = area.rasterize(shape)
             return Grid.of_box(*box), inside
         if area is None:
-            return Grid((0, shape[0]), (0, shape[1])), None
+            return Grid.whole(shape), None
         marked = (area.labels != 0) & (area.labels != EXCLUDED)
         rows, columns = (
             _span(Enlarged(marked.any(1 - axis, keepdims=True), area.scale, line)[:, :].ravel())

@@ -53,7 +53,7 @@ def describe(
     source, operators = _source(array, mask), parse_features(features)
     chosen = None if region is None else np.asarray(_matching(region, source, "region"), bool)
     with computing_on(threads):
-        counts = count(source, operators, _whole(source), chosen)
+        counts = count(source, operators, Grid.whole(source.shape), chosen)
     vector = counts.region_features(operators)
     if np.isnan(vector).any():
         widest = max(operators, key=lambda operator: operator.margin)
@@ -125,7 +125,7 @@ def pattern_map(array: Any, operator: str, mask: Any = None) -> Array:
         for pattern, numbers, part in zip(patterns, found, box, strict=True):
             part[:] = np.array([*pattern.bins(), -1], np.int16)[numbers[:, : part.shape[1]]]
 
-    list(map_on_threads(fill, cut_into_tiles(source, _whole(source))))
+    list(map_on_threads(fill, cut_into_tiles(source, Grid.whole(source.shape))))
     if shrink > 1:
         bins = bins.repeat(shrink, 1).repeat(shrink, 2)[:, : source.shape[0], : source.shape[1]]
     return bins if len(patterns) > 1 else bins[0]
@@ -149,7 +149,3 @@ def _matching(mask: Any, source: Source, name: str) -> Sliceable:
     if checked.shape != source.shape:
         raise InputError(f"The {name} is shaped {checked.shape}, but the image {source.shape}.")
     return checked
-
-
-def _whole(source: Source) -> Grid:
-    return Grid((0, source.shape[0]), (0, source.shape[1]))

@@ -20,6 +20,11 @@ class Grid:
     columns: tuple[int, ...]
 
     @classmethod
+    def whole(cls, shape: Shape) -> "Grid":
+        """One entry that spans an image."""
+        return cls((0, shape[0]), (0, shape[1]))
+
+    @classmethod
     def of_box(cls, rows: slice, columns: slice) -> "Grid":
         return cls((int(rows.start), int(rows.stop)), (int(columns.start), int(columns.stop)))
 
@@ -53,11 +58,16 @@ def _widened(edges: tuple[int, ...], entries: slice, margin: int) -> slice:
     return slice(max(0, start), min(len(edges) - 1, stop))
 
 
+def odd_multiple(block: int, stride: int) -> int:
+    """The odd multiple of ``stride`` nearest to ``block``."""
+    return (block // stride // 2 * 2 + 1) * stride
+
+
 def nearest_block(block: int, stride: int) -> int:
-    """The odd multiple of ``stride`` nearest to ``block``. The user is told if they differ."""
+    """``odd_multiple`` for a block that a user asked for, who is told if it differs."""
     if block < 1 or stride < 1:
         raise InputError(f"Block and stride must be 1 px or more, not {block} and {stride}.")
-    nearest = (block // stride // 2 * 2 + 1) * stride
+    nearest = odd_multiple(block, stride)
     if nearest != block:
         tell(f"A block is an odd multiple of the stride ({stride}): using {nearest}, not {block}.")
     return nearest

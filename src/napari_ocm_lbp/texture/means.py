@@ -26,7 +26,7 @@ def find_means(source: Source, operators: Features) -> Means:
     if not (needy := tuple(operator for operator in operators if operator.means)):
         return {}
     wanted = list(dict.fromkeys((each.shrink, mean) for each in needy for mean in each.means))
-    tiles = cut_into_tiles(source, Grid((0, source.shape[0]), (0, source.shape[1])))
+    tiles = cut_into_tiles(source, Grid.whole(source.shape))
     results = map_tiles(partial(_sum_tile, needy, wanted), tiles, reach_of(needy))
     by_mean = zip(*track_stream(results, "Finding the image's means", len(tiles)), strict=True)
     means: Means = {}

@@ -47,10 +47,10 @@ class Tile:
     chosen: Array | None = None
     """Which of these centers count, if not all."""
 
-    def cells(self, axis: int, pixels: Array | None = None) -> Array:
-        """The grid's row or column of each center, or of other ``pixels`` along that axis."""
+    def cells(self, axis: int) -> Array:
+        """The grid's row or column of each center along an axis."""
         centers = (self.rows, self.columns)[axis]
-        pixels = np.arange(centers.start, centers.stop) if pixels is None else pixels
+        pixels = np.arange(centers.start, centers.stop)
         return np.searchsorted((self.grid.rows, self.grid.columns)[axis], pixels, "right") - 1
 
     def read(self, margin: int) -> tuple[Array, Array | None, Shape]:

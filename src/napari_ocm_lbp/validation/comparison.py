@@ -61,7 +61,6 @@ class Comparison:
     entries: tuple[Entry, ...]
     reference: Evaluation
     """The first entry in full."""
-    trained_windows: tuple[int, int]
     notes: tuple[str, ...]
     title: str | None = None
 
@@ -142,9 +141,8 @@ def compare(
             "The best of many entries is flattered by having been picked, and the intervals are "
             "not corrected for that. Confirm it on new specimens, or let auto choose."
         )
-    trained = protocol.samples.extraction.block, protocol.samples.extraction.stride
     title = paper.title if paper else None
-    return Comparison(tuple(entries), reference, trained, tuple(dict.fromkeys(notes)), title)
+    return Comparison(tuple(entries), reference, tuple(dict.fromkeys(notes)), title)
 
 
 def _texts(given: Sequence[str] | None) -> list[str]:
