@@ -14,12 +14,12 @@ from tables import publish
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.errors import Notice
+from napari_ocm_lbp.features.prepared import PreparedImage
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.fitting import Recipe, fit
-from napari_ocm_lbp.study.prepared import PreparedImage
-from napari_ocm_lbp.study.samples import with_settings
+from napari_ocm_lbp.samples.samples import with_settings
 from napari_ocm_lbp.texture.gray import to_gray
-from napari_ocm_lbp.validation.methods import open_methods
+from napari_ocm_lbp.training.methods import open_methods
 from napari_ocm_lbp.validation.protocol import Design, Protocol
 from napari_ocm_lbp.workers import map_on_threads
 

@@ -17,8 +17,8 @@ from commands import Cost, measure
 from tables import publish
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
-from napari_ocm_lbp.texture.feature_text import DEFAULT_FEATURES
+from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES
+from napari_ocm_lbp.synthetic.studies import write_ocm_study
 
 SIDE, HUGE_SIDE, TILE = 10_000, 40_000, 512
 CASES = ("one", "huge", "cohort", "patches")

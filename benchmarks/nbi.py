@@ -42,8 +42,8 @@ def draw(window, number):
 
 
 def measure(folder: Path):
-    from napari_ocm_lbp.study.synthetic_studies import write_nbi_study
     from napari_ocm_lbp.synthetic.nbi import write_video
+    from napari_ocm_lbp.synthetic.studies import write_nbi_study
 
     study = write_nbi_study(folder, patients=2, frames=4, size=SHAPE)
     write_video(folder / "video.mp4", SHAPE, FRAMES)

@@ -17,14 +17,14 @@ from tables import publish
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.errors import Notice
+from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.mapping.verdict import MUCH_UNFAMILIAR
-from napari_ocm_lbp.study.profile import Profile
-from napari_ocm_lbp.study.synthetic_studies import write_nbi_study, write_ocm_study
-from napari_ocm_lbp.validation.finishing import finish
-from napari_ocm_lbp.validation.folds import deal, folds_of
-from napari_ocm_lbp.validation.methods import collect_for, open_methods
+from napari_ocm_lbp.synthetic.studies import write_nbi_study, write_ocm_study
+from napari_ocm_lbp.training.finishing import finish
+from napari_ocm_lbp.training.folds import deal, folds_of
+from napari_ocm_lbp.training.methods import collect_for, open_methods
+from napari_ocm_lbp.training.training import finish_model
 from napari_ocm_lbp.validation.splits import whole_specimens
-from napari_ocm_lbp.validation.training import finish_model
 
 SHOWN = 40
 """Images of each other study."""

@@ -12,9 +12,9 @@ from tables import publish
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.batch.video import map_video
-from napari_ocm_lbp.study.synthetic_studies import write_nbi_study
+from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES
 from napari_ocm_lbp.synthetic.nbi import write_video
-from napari_ocm_lbp.texture.feature_text import DEFAULT_FEATURES
+from napari_ocm_lbp.synthetic.studies import write_nbi_study
 
 SHAPE, RATE, CLIP_FRAMES = (1080, 1920), 25, 100
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from commands import measure
 from tables import publish
 
-from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
+from napari_ocm_lbp.synthetic.studies import write_ocm_study
 
 WAN = "--features integrated --block 500 --stride 500 --test-block 400 --test-stride 400"
 RUNS = {

@@ -183,7 +183,7 @@ def write_specimens(folder):
 
 
 def _write(folder):
-    from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
+    from napari_ocm_lbp.synthetic.studies import write_ocm_study
 
     write_ocm_study(folder, SPECIMENS, SIDE, compression="zlib")
 

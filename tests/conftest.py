@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from napari_ocm_lbp.synthetic.studies import write_ocm_study
+from tests.validation.studies import write_tiles
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 
@@ -19,3 +22,14 @@ def _private_folders(tmp_path_factory):
     """Keep the tests out of the user's own cache and recovered work."""
     os.environ["OCM_LBP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["OCM_LBP_DRAFTS"] = str(tmp_path_factory.mktemp("drafts"))
+
+
+@pytest.fixture(scope="session")
+def tiles(tmp_path_factory):
+    return write_tiles(tmp_path_factory.mktemp("tiles"))
+
+
+@pytest.fixture(scope="session")
+def dense(tmp_path_factory):
+    """Four synthetic OCM specimens with their true masks."""
+    return write_ocm_study(tmp_path_factory.mktemp("dense"), 4, 1000)

@@ -13,7 +13,7 @@ import tifffile
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.cli.main import main
-from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
+from napari_ocm_lbp.synthetic.studies import write_ocm_study
 from tests.plugin.conftest import user  # noqa: F401
 
 ROOT = Path(__file__).parents[1]

@@ -3,7 +3,7 @@ import pytest
 import tifffile
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.study.synthetic_studies import write_nbi_study, write_ocm_study
+from napari_ocm_lbp.synthetic.studies import write_nbi_study, write_ocm_study
 
 
 @pytest.fixture(scope="session")

@@ -15,9 +15,9 @@ import pytest
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.cli.main import main
+from napari_ocm_lbp.features import tiles
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask
 from napari_ocm_lbp.progress import reporting_to
-from napari_ocm_lbp.texture import tiles
 from napari_ocm_lbp.workers import ClusterError
 from tests.batch.reading import contents
 
@@ -57,7 +57,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _no_cache(monkeypatch):
-    monkeypatch.setattr("napari_ocm_lbp.study.prepared._WORTH_CACHING", 10**12)
+    monkeypatch.setattr("napari_ocm_lbp.features.prepared._WORTH_CACHING", 10**12)
 
 
 class Recording:

@@ -7,9 +7,9 @@ import pytest
 import tifffile
 
 import napari_ocm_lbp as ocm
+from napari_ocm_lbp.features.coverage import Enlarged
 from napari_ocm_lbp.files.annotation import Mask, regions_to_mask
 from napari_ocm_lbp.files.geojson import read_geojson
-from napari_ocm_lbp.study.coverage import Enlarged
 from napari_ocm_lbp.study.rows import Row
 from tests.batch.reading import contents, read_csv
 

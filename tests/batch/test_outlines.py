@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from napari_ocm_lbp.batch.outlines import outlines
+from napari_ocm_lbp.features.coverage import Enlarged
 from napari_ocm_lbp.files.annotation import Region, regions_to_mask
-from napari_ocm_lbp.study.coverage import Enlarged
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -34,7 +34,7 @@ def test_frames_are_marked_or_mapped_as_stills_are(clip, nbi_model):
 def test_many_threads_decode_once_and_cache_nothing(clip, nbi_model, monkeypatch):
     starts, decode = [], video_format._decode_from
     monkeypatch.setattr(video_format, "_decode_from", lambda *a: starts.append(a) or decode(*a))
-    monkeypatch.setattr("napari_ocm_lbp.study.prepared._WORTH_CACHING", 0)
+    monkeypatch.setattr("napari_ocm_lbp.features.prepared._WORTH_CACHING", 0)
     before = contents(cache := Path(os.environ["OCM_LBP_CACHE"])).keys()
     results = map_video(nbi_model, ocm.read_image(clip[0]), threads=16)
     assert [result.frame for result in results] == list(range(25))

@@ -113,7 +113,7 @@ MISTAKES = {
 def test_a_mistake_gets_one_line_before_any_work(
     run, study, model_file, tmp_path, monkeypatch, command, cause
 ):
-    monkeypatch.setattr("napari_ocm_lbp.study.prepared.PreparedImage._cached", None)
+    monkeypatch.setattr("napari_ocm_lbp.features.prepared.PreparedImage._cached", None)
     paths = {"study": study.folder, "image": study.path_of(study.rows[0].image)}
     status, said, errors = run(*(w.format(model=model_file, **paths) for w in command.split()))
     assert status in (1, 2)

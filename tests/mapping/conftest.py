@@ -1,8 +1,8 @@
 import pytest
 
-from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
 from napari_ocm_lbp.synthetic.ocm import make_specimen
-from napari_ocm_lbp.validation.training import train
+from napari_ocm_lbp.synthetic.studies import write_ocm_study
+from napari_ocm_lbp.training.training import train
 
 
 @pytest.fixture(scope="package")

@@ -7,8 +7,8 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
-from napari_ocm_lbp.study.samples import with_settings
-from napari_ocm_lbp.validation.training import train
+from napari_ocm_lbp.samples.samples import with_settings
+from napari_ocm_lbp.training.training import train
 
 
 def sized(pixels, size=1.0):

@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QApplication, QLabel
 
 from napari_ocm_lbp import Study, progress
 from napari_ocm_lbp.plugin import demo
-from napari_ocm_lbp.validation import training
+from napari_ocm_lbp.training import training
 from napari_ocm_lbp.workbench import live
 from napari_ocm_lbp.workbench.drafts import list_drafts
 from tests.workbench.specimens import FINE, SMOOTH, is_right, pixels, strokes, trained, write_image

@@ -10,8 +10,8 @@ from qtpy.QtCore import QPoint, Qt
 from napari_ocm_lbp import Model, Study
 from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.geojson import write_regions
-from napari_ocm_lbp.study.synthetic_studies import write_nbi_study
 from napari_ocm_lbp.synthetic.nbi import write_video
+from napari_ocm_lbp.synthetic.studies import write_nbi_study
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 

@@ -3,8 +3,8 @@ import pytest
 from skimage import data
 from skimage.feature import local_binary_pattern
 
+from napari_ocm_lbp.features.describing import describe, describe_blocks, pattern_map
 from napari_ocm_lbp.texture.definitions import DEFINITIONS
-from napari_ocm_lbp.texture.describing import describe, describe_blocks, pattern_map
 from napari_ocm_lbp.texture.operators import Operator
 from tests.texture import reference
 

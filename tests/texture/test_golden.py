@@ -3,10 +3,10 @@ import csv
 import imagecodecs
 import numpy as np
 
-from napari_ocm_lbp.texture.counting import count
-from napari_ocm_lbp.texture.feature_text import parse_features
-from napari_ocm_lbp.texture.grid import Windows
-from napari_ocm_lbp.texture.tiles import Source
+from napari_ocm_lbp.features.counting import count
+from napari_ocm_lbp.features.feature_text import parse_features
+from napari_ocm_lbp.features.grid import Windows
+from napari_ocm_lbp.features.tiles import Source
 
 
 def test_every_golden_row_matches_alone_and_counted_with_the_others(shared):

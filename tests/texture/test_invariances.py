@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from napari_ocm_lbp.texture import tiles
-from napari_ocm_lbp.texture.describing import describe, describe_blocks
+from napari_ocm_lbp.features import tiles
+from napari_ocm_lbp.features.describing import describe, describe_blocks
 
 TURNABLE = "integrated+lmbp(12,2.5)+clbp(8,1.5)+rblbp(4,2,8)"
 ALL = TURNABLE + "+ish+ulbp(16,2)+lbp(8,1)@2+clbp(8,1)@4+robust"

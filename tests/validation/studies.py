@@ -6,12 +6,11 @@ import numpy as np
 import PIL.Image
 from scipy.ndimage import gaussian_filter
 
+from napari_ocm_lbp.features.profile import Profile
+from napari_ocm_lbp.samples.image_samples import ImageSamples
+from napari_ocm_lbp.samples.samples import StudySamples
 from napari_ocm_lbp.study.classes import TissueClass
-from napari_ocm_lbp.study.extraction import Extraction
-from napari_ocm_lbp.study.image_samples import ImageSamples
-from napari_ocm_lbp.study.profile import Profile
 from napari_ocm_lbp.study.rows import Row
-from napari_ocm_lbp.study.samples import StudySamples
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.validation.results import Evaluation
@@ -36,7 +35,7 @@ def made_up(labels, signal=0.0, look=1.0, each=8, seed=0):
         images.append(ImageSamples(row, row.specimen, *parts, regions=vectors))
     settings = Settings("nbi", SETTINGS.features)
     study = Study(Path("made-up"), tuple(image.row for image in images), CLASSES, settings)
-    return StudySamples(study, Extraction.of(settings, [(64, 64)]), Profile(), tuple(images))
+    return StudySamples(study, settings.extraction([(64, 64)]), Profile(), tuple(images))
 
 
 def validated(samples, split, *methods):

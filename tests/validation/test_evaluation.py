@@ -5,7 +5,7 @@ import pytest
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.errors import Notice
-from napari_ocm_lbp.study import samples
+from napari_ocm_lbp.samples import samples
 from napari_ocm_lbp.study.classes import TissueClass
 from tests.validation.studies import CLASSES, write_tiles
 

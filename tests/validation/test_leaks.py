@@ -9,7 +9,7 @@ import napari_ocm_lbp as ocm
 from napari_ocm_lbp.learning.fitting import Recipe
 from napari_ocm_lbp.learning.table import CLASSIFIERS
 from napari_ocm_lbp.study.rows import Row
-from napari_ocm_lbp.validation.methods import Method
+from napari_ocm_lbp.training.methods import Method
 from napari_ocm_lbp.validation.splits import honest_split, random_split
 from tests.validation.studies import SETTINGS, made_up, validated, write_tiles
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from napari_ocm_lbp.features.coverage import Enlarged
+from napari_ocm_lbp.features.feature_text import parse_features
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask
 from napari_ocm_lbp.files.point_pairs import read_point_pairs
-from napari_ocm_lbp.study.coverage import Enlarged
-from napari_ocm_lbp.study.synthetic_studies import write_ocm_study
-from napari_ocm_lbp.texture.feature_text import parse_features
+from napari_ocm_lbp.synthetic.studies import write_ocm_study
 from napari_ocm_lbp.workbench import cells
 from napari_ocm_lbp.workbench.histology import Histology, save_pairs
 from napari_ocm_lbp.workbench.painting import paintable

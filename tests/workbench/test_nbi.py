@@ -9,8 +9,8 @@ import shapely
 from napari_ocm_lbp import InputError, Study
 from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.geojson import write_regions
+from napari_ocm_lbp.samples.samples import collect_samples
 from napari_ocm_lbp.study.rows import Row
-from napari_ocm_lbp.study.samples import collect_samples
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.synthetic.nbi import make_frame, write_video
 from napari_ocm_lbp.workbench.frame_text import captions

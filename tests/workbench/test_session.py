@@ -11,7 +11,7 @@ from napari_ocm_lbp.files.annotation import EXCLUDED, Region
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.study.rows import Row
-from napari_ocm_lbp.study.synthetic_studies import write_nbi_study
+from napari_ocm_lbp.synthetic.studies import write_nbi_study
 from napari_ocm_lbp.workbench import live, sampling
 from napari_ocm_lbp.workbench.drafts import list_drafts
 from napari_ocm_lbp.workbench.guidance import next_step, row_status

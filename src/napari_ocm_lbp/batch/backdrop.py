@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.features.grid import Grid
+from napari_ocm_lbp.features.tiles import Source, Tile, cut_into_tiles, map_tiles
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.overview import longest
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track_stream
 from napari_ocm_lbp.reports.overview_picture import PANEL_SIDE
-from napari_ocm_lbp.texture.grid import Grid
-from napari_ocm_lbp.texture.tiles import Source, Tile, cut_into_tiles, map_tiles
 
 
 def read_backdrop(image: Image, model: Model) -> Array:

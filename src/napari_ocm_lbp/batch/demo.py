@@ -3,7 +3,7 @@
 import os
 
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.study.synthetic_studies import write_nbi_study, write_ocm_study
+from napari_ocm_lbp.synthetic.studies import write_nbi_study, write_ocm_study
 
 
 def make_demo(folder: str | os.PathLike[str], nbi: bool = False) -> Study:

@@ -9,16 +9,16 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.batch.jobs import Choices, is_study
+from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.prepared import PreparedImage, exclusion_of
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import read_image
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.progress import tell, track, track_stream
-from napari_ocm_lbp.study.extraction import Extraction
+from napari_ocm_lbp.samples.image_samples import sample_image
+from napari_ocm_lbp.samples.samples import SMALL_IMAGE, extraction_for, read_headers, with_settings
 from napari_ocm_lbp.study.folders import is_one_image
-from napari_ocm_lbp.study.image_samples import sample_image
-from napari_ocm_lbp.study.prepared import PreparedImage, exclusion_of
 from napari_ocm_lbp.study.rows import Row
-from napari_ocm_lbp.study.samples import SMALL_IMAGE, extraction_for, read_headers, with_settings
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.texture.operators import column_names
@@ -67,7 +67,7 @@ def write_features(
             described = track_stream(parts, "Describing images", len(study.rows))
         else:
             settings = Settings(features=features, block=block, stride=stride)
-            extraction = Extraction.of(settings, [source.shape])
+            extraction = settings.extraction([source.shape])
             described = _of_planes(source, extraction, whole)
         header = [*_PLACE, *column_names(extraction.features)]
         write_table(Path(path), header, (line for lines in described for line in lines))

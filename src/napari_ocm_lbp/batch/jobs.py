@@ -14,12 +14,12 @@ import xxhash
 from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.batch.outlines import outlines
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.prepared import exclusion_of
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Annotation, Mask, Region
 from napari_ocm_lbp.files.tile_grid import Grid
+from napari_ocm_lbp.samples.image_samples import regions_of
 from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.study.folders import NOT_IMAGES, entries, is_one_image
-from napari_ocm_lbp.study.image_samples import regions_of
-from napari_ocm_lbp.study.prepared import exclusion_of
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 

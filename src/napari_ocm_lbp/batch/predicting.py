@@ -16,7 +16,7 @@ from napari_ocm_lbp.files.owned_folder import refuse_foreign, remove_drafts
 from napari_ocm_lbp.files.writing import writing_to
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track, track_stream
-from napari_ocm_lbp.study.samples import SMALL_IMAGE
+from napari_ocm_lbp.samples.samples import SMALL_IMAGE
 from napari_ocm_lbp.workers import Client, computing_on, map_ahead, map_small_images
 
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from napari_ocm_lbp.batch.exports import grade_cells, grade_headings
 from napari_ocm_lbp.batch.records import main_class
+from napari_ocm_lbp.endoscopy.artifacts import frame_problem
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.progress import track_stream
-from napari_ocm_lbp.study.endoscopy import frame_problem
 from napari_ocm_lbp.workers import computing_here, computing_on, map_on_threads
 
 

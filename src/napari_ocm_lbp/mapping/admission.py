@@ -8,13 +8,13 @@ import numpy as np
 import shapely
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.prepared import PreparedImage, exclusion_of
+from napari_ocm_lbp.features.profile import Header, Profile, size_text
 from napari_ocm_lbp.files import resampling
 from napari_ocm_lbp.files.annotation import Annotation, Mask, Region
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import as_image
-from napari_ocm_lbp.study.extraction import Extraction
-from napari_ocm_lbp.study.prepared import PreparedImage, exclusion_of
-from napari_ocm_lbp.study.profile import Header, Profile, size_text
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.endoscopy.union_find import root_of
 from napari_ocm_lbp.jit import kernel
-from napari_ocm_lbp.study.union_find import root_of
 
 
 def find_foci(log_odds: Array, areas: Array, threshold: float, min_focus: float) -> Array:

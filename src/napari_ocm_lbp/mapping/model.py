@@ -10,6 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.features.extraction import Extraction, block_and_stride
+from napari_ocm_lbp.features.feature_text import features_text
+from napari_ocm_lbp.features.prepared import Cells
+from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.annotation import Annotation, Mask, Region
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.learning.classifier import Classifier
@@ -21,10 +25,6 @@ from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import threshold_to_log_odds, to_probability
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study.classes import TissueClass
-from napari_ocm_lbp.study.extraction import Extraction, block_and_stride
-from napari_ocm_lbp.study.prepared import Cells
-from napari_ocm_lbp.study.profile import Profile
-from napari_ocm_lbp.texture.feature_text import features_text
 from napari_ocm_lbp.texture.operators import keep_used
 from napari_ocm_lbp.workers import Client, computing_on
 

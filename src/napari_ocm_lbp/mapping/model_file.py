@@ -15,6 +15,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.feature_text import parse_features, spelled_out
+from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.format_version import check_version
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.writing import replacing
@@ -22,9 +25,6 @@ from napari_ocm_lbp.learning.classifier import Classifier
 from napari_ocm_lbp.learning.familiarity import Familiarity
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.study.classes import Role, TissueClass, class_problems
-from napari_ocm_lbp.study.extraction import Extraction
-from napari_ocm_lbp.study.profile import Profile
-from napari_ocm_lbp.texture.feature_text import parse_features, spelled_out
 from napari_ocm_lbp.texture.operators import column_count
 
 FORMAT_VERSION = 1

@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.prepared import PreparedImage
+from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.learning.familiarity import Familiarity
-from napari_ocm_lbp.study.extraction import Extraction
-from napari_ocm_lbp.study.prepared import PreparedImage
-from napari_ocm_lbp.study.profile import Profile
 
 _LARGEST_BLOCK = 500
 _SMALLEST_SIDE = 300

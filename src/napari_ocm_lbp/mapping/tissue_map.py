@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.features.grid import Windows
 from napari_ocm_lbp.mapping import verdict as verdicts
 from napari_ocm_lbp.mapping.foci import find_foci, focus_score
 from napari_ocm_lbp.mapping.grades import Grade, frame_evidence
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study.classes import TissueClass
-from napari_ocm_lbp.texture.grid import Windows
 
 
 @dataclass(frozen=True, eq=False)

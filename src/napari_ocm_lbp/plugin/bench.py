@@ -19,7 +19,6 @@ from napari_ocm_lbp.plugin.region_layer import RegionLayer
 from napari_ocm_lbp.plugin.scene import Scene
 from napari_ocm_lbp.plugin.short_collections import shorten_collections, thaw
 from napari_ocm_lbp.progress import reporting_to
-from napari_ocm_lbp.study.extraction import Extraction
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.workbench.cells import Box, Cell, cell_at, window_of
 from napari_ocm_lbp.workbench.guidance import cell_text
@@ -177,7 +176,7 @@ class Bench(QObject):
         if view is None or not (0 <= y < view.image.shape[0] and 0 <= x < view.image.shape[1]):
             return None
         extraction = gathered and gathered.extraction
-        extraction = extraction or Extraction.of(self.session.study.settings, [view.image.shape])
+        extraction = extraction or self.session.study.settings.extraction([view.image.shape])
         windows = extraction.windows(view.image.shape)
         cell = int(y // windows.stride) * windows.shape[1] + int(x // windows.stride)
         top, left, bottom, right = windows.boxes(np.array([cell]))[0].tolist()

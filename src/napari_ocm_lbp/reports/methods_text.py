@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
+from napari_ocm_lbp.features.feature_text import spelled_out
+from napari_ocm_lbp.features.profile import size_text
 from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.reports.software import versions
-from napari_ocm_lbp.study.profile import size_text
 from napari_ocm_lbp.study.settings import Settings
-from napari_ocm_lbp.texture.feature_text import spelled_out
 from napari_ocm_lbp.texture.operators import column_count
+from napari_ocm_lbp.training.folds import INNER_FOLDS
+from napari_ocm_lbp.training.methods import Method
+from napari_ocm_lbp.training.thresholds import FEWEST_OF_EACH
 from napari_ocm_lbp.validation.comparison import Comparison
 from napari_ocm_lbp.validation.estimates import DRAWS
-from napari_ocm_lbp.validation.folds import INNER_FOLDS
-from napari_ocm_lbp.validation.methods import Method
 from napari_ocm_lbp.validation.results import Evaluation
-from napari_ocm_lbp.validation.thresholds import FEWEST_OF_EACH
 
 
 def methods_text(result: Evaluation | Comparison) -> str:

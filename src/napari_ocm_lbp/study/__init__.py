@@ -1,1 +1,1 @@
-"""The study folder, its classes and settings; samples and their cache."""
+"""The study document: rows, classes, settings and annotations, and their editing."""

@@ -1,7 +1,7 @@
 """The settings of a study, and ``settings.toml``."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -10,7 +10,10 @@ from typing import Any, Literal
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.extraction import Extraction, block_and_stride, usual_block
+from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, parse_features
 from napari_ocm_lbp.files.format_version import check_version
 from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.preparation import Preparation
@@ -83,6 +86,19 @@ class Settings:
         for name in ("weight_by_confidence", "mask_artifacts"):
             rules[name] = (isinstance(getattr(self, name), bool), "true or false")
         return rules
+
+    def extraction(self, shapes: Sequence[Shape], tiles: bool = False) -> Extraction:
+        """Fill in what is left open, for images of these shapes.
+
+        ``tiles`` says that the images are labelled as wholes.
+        """
+        text = DEFAULT_FEATURES if self.features in (None, "auto") else self.features
+        return Extraction(
+            parse_features(text),
+            *block_and_stride(self.block, self.stride, usual_block(shapes, self.kind, tiles)),
+            self.preparation,
+            self.kind == "nbi" and self.mask_artifacts,
+        )
 
     def to_data(self) -> dict[str, Any]:
         """The settings as plain data for JSON or TOML, without those that are None."""

@@ -1,1 +1,1 @@
-"""Pixels to counts to feature vectors."""
+"""The engine of local binary patterns: pixels in, counts out."""

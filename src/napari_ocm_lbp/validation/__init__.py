@@ -1,1 +1,1 @@
-"""Folds, metrics, thresholds and comparisons; training a finished model."""
+"""Folds, metrics and comparisons: how a method does on specimens that it has not seen."""

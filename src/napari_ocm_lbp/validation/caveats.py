@@ -6,10 +6,10 @@ import numpy as np
 
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.training.thresholds import FEWEST_OF_EACH
 from napari_ocm_lbp.validation.estimates import FEWEST_SPECIMENS
-from napari_ocm_lbp.validation.thresholds import FEWEST_OF_EACH
 from napari_ocm_lbp.validation.trials import Trial
-from napari_ocm_lbp.validation.wording import counted, listing
+from napari_ocm_lbp.wording import counted, listing
 
 
 def caveats(study: Study, classes: Sequence[TissueClass], trial: Trial) -> list[str]:

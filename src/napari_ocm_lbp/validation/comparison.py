@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES
 from napari_ocm_lbp.progress import track
-from napari_ocm_lbp.study.samples import with_settings
+from napari_ocm_lbp.samples.samples import with_settings
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.texture.feature_text import DEFAULT_FEATURES
+from napari_ocm_lbp.training.methods import Method, open_methods
 from napari_ocm_lbp.validation.class_metrics import ClassMetrics
 from napari_ocm_lbp.validation.estimates import Estimate
-from napari_ocm_lbp.validation.methods import Method, open_methods
 from napari_ocm_lbp.validation.paper_tables import table_named
 from napari_ocm_lbp.validation.protocol import Design, Protocol
 from napari_ocm_lbp.validation.results import Evaluation

@@ -5,17 +5,16 @@ from dataclasses import replace
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.mapping.model import Model
-from napari_ocm_lbp.study.samples import with_settings
+from napari_ocm_lbp.samples.samples import with_settings
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.training.finishing import finish
+from napari_ocm_lbp.training.groups import batches_of, whole_specimens
+from napari_ocm_lbp.training.methods import open_methods
+from napari_ocm_lbp.training.training import with_record
 from napari_ocm_lbp.validation.external import evaluate_model
-from napari_ocm_lbp.validation.finishing import finish
-from napari_ocm_lbp.validation.groups import batches_of
-from napari_ocm_lbp.validation.methods import open_methods
 from napari_ocm_lbp.validation.protocol import Design, Protocol, other_windows_note
 from napari_ocm_lbp.validation.results import Evaluation, Mistake
 from napari_ocm_lbp.validation.selection import Selection
-from napari_ocm_lbp.validation.splits import whole_specimens
-from napari_ocm_lbp.validation.training import with_record
 from napari_ocm_lbp.workers import Client, computing_on
 
 __all__ = ["Evaluation", "Mistake", "evaluate"]

@@ -6,22 +6,23 @@ from functools import partial
 import numpy as np
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track
+from napari_ocm_lbp.samples.image_samples import ImageSamples, sample_image
+from napari_ocm_lbp.samples.samples import StudySamples, map_rows
 from napari_ocm_lbp.study.classes import TissueClass, find_class
-from napari_ocm_lbp.study.image_samples import ImageSamples, sample_image
-from napari_ocm_lbp.study.profile import Header
 from napari_ocm_lbp.study.rows import Problem, Row
-from napari_ocm_lbp.study.samples import StudySamples, map_rows
 from napari_ocm_lbp.study.study import Study, refuse
+from napari_ocm_lbp.training.folds import Fold
+from napari_ocm_lbp.training.groups import whole_specimens
+from napari_ocm_lbp.training.judging import classify
+from napari_ocm_lbp.training.training import MARK_DIGITS
 from napari_ocm_lbp.validation.caveats import caveats
-from napari_ocm_lbp.validation.folds import Fold
-from napari_ocm_lbp.validation.judging import classify
 from napari_ocm_lbp.validation.results import Evaluation
-from napari_ocm_lbp.validation.splits import Split, whole_specimens
-from napari_ocm_lbp.validation.training import MARK_DIGITS
+from napari_ocm_lbp.validation.splits import Split
 from napari_ocm_lbp.validation.trials import Trial, judge_groups
-from napari_ocm_lbp.validation.wording import counted, listing
+from napari_ocm_lbp.wording import counted, listing
 
 
 def evaluate_model(study: Study, model: Model) -> Evaluation:

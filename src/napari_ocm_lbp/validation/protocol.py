@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.extraction import block_and_stride
 from napari_ocm_lbp.progress import tell
-from napari_ocm_lbp.study.extraction import block_and_stride
-from napari_ocm_lbp.study.samples import StudySamples, collect_samples
+from napari_ocm_lbp.samples.samples import StudySamples, collect_samples
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.training.choosing import can_choose
+from napari_ocm_lbp.training.groups import specimen_groups
+from napari_ocm_lbp.training.methods import Method, collect_for
+from napari_ocm_lbp.training.training import announce, check_classes
 from napari_ocm_lbp.validation.caveats import caveats
-from napari_ocm_lbp.validation.choosing import can_choose
-from napari_ocm_lbp.validation.groups import specimen_groups
-from napari_ocm_lbp.validation.methods import Method, collect_for
 from napari_ocm_lbp.validation.results import Evaluation
 from napari_ocm_lbp.validation.splits import Split, honest_split, random_split
-from napari_ocm_lbp.validation.training import announce, check_classes
 from napari_ocm_lbp.validation.trials import run_trial, trial_seconds
 from napari_ocm_lbp.workers import thread_count
 

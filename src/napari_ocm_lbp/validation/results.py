@@ -10,17 +10,17 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.properties import cached_property
+from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.study.classes import TissueClass, find_class
-from napari_ocm_lbp.study.image_samples import ImageSamples
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.training.methods import Method
 from napari_ocm_lbp.validation.class_metrics import ClassMetrics, class_metrics, merged_metrics
 from napari_ocm_lbp.validation.estimates import resampling_weights
-from napari_ocm_lbp.validation.methods import Method
 from napari_ocm_lbp.validation.selection import Selection
 from napari_ocm_lbp.validation.specimen_metrics import SpecimenMetrics, specimen_metrics
 from napari_ocm_lbp.validation.trials import Trial
-from napari_ocm_lbp.validation.wording import counted
+from napari_ocm_lbp.wording import counted
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.mapping.verdict import Verdict, to_probability
+from napari_ocm_lbp.training.groups import Group
 from napari_ocm_lbp.validation.estimates import Estimate, auc, ratio, resampling_weights
-from napari_ocm_lbp.validation.groups import Group
 from napari_ocm_lbp.validation.trials import Judgment
 
 

@@ -9,19 +9,19 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.study.image_samples import ImageSamples
-from napari_ocm_lbp.study.samples import StudySamples
-from napari_ocm_lbp.validation.areas import apart, cut_areas, inside
-from napari_ocm_lbp.validation.duplicates import duplicates_note, find_duplicates
-from napari_ocm_lbp.validation.folds import Fold, deal, folds_of
-from napari_ocm_lbp.validation.groups import (
+from napari_ocm_lbp.samples.image_samples import ImageSamples
+from napari_ocm_lbp.samples.samples import StudySamples
+from napari_ocm_lbp.training.folds import Fold, deal, folds_of
+from napari_ocm_lbp.training.groups import (
     Group,
     specimen_groups,
     subset,
     subsets,
     trained_classes,
+    whole_specimens,
 )
-from napari_ocm_lbp.validation.wording import counted
+from napari_ocm_lbp.validation.areas import apart, cut_areas, inside
+from napari_ocm_lbp.wording import counted
 
 Unit: TypeAlias = Literal["specimen", "image", "area", "random", "external"]
 
@@ -54,13 +54,6 @@ class Split:
                 f"train on. Annotate each class in two or more {held_out}s."
             )
         return self
-
-
-def whole_specimens(samples: StudySamples) -> tuple[list[Group], list[str]]:
-    """The study's specimens, joined where they share an image, and a note if any do."""
-    duplicates = find_duplicates(samples.images)
-    groups = specimen_groups(samples, [[image.specimen for image in same] for same in duplicates])
-    return groups, [duplicates_note(duplicates)] if duplicates else []
 
 
 def honest_split(samples: StudySamples, tested: StudySamples, folds: int, rounds: int) -> Split:

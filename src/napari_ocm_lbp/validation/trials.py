@@ -9,12 +9,12 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.verdict import Evidence
 from napari_ocm_lbp.progress import track_stream
-from napari_ocm_lbp.study.samples import StudySamples
-from napari_ocm_lbp.validation.finishing import finish, finishing_seconds
-from napari_ocm_lbp.validation.folds import Fold
-from napari_ocm_lbp.validation.groups import Group, trained_classes
-from napari_ocm_lbp.validation.judging import UNTRAINED, classify, judge
-from napari_ocm_lbp.validation.methods import Method
+from napari_ocm_lbp.samples.samples import StudySamples
+from napari_ocm_lbp.training.finishing import finish, finishing_seconds
+from napari_ocm_lbp.training.folds import Fold
+from napari_ocm_lbp.training.groups import Group, trained_classes
+from napari_ocm_lbp.training.judging import UNTRAINED, classify, judge
+from napari_ocm_lbp.training.methods import Method
 from napari_ocm_lbp.validation.splits import Split
 from napari_ocm_lbp.workers import map_on_threads
 

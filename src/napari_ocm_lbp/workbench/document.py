@@ -10,6 +10,7 @@ from typing import Any, Literal
 from psygnal import Signal
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.feature_text import parse_features
 from napari_ocm_lbp.files.annotation import Annotation, means_excluded
 from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.study.classes import (
@@ -24,7 +25,6 @@ from napari_ocm_lbp.study.revisions import ChangedOnDiskError
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.texture.feature_text import parse_features
 from napari_ocm_lbp.workbench.drafts import is_draft, new_draft
 from napari_ocm_lbp.workbench.jobs import Jobs
 from napari_ocm_lbp.workbench.naming import specimen_names

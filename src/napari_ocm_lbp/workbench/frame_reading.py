@@ -14,15 +14,14 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Area
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.study.extraction import Extraction
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workbench.viewing import Viewing
 
 if TYPE_CHECKING:
+    from napari_ocm_lbp.features.prepared import PreparedImage
     from napari_ocm_lbp.mapping.grades import Grade
     from napari_ocm_lbp.mapping.model import Model
-    from napari_ocm_lbp.study.prepared import PreparedImage
 
 SURROUND, GLARE = 1, 2
 _PATIENCE_SECONDS = 0.06
@@ -81,7 +80,7 @@ def read_frame(
     view: View, settings: Settings, model: Model | None, resample: bool, last: FrameReading | None
 ) -> FrameReading:
     """Regions are graded by ``model``, unless it refuses the frame or a video's is spoiled."""
-    from napari_ocm_lbp.study.prepared import PreparedImage, exclusion_of
+    from napari_ocm_lbp.features.prepared import PreparedImage, exclusion_of
     from napari_ocm_lbp.workbench.live import problem_of
     from napari_ocm_lbp.workbench.sampling import are_alike
 
@@ -92,7 +91,7 @@ def read_frame(
     if admitted:
         prepared, regions = admitted.prepared, admitted.regions
     else:
-        extraction = Extraction.of(settings, [view.image.shape])
+        extraction = settings.extraction([view.image.shape])
         excluded = exclusion_of(view.annotation, view.image.shape)
         prepared, regions = PreparedImage(view.image, extraction, excluded), drawn
     known: Mapping[Area, Array | None] = {}

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from napari_ocm_lbp.endoscopy.artifacts import frame_problem
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.prepared import Cells, PreparedImage
 from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
-from napari_ocm_lbp.study.endoscopy import frame_problem
-from napari_ocm_lbp.study.prepared import Cells, PreparedImage
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.validation.fitting import fit_model, recipe_of
+from napari_ocm_lbp.training.fitting import fit_model, recipe_of
 from napari_ocm_lbp.workbench.sampling import Gathered, Sampler
 from napari_ocm_lbp.workbench.view import View
 

@@ -49,7 +49,7 @@ def preview_file(
 
 
 def _facts(image: Image) -> str:
-    from napari_ocm_lbp.study.profile import Header, size_text
+    from napari_ocm_lbp.features.profile import Header, size_text
 
     kind = f"{Header.of(image).pixel_type} {'color' if image.is_color else 'gray'}"
     size = f"Pixels are {size_text(image.spacing_um)}" if image.spacing_um else "Pixel size unknown"
@@ -75,7 +75,7 @@ def preview_patterns(
     """The operator's bins around ``center``, in color; black where a pixel does not count."""
     from matplotlib import colormaps
 
-    from napari_ocm_lbp.texture.describing import pattern_map
+    from napari_ocm_lbp.features.describing import pattern_map
 
     reach = side * operator.shrink // 2 + operator.margin
     starts = (

@@ -237,7 +237,7 @@ class Results:
         ready, before = learner.model if is_finished else None, learner.model
 
         def finish_and_work() -> tuple[Model, T]:
-            from napari_ocm_lbp.validation.training import train
+            from napari_ocm_lbp.training.training import train
 
             model = ready or train(_without_blanks(study))
             return model, work(model)

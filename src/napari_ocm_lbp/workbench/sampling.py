@@ -7,17 +7,17 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.prepared import Cells, PreparedImage, exclusion_of
+from napari_ocm_lbp.features.profile import Header, Profile
 from napari_ocm_lbp.files.annotation import Mask
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.progress import tell, track, track_stream
-from napari_ocm_lbp.study.extraction import Extraction
-from napari_ocm_lbp.study.image_samples import ImageSamples, sample_image
-from napari_ocm_lbp.study.prepared import Cells, PreparedImage, exclusion_of
-from napari_ocm_lbp.study.profile import Header, Profile
+from napari_ocm_lbp.samples.image_samples import ImageSamples, sample_image
+from napari_ocm_lbp.samples.samples import SMALL_IMAGE, StudySamples, extraction_for, sample_row
 from napari_ocm_lbp.study.rows import Row
-from napari_ocm_lbp.study.samples import SMALL_IMAGE, StudySamples, extraction_for, sample_row
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.validation.batches import specimen_batch
+from napari_ocm_lbp.training.batches import specimen_batch
 from napari_ocm_lbp.workbench.row_files import source_of
 from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workers import map_on_threads
@@ -76,7 +76,7 @@ class Sampler:
             problems |= _misfits(headers, extraction)
             headers = {row: header for row, header in headers.items() if row not in problems}
         else:
-            extraction = Extraction.of(study.settings, [view.image.shape if view else (2500, 2500)])
+            extraction = study.settings.extraction([view.image.shape if view else (2500, 2500)])
         settings = study.settings
         trust = settings.min_confidence, settings.weight_by_confidence
         shared = extraction, settings.kind, settings.seed, trust

@@ -15,7 +15,6 @@ from psygnal import Signal
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.study.extraction import Extraction
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
@@ -136,7 +135,7 @@ class Viewing:
         """Set block and stride, unless the image on show would get too many cells."""
         if view := self.view:
             settings = replace(self.study.settings, block=block, stride=stride)
-            extraction = Extraction.of(settings, [view.image.shape])
+            extraction = settings.extraction([view.image.shape])
             try:
                 extraction.windows(view.image.shape)
             except InputError as error:

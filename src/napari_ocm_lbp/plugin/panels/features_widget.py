@@ -10,16 +10,16 @@ from qtpy.QtWidgets import QLabel, QListWidget
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.plugin.panels.controls import Fold, Text, pixmap_of, row, show_value
-from napari_ocm_lbp.plugin.panels.drawings import SIDE, Neighborhood
-from napari_ocm_lbp.plugin.panels.form import Form
-from napari_ocm_lbp.texture.definitions import DEFINITIONS
-from napari_ocm_lbp.texture.feature_text import (
+from napari_ocm_lbp.features.feature_text import (
     DEFAULT_FEATURES,
     PRESETS,
     features_text,
     parse_features,
 )
+from napari_ocm_lbp.plugin.panels.controls import Fold, Text, pixmap_of, row, show_value
+from napari_ocm_lbp.plugin.panels.drawings import SIDE, Neighborhood
+from napari_ocm_lbp.plugin.panels.form import Form
+from napari_ocm_lbp.texture.definitions import DEFINITIONS
 from napari_ocm_lbp.texture.operators import Features, Operator, column_count
 from napari_ocm_lbp.workbench.previews import neighborhood, preview_patterns
 

@@ -1,0 +1,1 @@
+"""An endoscope's surround, glare and frame quality."""

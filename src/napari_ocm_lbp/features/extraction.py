@@ -1,0 +1,51 @@
+"""How images become feature vectors, and the block and stride that suit a study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+from napari_ocm_lbp.arrays import Shape
+from napari_ocm_lbp.features.grid import Windows, nearest_block, odd_multiple
+from napari_ocm_lbp.files.preparation import Preparation
+from napari_ocm_lbp.texture.operators import Features
+
+_BLOCK_FROM_SIDE = {2500: 500, 1500: 300, 1000: 200, 300: 100, 0: 60}
+_LARGEST_TILE = {"ocm": 1000, "nbi": 256}
+"""A larger image with one label is a whole specimen or frame, not a cut-out tile."""
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """All that decides an image's feature vectors."""
+
+    features: Features
+    block: int
+    stride: int
+    preparation: Preparation
+    mask_artifacts: bool
+    """Leave out an endoscope's surround and glare."""
+
+    def windows(self, shape: Shape) -> Windows:
+        return Windows(shape, self.block, self.stride)
+
+
+def usual_block(shapes: Sequence[Shape], kind: str, tiles: bool) -> int:
+    """The block that suits images of these shapes. ``tiles`` says that each has one label."""
+    side = median_low(min(shape) for shape in shapes)
+    if tiles and side <= _LARGEST_TILE[kind]:
+        return side if _divisor(side) else max(1, round(side / 5)) * 5
+    return next(block for least, block in _BLOCK_FROM_SIDE.items() if side >= least)
+
+
+def block_and_stride(block: int | None, stride: int | None, usual_block: int) -> tuple[int, int]:
+    """Complete a user's choice, so that the block is an odd multiple of the stride."""
+    if block is None and stride is not None and stride > 0:
+        return odd_multiple(usual_block, stride), stride
+    block = usual_block if block is None else block
+    if stride is None:
+        stride = max(1, round(block / (_divisor(block) or 5)))
+    return nearest_block(block, stride), stride
+
+
+def _divisor(block: int) -> int | None:
+    return next((cells for cells in (5, 7, 3) if block % cells == 0), None)

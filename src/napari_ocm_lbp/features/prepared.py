@@ -1,0 +1,172 @@
+"""An image made ready for counting: prepared, and with all that is not tissue left out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xxhash
+
+from napari_ocm_lbp import limits
+from napari_ocm_lbp.arrays import Array, Shape, Sliceable
+from napari_ocm_lbp.endoscopy.artifacts import Artifacts, find_artifacts
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.cache import cached_counts
+from napari_ocm_lbp.features.counting import Counts, count, recount
+from napari_ocm_lbp.features.coverage import Enlarged, coverage
+from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.grid import Grid, Windows
+from napari_ocm_lbp.features.tiles import Source
+from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.properties import cached_property
+from napari_ocm_lbp.texture.operators import Features
+
+FEWEST_REGION_PIXELS = 256
+_WORTH_CACHING = 250_000
+"""Fewer pixels are counted sooner than their counts are read from disk."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The features of every cell of an image."""
+
+    windows: Windows
+    features: Array
+    """(cells, columns) float32, row by row; all NaN for a cell that cannot be described."""
+    valid_pixels: Array
+    """(rows, cols)."""
+
+    @cached_property
+    def described(self) -> Array:
+        """The flat indices of the cells that have features."""
+        return np.flatnonzero(~np.isnan(self.features[:, 0]))
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedImage:
+    """One plane, as a study or a model sees it."""
+
+    image: Image
+    extraction: Extraction
+    excluded: Mask | None = None
+    """See ``exclusion_of``."""
+    cache: bool = True
+
+    @cached_property
+    def artifacts(self) -> Artifacts | None:
+        """An endoscope's surround and glare, if they are to be left out."""
+        if not self.extraction.mask_artifacts:
+            return None
+        height, width = self.image.shape
+        limits.check(height * width, limits.FRAME_PIXELS, f"{self.image.name}: pixels in a frame")
+        return find_artifacts(self.image.pixels[:, :])
+
+    @cached_property
+    def source(self) -> Source:
+        """The pixels that are counted, and their validity."""
+        masks: list[Sliceable] = [] if self.image.valid is None else [self.image.valid]
+        if self.artifacts:
+            masks.append(self.artifacts.valid)
+        if self.excluded:
+            kept = self.excluded.labels != EXCLUDED
+            masks.append(Enlarged(kept, self.excluded.scale, self.image.shape))
+        pixels = self.extraction.preparation.apply(self.image).pixels
+        return Source(pixels, tuple(masks), in_files=self.image.origin is not None)
+
+    @cached_property
+    def windows(self) -> Windows:
+        try:
+            return self.extraction.windows(self.image.shape)
+        except InputError as error:
+            raise InputError(f"{self.image.name}: {error}") from None
+
+    @cached_property
+    def counts(self) -> Counts:
+        """On the grid of ``windows``."""
+        return self._cached("cells", self.windows.grid, self._count_grid)
+
+    def cells(self) -> Cells:
+        """Describe each cell by its window. A cell with no valid pixel of its own is left out."""
+        features = self.counts.window_features(self.extraction.features, self.windows, np.float32)
+        valid_pixels = self.windows.cell_sums(self.counts.valid)
+        features[valid_pixels == 0] = np.nan
+        return Cells(self.windows, features.reshape(valid_pixels.size, -1), valid_pixels)
+
+    def describe(self, area: Region | Mask | None = None) -> Array | None:
+        """The features of a region, of all that a mask marks, or of the whole image.
+
+        None if that is too small to describe.
+        """
+        grid, chosen = self.pixels_of(area)
+        if chosen is not None and not chosen.any():
+            return None
+        if area is None and "counts" in vars(self):
+            counts = self.counts
+        else:
+            counts = self._cached(
+                None if chosen is None else _hash(chosen),
+                grid,
+                lambda features: count(self.source, features, grid, chosen),
+            )
+        vector = counts.region_features(self.extraction.features).astype(np.float32)
+        too_small = counts.valid.sum() < FEWEST_REGION_PIXELS or np.isnan(vector).any()
+        return None if too_small else vector
+
+    def pixels_of(self, area: Region | Mask | None) -> tuple[Grid, Array | None]:
+        """An area's bounding box, and which pixels in the box belong to it."""
+        shape = self.image.shape
+        if isinstance(area, Region):
+            box, inside = area.rasterize(shape)
+            return Grid.of_box(*box), inside
+        if area is None:
+            return Grid.whole(shape), None
+        marked = (area.labels != 0) & (area.labels != EXCLUDED)
+        rows, columns = (
+            _span(Enlarged(marked.any(1 - axis, keepdims=True), area.scale, line)[:, :].ravel())
+            for axis, line in enumerate([(shape[0], 1), (1, shape[1])])
+        )
+        return Grid.of_box(rows, columns), Enlarged(marked, area.scale, shape)[rows, columns]
+
+    def _count_grid(self, features: Features) -> Counts:
+        grid = self.windows.grid
+        if self.excluded is None or self._key is None or any(each.means for each in features):
+            return count(self.source, features, grid)
+        # So a stroke of the Exclude brush costs only the pixels around it.
+        whole = replace(self, excluded=None, extraction=replace(self.extraction, features=features))
+        changed = coverage(self.excluded, [EXCLUDED], grid)[..., 0] > 0
+        return recount(whole.counts, self.source, grid, changed)
+
+    def _cached(self, what: object, grid: Grid, compute: Callable[[Features], Counts]) -> Counts:
+        if self._key is None:
+            return compute(self.extraction.features)
+        return cached_counts((self._key, what, grid), self.extraction.features, compute)
+
+    @cached_property
+    def _key(self) -> tuple[object, ...] | None:
+        height, width = self.image.shape
+        worth_it = self.cache and height * width >= _WORTH_CACHING
+        if not (worth_it and (fingerprint := self.image.fingerprint())):
+            return None
+        excluded = self.excluded and (_hash(self.excluded.labels), self.excluded.scale)
+        return fingerprint, self.extraction.preparation, self.extraction.mask_artifacts, excluded
+
+
+def exclusion_of(annotation: Annotation | None, shape: Shape) -> Mask | None:
+    """What an annotation paints out, as a mask with no other value; None if nothing."""
+    if not annotation:
+        return None
+    if not isinstance(annotation, Mask):
+        if not (regions := [region for region in annotation if region.is_excluded]):
+            return None
+        annotation = regions_to_mask(regions, shape)
+    excluded = annotation.labels == EXCLUDED
+    return Mask(excluded * np.uint8(EXCLUDED), (), annotation.scale) if excluded.any() else None
+
+
+def _span(marked: Array) -> slice:
+    found = np.flatnonzero(marked)
+    return slice(found[0], found[-1] + 1) if found.size else slice(0, 0)
+
+
+def _hash(array: Array) -> tuple[object, ...]:
+    return array.shape, xxhash.xxh3_128_hexdigest(np.ascontiguousarray(array).data)

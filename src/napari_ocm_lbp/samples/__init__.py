@@ -1,0 +1,1 @@
+"""From the rows of a study to planes and labelled samples."""

@@ -1,0 +1,1 @@
+"""A finished model: the choice of method, calibration, the threshold and novelty bounds."""

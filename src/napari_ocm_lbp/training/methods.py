@@ -1,0 +1,98 @@
+"""The methods that a study's settings leave open, and the one pass that serves them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from napari_ocm_lbp.features.feature_text import features_text, parse_features
+from napari_ocm_lbp.features.profile import Header
+from napari_ocm_lbp.learning.fitting import Recipe
+from napari_ocm_lbp.samples.samples import (
+    StudySamples,
+    collect_samples,
+    extraction_for,
+    read_headers,
+)
+from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.texture.operators import Features, columns_of
+from napari_ocm_lbp.training import candidates
+from napari_ocm_lbp.training.fitting import names_classifier, recipe_from, recipe_of
+
+
+@dataclass(frozen=True)
+class Method:
+    """Features, and how a classifier is fitted to them."""
+
+    features: str
+    recipe: Recipe
+
+    def __str__(self) -> str:
+        recipe = self.recipe
+        details = [f"{name} {value:g}" for name, value in recipe.options.items()]
+        details += ["specimens weighted equally"] if recipe.equal_specimens else []
+        details += [f"best {recipe.select} columns"] if recipe.select else []
+        text = f"{self.features} with {recipe.classifier}"
+        return f"{text} ({', '.join(details)})" if details else text
+
+    @property
+    def operators(self) -> Features:
+        return parse_features(self.features)
+
+    def recipe_for(self, counted: Features) -> Recipe:
+        """The recipe for samples that hold the columns of ``counted``."""
+        if counted == self.operators:
+            return self.recipe
+        return replace(self.recipe, columns=tuple(columns_of(self.operators, counted).tolist()))
+
+
+def open_methods(settings: Settings) -> list[Method]:
+    """The candidates, with what ``settings`` name in the place of their own. Default first."""
+    methods, own = [], recipe_of(settings)
+    for candidate in candidates.CANDIDATES:
+        recipe = own if names_classifier(settings) else recipe_from(candidate, own.select, own.seed)
+        text = candidate.features if settings.features in (None, "auto") else settings.features
+        parse_features(text)
+        methods.append(Method(text, recipe))
+    return list(dict.fromkeys(methods))
+
+
+def methods_within(samples: StudySamples) -> list[Method]:
+    """The open methods whose operators ``samples`` hold."""
+    settings, counted = samples.study.settings, samples.extraction.features
+    held = [each for each in open_methods(settings) if set(each.operators) <= set(counted)]
+    return held or open_methods(replace(settings, features=features_text(counted)))
+
+
+def suited(methods: Sequence[Method], headers: Sequence[Header]) -> list[Method]:
+    """The methods that the images allow; the first one if they allow none."""
+    sides = [min(header.shape) for header in headers]
+    if median(sides) < candidates.SMALL_SIDE and len({each.features for each in methods}) > 1:
+        return [replace(methods[0], features=candidates.SMALL_FEATURES)]
+    side = min(sides)
+    mixed_types = len({header.pixel_type for header in headers}) > 1
+    mixed_color = len({header.is_color for header in headers}) > 1
+    # The default's margin is always allowed, unless it leaves nothing at all.
+    usual = max(operator.margin for operator in methods[0].operators)
+    room = max(side // 4, usual if 2 * usual < side else 0)
+
+    def suits(method: Method) -> bool:
+        return not any(
+            operator.margin > room
+            or (mixed_types and operator.depends_on_scale)
+            or (mixed_color and operator.uses_color)
+            for operator in method.operators
+        )
+
+    return [method for method in methods if suits(method)] or [methods[0]]
+
+
+def collect_for(
+    study: Study, choices: Sequence[Sequence[Method]]
+) -> tuple[StudySamples, list[list[Method]]]:
+    """Read the pixels once, for each list of methods. Also returns the lists' suited methods."""
+    headers = read_headers(study)
+    kept = [suited(methods, headers) for methods in choices]
+    operators = dict.fromkeys(each for ms in kept for method in ms for each in method.operators)
+    extraction = replace(extraction_for(study, headers), features=tuple(operators))
+    return collect_samples(study, extraction, for_verdicts=True, headers=headers), kept

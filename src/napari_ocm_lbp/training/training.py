@@ -1,0 +1,166 @@
+"""Train a finished model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.progress import tell
+from napari_ocm_lbp.samples.samples import StudySamples, with_settings
+from napari_ocm_lbp.samples.shortfall import shortfall_advice
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.training.finishing import Finished, finish, finishing_seconds
+from napari_ocm_lbp.training.groups import Group, batches_of, trained_classes, whole_specimens
+from napari_ocm_lbp.training.methods import Method, collect_for, methods_within, open_methods
+from napari_ocm_lbp.training.thresholds import FEWEST_OF_EACH, left_out_rates
+from napari_ocm_lbp.wording import counted, listing
+from napari_ocm_lbp.workers import Client, computing_on
+
+MARK_DIGITS = 12
+"""So much of each training image's hash is kept, to notice it in an external validation."""
+_MOST_MARKS = 100_000
+_SLOW_SECONDS = 60
+
+
+def train(
+    study: Study,
+    features: str | None = None,
+    classifier: str | None = None,
+    block: int | None = None,
+    stride: int | None = None,
+    *,
+    select: int | None = None,
+    sensitivity: float | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    client: Client | None = None,
+) -> Model:
+    """Train on all of a study's samples. An argument left out takes the study's setting.
+
+    Parameters
+    ----------
+    study : Study
+    features, classifier : str, optional
+        With ``"auto"``, or where the study names none, they are chosen by holding out specimens.
+    block, stride : int, optional
+        The size of a window and of a cell, in pixels.
+    select : int, optional
+        Keep only so many columns, by information gain.
+    sensitivity : float, optional
+        Set the threshold for this sensitivity, not for the best sum with specificity.
+    seed : int, optional
+    threads, client : optional
+        Where to count: on so many threads, or on a ``dask.distributed`` cluster.
+
+    Returns
+    -------
+    Model
+        ``model.training["summary"]`` says what was chosen, and how the threshold was set.
+    """
+    study = with_settings(
+        study,
+        features=features,
+        classifier=classifier,
+        block=block,
+        stride=stride,
+        select=select,
+        sensitivity=sensitivity,
+        seed=seed,
+    )
+    with computing_on(threads, client):
+        samples, (methods,) = collect_for(study, [open_methods(study.settings)])
+        return finish_model(samples, methods)
+
+
+def finish_model(samples: StudySamples, methods: Sequence[Method] | None = None) -> Model:
+    """``train`` on samples that were collected ``for_verdicts``.
+
+    ``auto`` chooses among the candidates whose operators the samples hold.
+    """
+    methods = methods or methods_within(samples)
+    groups, notes = whole_specimens(samples)
+    notes += check_classes(samples, groups)
+    for note in notes:
+        tell(note)
+    announce(methods, finishing_seconds(samples, groups, methods))
+    return with_record(samples, groups, methods, finish(samples, groups, methods))
+
+
+def check_classes(samples: StudySamples, groups: Sequence[Group]) -> list[str]:
+    """Refuse fewer than two trainable classes; a note names those that have no samples."""
+    study, trained = samples.study, trained_classes(groups).tolist()
+    if len(trained) < 2:
+        found = f"only {study.classes[trained[0]].name} has" if trained else "no class has"
+        raise InputError(
+            f"{study.folder}: {found} samples to train on. {shortfall_advice(samples)}"
+        )
+    if empty := [tissue.name for k, tissue in enumerate(study.classes) if k not in trained]:
+        return [f"No samples to train on, and so never predicted: {listing(empty)}."]
+    return []
+
+
+def announce(methods: Sequence[Method], seconds: float) -> None:
+    """Say beforehand how long a slow job will take."""
+    if seconds > _SLOW_SECONDS:
+        names = listing(dict.fromkeys(method.recipe.classifier for method in methods))
+        tell(f"Fitting {names} will take about {counted(round(seconds / 60), 'minute')}.")
+
+
+def _threshold_line(finished: Finished, sensitivity: float | None) -> str:
+    """How the threshold was set."""
+    malignant = finished.malignant
+    if not finished.is_tuned:
+        wish = "" if sensitivity is None else f", and not set for {sensitivity:.0%} sensitivity,"
+        return (
+            f"The threshold is 0.5{wish} until {FEWEST_OF_EACH} benign and {FEWEST_OF_EACH} "
+            "malignant specimens can be held out."
+        )
+    aim = "the best sum of sensitivity and specificity"
+    aim = aim if sensitivity is None else f"{sensitivity:.0%} sensitivity"
+    return (
+        f"The threshold is {finished.model.threshold:.4g}, for {aim} over the held-out scores of "
+        f"{malignant.sum()} malignant and {(~malignant).sum()} benign specimens."
+    )
+
+
+def with_record(
+    samples: StudySamples, groups: Sequence[Group], methods: Sequence[Method], finished: Finished
+) -> Model:
+    """The pruned model, with how it was trained as plain data: no path or specimen name."""
+    settings, choice, batches = samples.study.settings, finished.choice, batches_of(groups)
+    sample_count = sum(len(batch.labels) for batch in batches)
+    specimens = sum(len(group.specimens) for group in groups if len(group.batch.labels))
+    lines = [
+        f"Trained {choice.method} on {counted(sample_count, 'sample')} of "
+        f"{counted(specimens, 'specimen')}."
+    ]
+    if choice.tried:
+        lines.append(f"auto chose this among {len(methods)} methods, by holding out specimens.")
+    elif len(methods) > 1:
+        lines.append("That is the fixed default: there are too few specimens for auto to choose.")
+    if not samples.study.has_specimen_names:
+        lines.append("The study names no specimens, so each image counts as its own.")
+    marks = {image.fingerprint[:MARK_DIGITS] for image in samples.images if image.fingerprint}
+    record: dict[str, Any] = {
+        "features": choice.method.features,
+        "classifier": choice.method.recipe.classifier,
+        "options": choice.method.recipe.settings(),
+        "equal_specimens": choice.method.recipe.equal_specimens,
+        "select": settings.select,
+        "seed": settings.seed,
+        "samples": sample_count,
+        "specimens": specimens,
+        "auto": {str(method): round(score, 4) for method, score in choice.tried},
+        "image_hashes": " ".join(sorted(marks)[:_MOST_MARKS]),
+    }
+    if finished.model.has_verdict:
+        lines.append(_threshold_line(finished, settings.sensitivity))
+    if finished.is_tuned:
+        rates = left_out_rates(finished.log_odds, finished.malignant, settings.sensitivity)
+        record["sensitivity"], record["specificity"] = rates
+        lines.append(
+            f"With each specimen left out of its threshold, sensitivity is {rates[0]:.0%} and "
+            f"specificity {rates[1]:.0%}. For figures to publish, validate the study."
+        )
+    return replace(finished.model.pruned(), training=record | {"summary": "\n".join(lines)})
