@@ -20,7 +20,7 @@ from napari_ocm_lbp.learning.fitting import Recipe, fit
 from napari_ocm_lbp.samples.samples import with_settings
 from napari_ocm_lbp.texture.gray import to_gray
 from napari_ocm_lbp.training.methods import open_methods
-from napari_ocm_lbp.validation.protocol import Design, Protocol
+from napari_ocm_lbp.validation.evaluation import Design, Protocol
 from napari_ocm_lbp.workers import map_on_threads
 
 STUDIES = ("larynx-nbi", "ce-nbi", "kather2016", "octdl")

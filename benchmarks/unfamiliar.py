@@ -20,10 +20,10 @@ from napari_ocm_lbp.errors import Notice
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.mapping.verdict import MUCH_UNFAMILIAR
 from napari_ocm_lbp.synthetic.studies import write_nbi_study, write_ocm_study
-from napari_ocm_lbp.training.finishing import finish
-from napari_ocm_lbp.training.folds import deal, folds_of
+from napari_ocm_lbp.training.groups import assign_folds, folds_of
 from napari_ocm_lbp.training.methods import collect_for, open_methods
-from napari_ocm_lbp.training.training import finish_model
+from napari_ocm_lbp.training.training import train_on_samples
+from napari_ocm_lbp.training.tuning import fit_and_tune
 from napari_ocm_lbp.validation.splits import whole_specimens
 
 SHOWN = 40
@@ -52,8 +52,8 @@ def ordinary(samples, methods):
     """The shares of held-out images, and of specimens, that are unfamiliar."""
     groups, _ = whole_specimens(samples)
     found = []
-    for fold in folds_of(groups, deal(groups, 10, np.random.default_rng(0))):
-        model = finish(samples, fold.training, methods, maps=False).model
+    for fold in folds_of(groups, assign_folds(groups, 10, np.random.default_rng(0))):
+        model = fit_and_tune(samples, fold.training, methods, maps=False).model
         found += [[doubts(model, image) for image in group.images] for group in fold.held_out]
     return np.concatenate(found).mean(), np.mean([any(images) for images in found])
 
@@ -83,7 +83,7 @@ def real_studies(studies):
     }
     for study in studies:
         samples, (methods,) = collect_for(study, [open_methods(study.settings)])
-        model, (images, specimens) = finish_model(samples, methods), ordinary(samples, methods)
+        model, (images, specimens) = train_on_samples(samples, methods), ordinary(samples, methods)
         others = [image for key, some in shown.items() if key != study.folder for image in some]
         across.append(np.mean([withholds(model, image) for image in others] or np.nan))
         shares = (f"{share:.1%}" for share in (images, specimens, across[-1]))
@@ -103,7 +103,7 @@ def small_studies(folder):
         for count in (1, 2, 3, 5, 10, 20):
             found = []
             for order in (np.random.default_rng(seed).permutation(groups) for seed in range(10)):
-                model = finish(samples, order[:count], methods[:1], maps=False).model
+                model = fit_and_tune(samples, order[:count], methods[:1], maps=False).model
                 found += [any(doubts(model, image) for image in g.images) for g in order[count:]]
             rows.append([name, count, f"{np.mean(found):.1%}", refused_non_tissue(model)])
     header = ["Synthetic study", "Specimens", "New specimens", "Noise and blank"]

@@ -10,8 +10,9 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.learning.table import CLASSIFIERS
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.samples.samples import collect_samples, with_settings
-from napari_ocm_lbp.training.fitting import fit_model, recipe_of
 from napari_ocm_lbp.training.groups import batches_of, specimen_groups
+from napari_ocm_lbp.training.methods import recipe_of
+from napari_ocm_lbp.training.tuning import fit_model
 
 
 @pytest.fixture

@@ -7,16 +7,14 @@ import tifffile
 from scipy.ndimage import gaussian_filter
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.errors import Notice
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.fitting import Recipe
 from napari_ocm_lbp.samples.samples import collect_samples
-from napari_ocm_lbp.training.finishing import finish
-from napari_ocm_lbp.training.fitting import fit_model
-from napari_ocm_lbp.training.groups import batches_of, specimen_groups
+from napari_ocm_lbp.training.groups import batches_of, specimen_groups, whole_specimens
 from napari_ocm_lbp.training.methods import Method, suited
-from napari_ocm_lbp.training.training import announce, finish_model
+from napari_ocm_lbp.training.training import train_on_samples
+from napari_ocm_lbp.training.tuning import fit_and_tune, fit_model
 from tests.validation.studies import made_up, texture
 
 TELLING, IDLE = Method("lbp(8,1)", Recipe()), Method("lbp(8,2)", Recipe())
@@ -29,7 +27,9 @@ NON_TISSUE = [
 
 
 def chosen(samples, *methods):
-    return finish(samples, specimen_groups(samples), methods, verdicts=False, maps=False).choice
+    return fit_and_tune(
+        samples, specimen_groups(samples), methods, verdicts=False, maps=False
+    ).choice
 
 
 def test_auto_takes_a_clearly_better_method_and_else_the_default():
@@ -71,9 +71,15 @@ def test_operators_without_a_selected_column_are_dropped(tiles):
     assert len(ocm.train(tiles, "mlbp", select=1).extraction.features) == 1
 
 
-def test_a_slow_classifier_says_how_long_it_will_take():
-    with pytest.warns(Notice, match="mlp will take about 5 minutes"):
-        announce([Method("ish", Recipe("mlp"))], 290)
+def test_identical_images_are_noticed_beside_a_constant_column_but_blank_ones_are_not():
+    samples = made_up([0, 1] * 3)
+    vectors = [image.vectors for image in samples.images]
+    vectors[0][:, :10] = np.eye(10)[8]
+    vectors[1][:] = vectors[0]
+    vectors[2][:] = vectors[3][:] = np.tile(np.eye(10)[8], 2)
+    groups, notes = whole_specimens(samples)
+    assert [list(group.specimens) for group in groups[:2]] == [["s00", "s01"], ["s02"]]
+    assert "0.png (s00) = 1.png (s01)" in notes[0]
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +99,7 @@ def test_a_few_strokes_judge_their_specimen_but_not_noise(sampled, cells):
 
 def test_held_out_specimens_draw_the_bound_in():
     samples = made_up([0, 1] * 20, signal=2)
-    model, new = finish_model(samples), made_up([0, 1] * 100, signal=2, seed=1)
+    model, new = train_on_samples(samples), made_up([0, 1] * 100, signal=2, seed=1)
     widest = fit_model(samples, batches_of(specimen_groups(samples)), Recipe())
     assert model.region_bound < widest.region_bound
     doubted = [any(g.unfamiliar for g in model.grade_all(image.regions)) for image in new.images]
@@ -102,7 +108,7 @@ def test_held_out_specimens_draw_the_bound_in():
 
 
 def test_a_finished_model_judges_a_new_specimen_but_not_noise(sampled):
-    model = finish_model(replace(sampled, images=sampled.images[:3]))
+    model = train_on_samples(replace(sampled, images=sampled.images[:3]))
     assert model.predict(sampled.study.image(sampled.study.rows[3])).verdict != "inconclusive"
     assert {model.predict(image).verdict for image in NON_TISSUE} == {"inconclusive"}
 

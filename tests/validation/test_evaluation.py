@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import napari_ocm_lbp as ocm
 from napari_ocm_lbp.errors import Notice
 from napari_ocm_lbp.samples import samples
 from napari_ocm_lbp.study.classes import TissueClass
+from napari_ocm_lbp.validation import trials
 from tests.validation.studies import CLASSES, write_tiles
 
 
@@ -127,3 +129,9 @@ def test_the_tables_of_the_papers(tiles, table, rows):
 def test_the_score_of_integrated_on_real_patches(shared):
     found = ocm.evaluate(ocm.Study.open(shared / "data/larynx-nbi"), "integrated", "lda")
     assert found.balanced_accuracy >= 0.91
+
+
+def test_a_long_run_is_forecast_from_its_first_folds(tiles, monkeypatch):
+    monkeypatch.setattr(trials, "time", SimpleNamespace(monotonic=iter([0, 30]).__next__))
+    with pytest.warns(Notice, match="remaining folds will take about 5 minutes"):
+        ocm.evaluate(tiles, folds=12, threads=1)

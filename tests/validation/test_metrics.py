@@ -8,9 +8,8 @@ from napari_ocm_lbp.mapping.verdict import Evidence
 from napari_ocm_lbp.study.classes import NBI_CLASSES
 from napari_ocm_lbp.training.groups import specimen_groups
 from napari_ocm_lbp.training.thresholds import best_threshold
-from napari_ocm_lbp.validation.class_metrics import class_metrics, merged_metrics
 from napari_ocm_lbp.validation.estimates import Estimate, auc, resampling_weights
-from napari_ocm_lbp.validation.specimen_metrics import specimen_metrics
+from napari_ocm_lbp.validation.metrics import class_metrics, merged_metrics, specimen_metrics
 from napari_ocm_lbp.validation.trials import Judgment
 from tests.validation.studies import made_up
 

@@ -7,10 +7,8 @@ import numpy as np
 from napari_ocm_lbp.reports import plots
 from napari_ocm_lbp.reports.parts import Column, Plot, Section, Shown, Table
 from napari_ocm_lbp.texture.operators import column_names
-from napari_ocm_lbp.validation.class_metrics import ClassMetrics
-from napari_ocm_lbp.validation.results import Evaluation
-from napari_ocm_lbp.validation.selection import Selection
-from napari_ocm_lbp.validation.specimen_metrics import SpecimenMetrics
+from napari_ocm_lbp.validation.metrics import ClassMetrics, SpecimenMetrics
+from napari_ocm_lbp.validation.results import Evaluation, Selection
 
 SHARE, AUC, COUNT = ".1%", ".3f", ",d"
 _CONFUSION = "Each true class's share, and its samples in a round, by the class predicted."

@@ -9,7 +9,7 @@ from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.texture.operators import column_count
-from napari_ocm_lbp.training.folds import INNER_FOLDS
+from napari_ocm_lbp.training.groups import INNER_FOLDS
 from napari_ocm_lbp.training.methods import Method
 from napari_ocm_lbp.training.thresholds import FEWEST_OF_EACH
 from napari_ocm_lbp.validation.comparison import Comparison

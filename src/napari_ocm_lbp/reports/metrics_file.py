@@ -8,11 +8,10 @@ from typing import Any
 
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.reports.software import versions
-from napari_ocm_lbp.validation.class_metrics import ClassMetrics
 from napari_ocm_lbp.validation.comparison import Comparison, Entry
 from napari_ocm_lbp.validation.estimates import Estimate
+from napari_ocm_lbp.validation.metrics import ClassMetrics, SpecimenMetrics
 from napari_ocm_lbp.validation.results import Evaluation
-from napari_ocm_lbp.validation.specimen_metrics import SpecimenMetrics
 
 
 def write_metrics(path: Path, result: Evaluation | Comparison) -> None:

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.validation.class_metrics import ClassMetrics
 from napari_ocm_lbp.validation.comparison import Comparison
 from napari_ocm_lbp.validation.estimates import ratio, roc_curve
+from napari_ocm_lbp.validation.metrics import ClassMetrics, SpecimenMetrics
 from napari_ocm_lbp.validation.results import Evaluation
-from napari_ocm_lbp.validation.specimen_metrics import SpecimenMetrics
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

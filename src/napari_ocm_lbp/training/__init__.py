@@ -1,1 +1,1 @@
-"""A finished model: the choice of method, calibration, the threshold and novelty bounds."""
+"""A finished model: the choice of method, calibration, the threshold and novelty detection."""

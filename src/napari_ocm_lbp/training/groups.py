@@ -1,22 +1,30 @@
-"""What is held out together: as a rule, one specimen."""
+"""What is held out together, as a rule one specimen, and the folds that such groups form."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
+import xxhash
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.samples import StudySamples
-from napari_ocm_lbp.training.batches import by_specimen, specimen_batch
-from napari_ocm_lbp.training.duplicates import duplicates_note, find_duplicates
+from napari_ocm_lbp.study.rows import DIAGNOSES
+from napari_ocm_lbp.texture.operators import columns_of
+from napari_ocm_lbp.wording import listing
 
 _CELLS_PER_CLASS = 30
 _REGIONS_PER_CLASS = 150
 """The most samples of a class that stand for a group in the inner folds."""
 _CELLS_PER_IMAGE = 200
+"""The most cells that stand for an image when a novelty threshold is set."""
+DENSE_SAMPLES = 500
+"""The most windows of dense masks that one class of one specimen trains with."""
+INNER_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +135,114 @@ def specimen_groups(samples: StudySamples, joined: Iterable[Iterable[str]] = ())
 
 def whole_specimens(samples: StudySamples) -> tuple[list[Group], list[str]]:
     """The study's specimens, joined where they share an image, and a note if any do."""
-    duplicates = find_duplicates(samples.images)
+    duplicates = find_duplicates(samples)
     groups = specimen_groups(samples, [[image.specimen for image in same] for same in duplicates])
     return groups, [duplicates_note(duplicates)] if duplicates else []
+
+
+def by_specimen(images: Iterable[ImageSamples]) -> dict[str, list[ImageSamples]]:
+    """The images of each specimen, in order of first appearance."""
+    groups: dict[str, list[ImageSamples]] = {}
+    for image in images:
+        groups.setdefault(image.specimen, []).append(image)
+    return groups
+
+
+def specimen_batch(images: Sequence[ImageSamples], seed: int) -> Batch:
+    """One specimen's trainable samples. The draw does not depend on any other specimen."""
+    specimen = images[0].specimen
+    labels = np.concatenate([image.labels for image in images])
+    chosen = np.concatenate([image.trainable for image in images])
+    dense = np.concatenate([image.trainable & image.is_dense for image in images])
+    rng = np.random.default_rng([seed, zlib.crc32(specimen.encode())])
+    for label in np.unique(labels[dense]):
+        chosen[rng.permutation(np.flatnonzero(dense & (labels == label)))[DENSE_SAMPLES:]] = False
+    parts = np.split(chosen, np.cumsum([len(image.labels) for image in images])[:-1])
+    features = [image.vectors[image.index[part]] for image, part in zip(images, parts, strict=True)]
+    weights = np.concatenate([image.weights for image in images])
+    return Batch(np.concatenate(features), labels[chosen], specimen, weights[chosen])
+
+
+def find_duplicates(samples: StudySamples) -> list[list[ImageSamples]]:
+    """The sets of identical images that span several specimens, and so could span a fold."""
+    features = samples.extraction.features
+    # Only these operators are sure to show texture wherever there is any.
+    texture = columns_of([e for e in features if not e.depends_on_scale] or features, features)
+    alike: dict[str, list[ImageSamples]] = {}
+    for image in samples.images:
+        for key in _content_keys(image, texture):
+            alike.setdefault(key, []).append(image)
+    spanning = (tuple(same) for same in alike.values() if len({e.specimen for e in same}) > 1)
+    return [list(same) for same in dict.fromkeys(spanning)]
+
+
+def duplicates_note(duplicates: Sequence[Sequence[ImageSamples]]) -> str:
+    sets = [
+        " = ".join(dict.fromkeys(f"{image.row.image} ({image.specimen})" for image in same))
+        for same in duplicates
+    ]
+    return (
+        f"Identical images lie under different specimens: {listing(sets, '; ')}. "
+        "Those specimens are held out together."
+    )
+
+
+def _content_keys(image: ImageSamples, texture: Array) -> Iterator[str]:
+    """The file's content and, to see through another file format, the features."""
+    vectors = image.cells.features if image.cells else image.vectors
+    # Blank images, whose histograms have one bin each, are alike whoever they came from.
+    if ((vectors > 0) & (vectors < 1))[:, texture].any():
+        yield xxhash.xxh3_128_hexdigest(np.ascontiguousarray(vectors).data)
+        if image.fingerprint:
+            yield image.fingerprint
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Groups to fit on, and the others to score."""
+
+    training: tuple[Group, ...]
+    held_out: tuple[Group, ...]
+
+
+def folds_of(groups: Sequence[Group], numbers: Array) -> list[Fold]:
+    """The folds, given each group's fold number."""
+    return [
+        Fold(
+            tuple(compress(groups, numbers != number)),
+            tuple(compress(groups, numbers == number)),
+        )
+        for number in np.unique(numbers)
+    ]
+
+
+def assign_folds(groups: Sequence[Group], count: int, rng: np.random.Generator) -> Array:
+    """A fold number for each group, stratified by class and diagnosis."""
+    if len(groups) <= count:
+        return np.arange(len(groups))
+    traits = _traits(groups)
+    # Groups with a rare trait go first, while there is still a fold without it.
+    rarity = np.where(traits > 0, np.count_nonzero(traits, axis=0), np.inf).min(axis=1)
+    loads, numbers = np.zeros((count, traits.shape[1])), np.zeros(len(groups), np.intp)
+    for index in np.lexsort((rng.random(len(groups)), rarity)):
+        # Each joins an empty fold, or else the one that holds the least of its own traits.
+        crowding = np.where(loads[:, -1] > 0, loads @ traits[index], -1)
+        tie_breaks = 1e-12 * rng.random(count)
+        numbers[index] = (crowding + tie_breaks).argmin()
+        loads[numbers[index]] += traits[index]
+    return numbers
+
+
+def inner_folds(groups: Sequence[Group], seed: int) -> list[Fold]:
+    """Folds inside the training data, less those that leave fewer than two classes to learn."""
+    folds = folds_of(groups, assign_folds(groups, INNER_FOLDS, np.random.default_rng(seed)))
+    return [fold for fold in folds if len(trained_classes(fold.training)) > 1]
+
+
+def _traits(groups: Sequence[Group]) -> Array:
+    """Each group's share of each class's samples, of its holders, of each diagnosis, and of all."""
+    classes = 1 + max(group.labels.max(initial=0) for group in groups)
+    samples = np.array([np.bincount(group.labels, minlength=classes) for group in groups])
+    diagnoses = [[[*group.diagnoses.values()].count(d) for d in DIAGNOSES] for group in groups]
+    traits = np.column_stack([samples, samples > 0, diagnoses, np.ones(len(groups))])
+    return np.asarray(traits / np.maximum(traits.sum(axis=0), 1))

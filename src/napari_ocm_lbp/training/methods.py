@@ -1,10 +1,10 @@
-"""The methods that a study's settings leave open, and the one pass that serves them all."""
+"""The methods that ``auto`` chooses among, and the one pass that serves them all."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import median
 
-from napari_ocm_lbp.features.feature_text import features_text, parse_features
+from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, features_text, parse_features
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.fitting import Recipe
 from napari_ocm_lbp.samples.samples import (
@@ -16,8 +16,31 @@ from napari_ocm_lbp.samples.samples import (
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.texture.operators import Features, columns_of
-from napari_ocm_lbp.training import candidates
-from napari_ocm_lbp.training.fitting import names_classifier, recipe_from, recipe_of
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Features and a classifier that is quick enough for the inner folds."""
+
+    features: str
+    classifier: str
+    options: Mapping[str, float] = field(default_factory=dict, hash=False)
+    equal_specimens: bool = False
+
+
+CANDIDATES = (
+    Candidate(DEFAULT_FEATURES, "lda", {"shrinkage": 0.3}, equal_specimens=True),
+    # Color and brightness belong to the tissue in some studies, and to the device in others.
+    Candidate(f"{DEFAULT_FEATURES}+tone", "lda", {"shrinkage": 0.3}, equal_specimens=True),
+    # Where the finest texture is noise, it tells patients apart and not their tissues.
+    Candidate("coarse", "lda", {"shrinkage": 0.3}, equal_specimens=True),
+    Candidate(DEFAULT_FEATURES, "svm"),
+)
+"""The first is the fixed default."""
+
+SMALL_FEATURES = "+".join(f"{name}(8,{r})" for name in ("lbp", "albp", "lmbp") for r in (1, 2, 4))
+SMALL_SIDE = 48
+"""The margins of all the candidates would leave too little of smaller images."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +69,29 @@ class Method:
         return replace(self.recipe, columns=tuple(columns_of(self.operators, counted).tolist()))
 
 
+def names_classifier(settings: Settings) -> bool:
+    """Whether ``settings`` leave ``auto`` no classifier to choose."""
+    return settings.classifier not in (None, "auto") or bool(settings.classifier_options)
+
+
+def recipe_of(settings: Settings) -> Recipe:
+    """The recipe that ``settings`` name, or the fixed default."""
+    default = CANDIDATES[0]
+    if not names_classifier(settings):
+        return recipe_from(default, settings.select, settings.seed)
+    name = default.classifier if settings.classifier in (None, "auto") else settings.classifier
+    return Recipe(name, settings.classifier_options, settings.select, settings.seed)
+
+
+def recipe_from(candidate: Candidate, select: int | None, seed: int) -> Recipe:
+    name, options = candidate.classifier, candidate.options
+    return Recipe(name, options, select, seed, equal_specimens=candidate.equal_specimens)
+
+
 def open_methods(settings: Settings) -> list[Method]:
     """The candidates, with what ``settings`` name in the place of their own. Default first."""
     methods, own = [], recipe_of(settings)
-    for candidate in candidates.CANDIDATES:
+    for candidate in CANDIDATES:
         recipe = own if names_classifier(settings) else recipe_from(candidate, own.select, own.seed)
         text = candidate.features if settings.features in (None, "auto") else settings.features
         parse_features(text)
@@ -67,8 +109,8 @@ def methods_within(samples: StudySamples) -> list[Method]:
 def suited(methods: Sequence[Method], headers: Sequence[Header]) -> list[Method]:
     """The methods that the images allow; the first one if they allow none."""
     sides = [min(header.shape) for header in headers]
-    if median(sides) < candidates.SMALL_SIDE and len({each.features for each in methods}) > 1:
-        return [replace(methods[0], features=candidates.SMALL_FEATURES)]
+    if median(sides) < SMALL_SIDE and len({each.features for each in methods}) > 1:
+        return [replace(methods[0], features=SMALL_FEATURES)]
     side = min(sides)
     mixed_types = len({header.pixel_type for header in headers}) > 1
     mixed_color = len({header.is_color for header in headers}) > 1

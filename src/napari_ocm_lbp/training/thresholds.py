@@ -7,7 +7,7 @@ from napari_ocm_lbp.arrays import Array
 FEWEST_OF_EACH = 5
 
 
-def has_enough(malignant: Array) -> bool:
+def can_set_threshold(malignant: Array) -> bool:
     """Whether there are enough specimens of each diagnosis to move the threshold."""
     return bool(min(malignant.sum(), (~malignant).sum()) >= FEWEST_OF_EACH)
 

@@ -10,17 +10,16 @@ from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.samples import StudySamples, with_settings
 from napari_ocm_lbp.samples.shortfall import shortfall_advice
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.training.finishing import Finished, finish, finishing_seconds
 from napari_ocm_lbp.training.groups import Group, batches_of, trained_classes, whole_specimens
 from napari_ocm_lbp.training.methods import Method, collect_for, methods_within, open_methods
 from napari_ocm_lbp.training.thresholds import FEWEST_OF_EACH, left_out_rates
+from napari_ocm_lbp.training.tuning import TunedModel, fit_and_tune
 from napari_ocm_lbp.wording import counted, listing
 from napari_ocm_lbp.workers import Client, computing_on
 
 MARK_DIGITS = 12
 """So much of each training image's hash is kept, to notice it in an external validation."""
 _MOST_MARKS = 100_000
-_SLOW_SECONDS = 60
 
 
 def train(
@@ -70,10 +69,10 @@ def train(
     )
     with computing_on(threads, client):
         samples, (methods,) = collect_for(study, [open_methods(study.settings)])
-        return finish_model(samples, methods)
+        return train_on_samples(samples, methods)
 
 
-def finish_model(samples: StudySamples, methods: Sequence[Method] | None = None) -> Model:
+def train_on_samples(samples: StudySamples, methods: Sequence[Method] | None = None) -> Model:
     """``train`` on samples that were collected ``for_verdicts``.
 
     ``auto`` chooses among the candidates whose operators the samples hold.
@@ -83,8 +82,7 @@ def finish_model(samples: StudySamples, methods: Sequence[Method] | None = None)
     notes += check_classes(samples, groups)
     for note in notes:
         tell(note)
-    announce(methods, finishing_seconds(samples, groups, methods))
-    return with_record(samples, groups, methods, finish(samples, groups, methods))
+    return with_record(samples, groups, methods, fit_and_tune(samples, groups, methods))
 
 
 def check_classes(samples: StudySamples, groups: Sequence[Group]) -> list[str]:
@@ -100,17 +98,10 @@ def check_classes(samples: StudySamples, groups: Sequence[Group]) -> list[str]:
     return []
 
 
-def announce(methods: Sequence[Method], seconds: float) -> None:
-    """Say beforehand how long a slow job will take."""
-    if seconds > _SLOW_SECONDS:
-        names = listing(dict.fromkeys(method.recipe.classifier for method in methods))
-        tell(f"Fitting {names} will take about {counted(round(seconds / 60), 'minute')}.")
-
-
-def _threshold_line(finished: Finished, sensitivity: float | None) -> str:
+def _threshold_line(tuned: TunedModel, sensitivity: float | None) -> str:
     """How the threshold was set."""
-    malignant = finished.malignant
-    if not finished.is_tuned:
+    malignant = tuned.malignant
+    if not tuned.is_tuned:
         wish = "" if sensitivity is None else f", and not set for {sensitivity:.0%} sensitivity,"
         return (
             f"The threshold is 0.5{wish} until {FEWEST_OF_EACH} benign and {FEWEST_OF_EACH} "
@@ -119,16 +110,16 @@ def _threshold_line(finished: Finished, sensitivity: float | None) -> str:
     aim = "the best sum of sensitivity and specificity"
     aim = aim if sensitivity is None else f"{sensitivity:.0%} sensitivity"
     return (
-        f"The threshold is {finished.model.threshold:.4g}, for {aim} over the held-out scores of "
+        f"The threshold is {tuned.model.threshold:.4g}, for {aim} over the held-out scores of "
         f"{malignant.sum()} malignant and {(~malignant).sum()} benign specimens."
     )
 
 
 def with_record(
-    samples: StudySamples, groups: Sequence[Group], methods: Sequence[Method], finished: Finished
+    samples: StudySamples, groups: Sequence[Group], methods: Sequence[Method], tuned: TunedModel
 ) -> Model:
     """The pruned model, with how it was trained as plain data: no path or specimen name."""
-    settings, choice, batches = samples.study.settings, finished.choice, batches_of(groups)
+    settings, choice, batches = samples.study.settings, tuned.choice, batches_of(groups)
     sample_count = sum(len(batch.labels) for batch in batches)
     specimens = sum(len(group.specimens) for group in groups if len(group.batch.labels))
     lines = [
@@ -154,13 +145,13 @@ def with_record(
         "auto": {str(method): round(score, 4) for method, score in choice.tried},
         "image_hashes": " ".join(sorted(marks)[:_MOST_MARKS]),
     }
-    if finished.model.has_verdict:
-        lines.append(_threshold_line(finished, settings.sensitivity))
-    if finished.is_tuned:
-        rates = left_out_rates(finished.log_odds, finished.malignant, settings.sensitivity)
+    if tuned.model.has_verdict:
+        lines.append(_threshold_line(tuned, settings.sensitivity))
+    if tuned.is_tuned:
+        rates = left_out_rates(tuned.log_odds, tuned.malignant, settings.sensitivity)
         record["sensitivity"], record["specificity"] = rates
         lines.append(
             f"With each specimen left out of its threshold, sensitivity is {rates[0]:.0%} and "
             f"specificity {rates[1]:.0%}. For figures to publish, validate the study."
         )
-    return replace(finished.model.pruned(), training=record | {"summary": "\n".join(lines)})
+    return replace(tuned.model.pruned(), training=record | {"summary": "\n".join(lines)})

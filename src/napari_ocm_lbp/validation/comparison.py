@@ -1,5 +1,6 @@
 """Compare feature sets and classifiers on the same folds."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,15 +10,49 @@ from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.samples.samples import with_settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.methods import Method, open_methods
-from napari_ocm_lbp.validation.class_metrics import ClassMetrics
 from napari_ocm_lbp.validation.estimates import Estimate
-from napari_ocm_lbp.validation.paper_tables import table_named
-from napari_ocm_lbp.validation.protocol import Design, Protocol
+from napari_ocm_lbp.validation.evaluation import Design, Protocol
+from napari_ocm_lbp.validation.metrics import ClassMetrics, SpecimenMetrics
 from napari_ocm_lbp.validation.results import Evaluation
-from napari_ocm_lbp.validation.specimen_metrics import SpecimenMetrics
 from napari_ocm_lbp.workers import Client, computing_on
 
 _USUAL_FEATURES = ("integrated", "ish", DEFAULT_FEATURES)
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    """A comparison that a paper prints, with the paper's own method first."""
+
+    title: str
+    features: tuple[str, ...]
+    classifiers: tuple[str, ...]
+
+
+TABLES = {
+    "wan1": PaperTable("Wan et al., Table 1", ("lbp(8,8)",), ("mlp", "knn", "bayes", "c45")),
+    "wan4": PaperTable(
+        "Wan et al., Table 4",
+        (
+            *("integrated", "lbp(2,8)", "lbp(4,8)", "lbp(8,2)", "lbp(8,4)", "lbp(8,8)"),
+            *("lbp(8,16)", "lbp(8,8)+albp(8,8)", "mlbp+malbp", "blbp", "mblbp", "ltp(8,8,5)"),
+            "clbp(8,8)",
+        ),
+        ("mlp",),
+    ),
+    "wan6": PaperTable(
+        "Wan et al., Table 6", ("integrated", "mblbp", "malbp", "lbp(8,8)", "clbp(8,8)"), ("mlp",)
+    ),
+    "riaz2": PaperTable(
+        "Riaz et al., Table II (the LBP rows)", ("ish", "ulbp(8,1)", "lbp(8,1)"), ("svm",)
+    ),
+}
+
+
+def table_named(name: str) -> PaperTable:
+    """Look up a table that a user named, such as ``wan4`` or ``Wan-4``."""
+    if (table := TABLES.get(re.sub(r"[\W_]|table", "", name.lower()))) is None:
+        raise InputError(f"There is no table '{name}'. Choose from: {', '.join(TABLES)}.")
+    return table
 
 
 @dataclass(frozen=True, eq=False)

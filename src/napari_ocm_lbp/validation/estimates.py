@@ -80,7 +80,9 @@ def auc(scores: Array, positive: Array, owners: Array, weights: Array) -> Estima
     """The area under the ROC curve of (rounds, samples) scores, averaged over the rounds."""
     if positive.all() or not positive.any():
         return Estimate(np.nan, np.full(len(weights) - 1, np.nan))
-    value = float(np.mean([_exact_auc(row[positive], row[~positive]) for row in scores]))
+    from sklearn.metrics import roc_auc_score  # slow to import
+
+    value = float(np.mean([roc_auc_score(positive, _finite(row)) for row in scores]))
     if len(weights) == 1:
         return Estimate(value)
     binned = np.mean([_binned_auc(row, positive, owners, weights) for row in scores], axis=0)
@@ -89,18 +91,15 @@ def auc(scores: Array, positive: Array, owners: Array, weights: Array) -> Estima
 
 def roc_curve(scores: Array, positive: Array) -> tuple[Array, Array]:
     """The false and the true positive rates, from (0, 0) to (1, 1)."""
-    cuts = np.unique(scores)[::-1]
-    false, true = (
-        np.concatenate([[0], 1 - np.searchsorted(np.sort(side), cuts) / len(side)])
-        for side in (scores[~positive], scores[positive])
-    )
+    from sklearn import metrics  # slow to import
+
+    false, true, _ = metrics.roc_curve(positive, _finite(scores))
     return false, true
 
 
-def _exact_auc(positives: Array, negatives: Array) -> float:
-    positives, negatives = np.sort(positives), np.sort(negatives)
-    below = np.searchsorted(negatives, positives) + np.searchsorted(negatives, positives, "right")
-    return float(below.mean() / 2 / len(negatives))
+def _finite(scores: Array) -> Array:
+    """scikit-learn refuses infinite scores."""
+    return np.asarray(np.clip(scores, -1e30, 1e30))
 
 
 def _binned_auc(scores: Array, positive: Array, owners: Array, weights: Array) -> Array:

@@ -1,23 +1,111 @@
 """Validate a method on a study, or a saved model on a new one."""
 
 import os
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.extraction import block_and_stride
 from napari_ocm_lbp.mapping.model import Model
-from napari_ocm_lbp.samples.samples import with_settings
+from napari_ocm_lbp.progress import tell
+from napari_ocm_lbp.samples.samples import StudySamples, collect_samples, with_settings
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.training.finishing import finish
-from napari_ocm_lbp.training.groups import batches_of, whole_specimens
-from napari_ocm_lbp.training.methods import open_methods
-from napari_ocm_lbp.training.training import with_record
+from napari_ocm_lbp.training.groups import batches_of, specimen_groups, whole_specimens
+from napari_ocm_lbp.training.methods import Method, collect_for, open_methods
+from napari_ocm_lbp.training.training import check_classes, with_record
+from napari_ocm_lbp.training.tuning import can_choose, fit_and_tune
+from napari_ocm_lbp.validation.caveats import caveats
 from napari_ocm_lbp.validation.external import evaluate_model
-from napari_ocm_lbp.validation.protocol import Design, Protocol, other_windows_note
-from napari_ocm_lbp.validation.results import Evaluation, Mistake
-from napari_ocm_lbp.validation.selection import Selection
+from napari_ocm_lbp.validation.results import Evaluation, Selection
+from napari_ocm_lbp.validation.splits import Split, honest_split, random_split
+from napari_ocm_lbp.validation.trials import run_trial
 from napari_ocm_lbp.workers import Client, computing_on
 
-__all__ = ["Evaluation", "Mistake", "evaluate"]
+MOST_FOLDS = 10_000
+MOST_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class Design:
+    """How to hold out. A mistake in it raises ``InputError`` at once."""
+
+    split: str = "specimen"
+    folds: int = 10
+    rounds: int = 10
+    test_block: int | None = None
+    test_stride: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.split not in ("specimen", "random"):
+            raise InputError(f"The split must be specimen or random, not {self.split!r}.")
+        for name, least, most in (("folds", 2, MOST_FOLDS), ("rounds", 1, MOST_ROUNDS)):
+            number = getattr(self, name)
+            if not (isinstance(number, Integral) and least <= int(number) <= most):
+                raise InputError(f"The {name} must be from {least} to {most:,}, not {number!r}.")
+        if self.split == "random" and (self.test_block or self.test_stride):
+            raise InputError(
+                "Random folds cannot be tested at another block or stride, as those windows "
+                "would overlap the ones in training. Split by specimen."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """Every method that is run on it meets the same folds."""
+
+    samples: StudySamples
+    choices: Sequence[Sequence[Method]]
+    """For each entry to be validated, the methods that ``auto`` may choose among."""
+    splits: Sequence[Split]
+    """The one that was asked for; after a random one, the honest one if the study allows it."""
+    windows: tuple[int, int]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, study: Study, choices: Sequence[Sequence[Method]], design: Design) -> "Protocol":
+        """Read the pixels and assign the folds."""
+        samples, choices = collect_for(study, choices)
+        notes = check_classes(samples, specimen_groups(samples))
+        for note in notes:
+            tell(note)
+        trained = windows = samples.extraction.block, samples.extraction.stride
+        if design.test_block not in (None, trained[0]) or design.test_stride not in (
+            None,
+            trained[1],
+        ):
+            windows = block_and_stride(design.test_block, design.test_stride, trained[0])
+        tested = samples
+        if windows != trained:
+            extraction = replace(samples.extraction, block=windows[0], stride=windows[1])
+            tested = collect_samples(study, extraction, for_verdicts=True)
+            notes.append(other_windows_note(trained, windows))
+        is_random = design.split == "random"
+        splits = [random_split(samples, design.folds, design.rounds)] if is_random else []
+        try:
+            splits.append(honest_split(samples, tested, design.folds, design.rounds))
+        except InputError as error:
+            if not is_random:
+                raise
+            notes.append(f"There is no honest figure to show beside it. {error}")
+        return cls(samples, choices, splits, windows, tuple(notes))
+
+    def run(self, methods: Sequence[Method]) -> Evaluation:
+        """Cross-validate one entry."""
+        study, evaluations = self.samples.study, []
+        for split in self.splits:
+            can = any(can_choose(fold.training) for folds in split.rounds for fold in folds)
+            tried = methods if can else methods[:1]
+            trial = run_trial(self.samples, split, tried, self.windows)
+            notes = (*caveats(study, study.classes, trial), *self.notes)
+            if len(tried) < len(methods):
+                notes += ("The folds hold too few specimens for auto, so this is its default.",)
+            evaluations.append(Evaluation(study, study.classes, trial, self.windows, notes, tried))
+        asked, *beside = evaluations
+        if not beside:
+            return asked
+        notes = tuple(dict.fromkeys([*asked.trial.split.notes, *beside[0].notes]))
+        return replace(asked, honest=beside[0], notes=notes)
 
 
 def evaluate(
@@ -73,7 +161,9 @@ def evaluate(
         if model is None:
             return _cross_validate(study, design)
         given = [name for name, value in fitted.items() if value is not None]
-        if given := given + ["split"] * (split == "random"):
+        if split == "random":
+            given.append("split")
+        if given:
             raise InputError(f"A saved model is tested as it is: leave out {' and '.join(given)}.")
         saved = model if isinstance(model, Model) else Model.load(model)
         return _test_saved(study, saved, test_block or block, test_stride or stride)
@@ -84,12 +174,12 @@ def _cross_validate(study: Study, design: Design) -> Evaluation:
     samples, (methods,) = protocol.samples, protocol.choices
     evaluation = protocol.run(methods)
     groups, _ = whole_specimens(samples)
-    finished = finish(samples, groups, methods)
-    operators, seed = finished.choice.method.operators, study.settings.seed
+    tuned = fit_and_tune(samples, groups, methods)
+    operators, seed = tuned.choice.method.operators, study.settings.seed
     return replace(
         evaluation,
-        model=with_record(samples, groups, methods, finished),
-        selection=Selection.of(finished.model, operators, batches_of(groups), seed),
+        model=with_record(samples, groups, methods, tuned),
+        selection=Selection.of(tuned.model, operators, batches_of(groups), seed),
     )
 
 
@@ -100,3 +190,11 @@ def _test_saved(study: Study, model: Model, block: int | None, stride: int | Non
         note = other_windows_note(tested.fitted_windows, evaluation.windows)
         evaluation = replace(evaluation, notes=(*evaluation.notes, note))
     return replace(evaluation, model=model)
+
+
+def other_windows_note(trained: tuple[int, int], tested: tuple[int, int]) -> str:
+    return (
+        f"Trained with block {trained[0]} and stride {trained[1]}, and tested with block "
+        f"{tested[0]} and stride {tested[1]}. The threshold and the bound on unfamiliar cells "
+        "were set for the first, as in any model that predicts at another size."
+    )

@@ -14,8 +14,7 @@ from napari_ocm_lbp.samples.samples import StudySamples, map_rows
 from napari_ocm_lbp.study.classes import TissueClass, find_class
 from napari_ocm_lbp.study.rows import Problem, Row
 from napari_ocm_lbp.study.study import Study, refuse
-from napari_ocm_lbp.training.folds import Fold
-from napari_ocm_lbp.training.groups import whole_specimens
+from napari_ocm_lbp.training.groups import Fold, whole_specimens
 from napari_ocm_lbp.training.judging import classify
 from napari_ocm_lbp.training.training import MARK_DIGITS
 from napari_ocm_lbp.validation.caveats import caveats

@@ -8,17 +8,23 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.study.classes import TissueClass, find_class
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.texture.operators import Features, columns_of
 from napari_ocm_lbp.training.methods import Method
-from napari_ocm_lbp.validation.class_metrics import ClassMetrics, class_metrics, merged_metrics
 from napari_ocm_lbp.validation.estimates import resampling_weights
-from napari_ocm_lbp.validation.selection import Selection
-from napari_ocm_lbp.validation.specimen_metrics import SpecimenMetrics, specimen_metrics
+from napari_ocm_lbp.validation.metrics import (
+    ClassMetrics,
+    SpecimenMetrics,
+    class_metrics,
+    merged_metrics,
+    specimen_metrics,
+)
 from napari_ocm_lbp.validation.trials import Trial
 from napari_ocm_lbp.wording import counted
 
@@ -34,6 +40,37 @@ class Mistake:
     predicted: str
     probability: float
     """Of the predicted class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The class means and information gain of every column, for Wan's Fig. 13.
+
+    It describes the final model: each fold selects for itself.
+    """
+
+    features: Features
+    means: Array
+    """(classes, columns); NaN for a class without samples."""
+    gains: Array
+    """In bits."""
+    selected: Array
+    """Whether the model reads each column."""
+
+    @classmethod
+    def of(
+        cls, model: Model, features: Features, batches: Sequence[Batch], seed: int
+    ) -> "Selection":
+        """For a model that still reads the columns of ``batches``, among which are ``features``."""
+        from napari_ocm_lbp.learning.selection import information_gain  # loads Numba
+
+        columns, count = columns_of(features, model.extraction.features), len(model.classes)
+        members = [batch.labels == np.arange(count)[:, None] for batch in batches]
+        sums = np.sum([m @ b.features for m, b in zip(members, batches, strict=True)], axis=0)
+        sizes = np.sum([m.sum(axis=1) for m in members], axis=0)
+        means = sums[:, columns] / np.where(sizes > 0, sizes, np.nan)[:, None]
+        gains = information_gain(batches, count, seed)[columns]
+        return cls(features, means, gains, np.isin(columns, model.classifier.columns))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,16 +11,17 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.samples import StudySamples
-from napari_ocm_lbp.training.folds import Fold, deal, folds_of
 from napari_ocm_lbp.training.groups import (
+    Fold,
     Group,
+    assign_folds,
+    folds_of,
     specimen_groups,
     subset,
     subsets,
     trained_classes,
     whole_specimens,
 )
-from napari_ocm_lbp.validation.areas import apart, cut_areas, inside
 from napari_ocm_lbp.wording import counted
 
 Unit: TypeAlias = Literal["specimen", "image", "area", "random", "external"]
@@ -29,6 +30,8 @@ _ONE_SPECIMEN = (
     "This shows whether the classes can be told apart within that specimen. It cannot show how "
     "the model does on another specimen, patient or day, where it will usually do worse."
 )
+_FAR = 2**40
+"""Beyond any image, in pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +78,8 @@ def honest_split(samples: StudySamples, tested: StudySamples, folds: int, rounds
         scored = [*scored_parts, *scored[:at], *scored[at + 1 :]]
         notes.append(note)
     twins = dict(zip(groups, scored, strict=True))
-    dealt = [
-        deal(groups, folds, np.random.default_rng([samples.study.settings.seed, number]))
+    assigned = [
+        assign_folds(groups, folds, np.random.default_rng([samples.study.settings.seed, number]))
         for number in range(1 if len(groups) <= folds else rounds)
     ]
     all_folds = tuple(
@@ -84,17 +87,17 @@ def honest_split(samples: StudySamples, tested: StudySamples, folds: int, rounds
             replace(fold, held_out=tuple(twins[group] for group in fold.held_out))
             for fold in folds_of(groups, numbers)
         )
-        for numbers in dealt
+        for numbers in assigned
     )
     sizes = [len(group.labels) for group in scored]
-    numbers = np.repeat(np.array(dealt, np.int16), sizes, axis=1)
+    numbers = np.repeat(np.array(assigned, np.int16), sizes, axis=1)
     return Split(unit, tuple(scored), all_folds, numbers, tuple(notes)).checked(
         samples.study.folder
     )
 
 
 def random_split(samples: StudySamples, folds: int, rounds: int) -> Split:
-    """Deal single samples, class by class. Of overlapping windows, only one is used."""
+    """Assign single samples to folds, class by class. Of overlapping windows, only one is used."""
     seed = samples.study.settings.seed
     groups = [
         Group(group.name, images, seed)
@@ -105,10 +108,10 @@ def random_split(samples: StudySamples, folds: int, rounds: int) -> Split:
     labels = np.concatenate([image.labels for image in images])
     folds = min(folds, len(labels))
     numbers, all_folds = np.zeros((rounds, len(labels)), np.int16), []
-    for number, dealt in enumerate(numbers):
+    for number, assigned in enumerate(numbers):
         shuffled = np.random.default_rng([seed, number]).random(len(labels))
-        dealt[np.lexsort((shuffled, labels))] = np.arange(len(labels)) % folds
-        parts = [Group(f"fold {k}", subsets(images, dealt == k), seed) for k in range(folds)]
+        assigned[np.lexsort((shuffled, labels))] = np.arange(len(labels)) % folds
+        parts = [Group(f"fold {k}", subsets(images, assigned == k), seed) for k in range(folds)]
         all_folds.append(tuple(folds_of(parts, np.arange(folds))))
     note = (
         "Optimistic: random folds put samples of one specimen on both sides, so the classifier "
@@ -175,3 +178,53 @@ def _parts(
         f"which leaves out {counted(lost, 'sample')} across their borders. {_ONE_SPECIMEN}"
     )
     return "area", by_area(group), by_area(scored), note
+
+
+def cut_areas(boxes: Array, margin: int, most: int) -> list[Array]:
+    """Up to ``most`` rectangles (top, left, bottom, right) that share out the samples' boxes.
+
+    A box across a cut is lost, so the cutting stops before half of them are.
+    """
+    areas = [np.array([-_FAR, -_FAR, _FAR, _FAR])]
+    while len(areas) < most:
+        held = [inside(boxes, area, margin) for area in areas]
+        fullest = int(np.argmax([each.sum() for each in held]))
+        halves = _halves(areas[fullest], boxes[held[fullest]], margin)
+        finer = [*areas[:fullest], *halves, *areas[fullest + 1 :]]
+        kept = sum(inside(boxes, area, margin).sum() for area in finer)
+        if not halves or (len(areas) > 1 and 2 * kept < len(boxes)):
+            break
+        areas = finer
+    return areas
+
+
+def inside(boxes: Array, area: Array, margin: int) -> Array:
+    """Which boxes lie in ``area``, with the ``margin`` that operators read around them."""
+    fits = (boxes[:, :2] - margin >= area[:2]) & (boxes[:, 2:] + margin <= area[2:])
+    return np.asarray(fits.all(axis=1))
+
+
+def apart(boxes: Sequence[Array]) -> Array:
+    """A mask of boxes that do not overlap, taken first come, first served."""
+    corners = np.concatenate(boxes)
+    rows, columns = (
+        np.unique(corners[:, axis::2], return_inverse=True)[1].reshape(-1, 2) for axis in (0, 1)
+    )
+    taken, kept = np.zeros((rows.max(), columns.max()), bool), np.zeros(len(corners), bool)
+    for index, (top, bottom, left, right) in enumerate(np.hstack([rows, columns]).tolist()):
+        if not (taken[top, left] or taken[top:bottom, left:right].any()):
+            kept[index] = taken[top:bottom, left:right] = True
+    return kept
+
+
+def _halves(area: Array, boxes: Array, margin: int) -> list[Array]:
+    """The cut that leaves the most boxes on its poorer side; none if that is no box."""
+    best, halves = 0, []
+    for axis in (0, 1):
+        starts, ends = np.sort(boxes[:, axis]) - margin, np.sort(boxes[:, axis + 2]) + margin
+        before = np.searchsorted(ends, ends, side="right")
+        poorer = np.minimum(before, len(starts) - np.searchsorted(starts, ends))
+        if poorer.max() > best:
+            best, halves = poorer.max(), [area.copy(), area.copy()]
+            halves[0][axis + 2] = halves[1][axis] = ends[poorer.argmax()]
+    return halves

@@ -1,22 +1,30 @@
-"""Run a split: finish a model on each fold's training side, and score the other side."""
+"""Run a split: train a model on each fold's training side, and score the other side."""
 
-from collections.abc import Mapping, Sequence
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.verdict import Evidence
-from napari_ocm_lbp.progress import track_stream
+from napari_ocm_lbp.progress import tell, track_stream
 from napari_ocm_lbp.samples.samples import StudySamples
-from napari_ocm_lbp.training.finishing import finish, finishing_seconds
-from napari_ocm_lbp.training.folds import Fold
-from napari_ocm_lbp.training.groups import Group, trained_classes
+from napari_ocm_lbp.training.groups import Fold, Group, trained_classes
 from napari_ocm_lbp.training.judging import UNTRAINED, classify, judge
 from napari_ocm_lbp.training.methods import Method
+from napari_ocm_lbp.training.tuning import fit_and_tune
 from napari_ocm_lbp.validation.splits import Split
-from napari_ocm_lbp.workers import map_on_threads
+from napari_ocm_lbp.wording import counted
+from napari_ocm_lbp.workers import map_on_threads, thread_count
+
+T = TypeVar("T")
+
+_LONG_SECONDS = 90
 
 
 @dataclass(frozen=True)
@@ -57,14 +65,15 @@ def run_trial(
             logs = np.full((sum(len(g.labels) for g in fold.held_out), len(classes)), -np.inf)
             logs[:, trained] = 0
             return logs, {name: Judgment(UNTRAINED) for g in judged for name in g.diagnoses}, None
-        finished = finish(samples, fold.training, methods, verdicts=bool(judged), maps=False)
-        model = finished.model.at(*windows)
+        tuned = fit_and_tune(samples, fold.training, methods, verdicts=bool(judged), maps=False)
+        model = tuned.model.at(*windows)
         logs = np.concatenate([classify(model, group.images) for group in fold.held_out])
-        wan = finished.threshold(1.0) if finished.is_tuned else None
-        return logs, judge_groups(model, judged, wan), finished.choice.method
+        wan = tuned.threshold(1.0) if tuned.is_tuned else None
+        return logs, judge_groups(model, judged, wan), tuned.choice.method
 
     places = [(r, f) for r, folds in enumerate(split.rounds) for f in range(len(folds))]
     results = map_on_threads(run, [split.rounds[r][f] for r, f in places])
+    results = _with_forecast(results, len(places))
     all_logs = np.empty((*split.numbers.shape, len(classes)), np.float32)
     judgments: list[dict[str, Judgment]] = [{} for _ in split.rounds]
     chosen = []
@@ -88,7 +97,16 @@ def judge_groups(
     }
 
 
-def trial_seconds(samples: StudySamples, split: Split, methods: Sequence[Method]) -> float:
-    """Roughly how long the fits of ``run_trial`` take on one core."""
-    seconds = finishing_seconds(samples, split.rounds[0][0].training, methods)
-    return seconds * sum(map(len, split.rounds))
+def _with_forecast(folds: Iterator[T], count: int) -> Iterator[T]:
+    """Say how long a long run will take, going by the time of its first folds.
+
+    The very first also load libraries and sum the samples, so those after them are timed.
+    """
+    threads = thread_count()
+    yield from islice(folds, threads)
+    start = time.monotonic()
+    yield from islice(folds, threads)
+    remaining = (time.monotonic() - start) * (math.ceil(count / threads) - 2)
+    if remaining > _LONG_SECONDS:
+        tell(f"The remaining folds will take about {counted(round(remaining / 60), 'minute')}.")
+    yield from folds

@@ -12,7 +12,8 @@ from napari_ocm_lbp.learning.table import kind_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.training.fitting import fit_model, recipe_of
+from napari_ocm_lbp.training.methods import recipe_of
+from napari_ocm_lbp.training.tuning import fit_model
 from napari_ocm_lbp.workbench.sampling import Gathered, Sampler
 from napari_ocm_lbp.workbench.view import View
 

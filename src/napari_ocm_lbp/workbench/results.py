@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from napari_ocm_lbp.batch.summary import Summary
     from napari_ocm_lbp.mapping.model import Model
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
-    from napari_ocm_lbp.validation.evaluation import Evaluation
+    from napari_ocm_lbp.validation.results import Evaluation
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]

@@ -17,7 +17,7 @@ from napari_ocm_lbp.samples.image_samples import ImageSamples, sample_image
 from napari_ocm_lbp.samples.samples import SMALL_IMAGE, StudySamples, extraction_for, sample_row
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.training.batches import specimen_batch
+from napari_ocm_lbp.training.groups import specimen_batch
 from napari_ocm_lbp.workbench.row_files import source_of
 from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workers import map_on_threads

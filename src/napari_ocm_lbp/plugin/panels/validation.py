@@ -18,7 +18,7 @@ from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.panels.controls import Panel, Text, column
 
 if TYPE_CHECKING:
-    from napari_ocm_lbp.validation.evaluation import Evaluation
+    from napari_ocm_lbp.validation.results import Evaluation
 
 _WIDTH = 284
 _MISTAKES = 50

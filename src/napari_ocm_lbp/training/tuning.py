@@ -1,0 +1,199 @@
+"""Fit a model, and tune its method and thresholds by holding out specimens.
+
+Training does this on a whole study, and validation on the training side of every fold.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.learning.batch import Batch
+from napari_ocm_lbp.learning.classifier import Classifier
+from napari_ocm_lbp.learning.familiarity import Familiarity
+from napari_ocm_lbp.learning.fitting import Recipe, fit
+from napari_ocm_lbp.learning.table import kind_named
+from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.progress import track
+from napari_ocm_lbp.samples.samples import StudySamples
+from napari_ocm_lbp.training.groups import Fold, Group, batches_of, inner_folds
+from napari_ocm_lbp.training.judging import judge
+from napari_ocm_lbp.training.methods import CANDIDATES, Method, recipe_from
+from napari_ocm_lbp.training.novelty import with_held_out_thresholds, with_widest_thresholds
+from napari_ocm_lbp.training.thresholds import best_threshold, can_set_threshold
+
+_QUICK_SAMPLES = 1200
+"""A slow classifier is judged in the inner folds by a fit to so many samples."""
+_LEAST_GAIN = 0.005
+"""A challenger must beat the default's balanced accuracy by this, and by a standard error."""
+_ENOUGH_GROUPS = 5
+_LARGE_GROUP = 100
+"""Two specimens are enough to choose by if each has so many separate regions."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A method, and the inner balanced accuracy of each one that was tried."""
+
+    method: Method
+    tried: tuple[tuple[Method, float], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class TunedModel:
+    """A model that reads the columns of its samples, and what it was tuned on."""
+
+    model: Model
+    choice: Choice
+    log_odds: Array = field(default_factory=lambda: np.zeros(0))
+    malignant: Array = field(default_factory=lambda: np.zeros(0, bool))
+    """The held-out scores and the diagnoses of the training specimens."""
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether enough specimens of each diagnosis were held out to set a threshold."""
+        return can_set_threshold(self.malignant)
+
+    def threshold(self, sensitivity: float | None) -> float:
+        """In log-odds."""
+        return best_threshold(self.log_odds, self.malignant, sensitivity) if self.is_tuned else 0.0
+
+
+def fit_and_tune(
+    samples: StudySamples,
+    groups: Sequence[Group],
+    methods: Sequence[Method],
+    *,
+    verdicts: bool = True,
+    maps: bool = True,
+) -> TunedModel:
+    """Choose, fit and tune on ``groups`` alone.
+
+    What a caller does not need is left out: ``verdicts`` need the threshold on scores and the
+    novelty threshold that they are judged by, and ``maps`` the novelty threshold of cells.
+    """
+    settings, counted = samples.study.settings, samples.extraction.features
+    folds = inner_folds(groups, settings.seed)
+
+    @cache
+    def fitted(method: Method, fold: Fold) -> Classifier:
+        batches = batches_of(fold.training)
+        return fit(method.recipe_for(counted), batches, len(samples.study.classes), calibrate=False)
+
+    choice = Choice(methods[0])
+    if len(methods) > 1 and can_choose(groups):
+        choice = choose(methods, folds, lambda method, fold: fitted(_stand_in(method), fold))
+    model = fit_model(samples, batches_of(groups), choice.method.recipe_for(counted))
+    if verdicts or maps:
+        model = with_held_out_thresholds(model, folds, maps)
+    tuned = TunedModel(model, choice)
+    if verdicts and model.has_verdict and can_set_threshold(_diagnoses(groups)):
+        scores = _held_out_scores(model, folds, lambda fold: fitted(choice.method, fold))
+        tuned = TunedModel(model, choice, *scores)
+        model = replace(model, threshold_log_odds=tuned.threshold(settings.sensitivity))
+    return replace(tuned, model=model)
+
+
+def _stand_in(method: Method) -> Method:
+    """What is fitted in the inner folds to judge a method by, which has to be quick."""
+    recipe = method.recipe
+    if kind_named(recipe.classifier).live:
+        return method
+    if any(candidate.classifier == recipe.classifier for candidate in CANDIDATES):
+        return replace(method, recipe=replace(recipe, most_samples=_QUICK_SAMPLES))
+    return replace(method, recipe=recipe_from(CANDIDATES[0], recipe.select, recipe.seed))
+
+
+def _diagnoses(groups: Sequence[Group]) -> Array:
+    return np.array([d == "malignant" for g in groups for d in g.diagnoses.values()], bool)
+
+
+def _held_out_scores(
+    model: Model, folds: Sequence[Fold], fitted: Callable[[Fold], Classifier]
+) -> tuple[Array, Array]:
+    log_odds, malignant = [], []
+    for fold in track(folds, "Setting the threshold"):
+        # With the model's own temperature, the scores are on the scale that it will predict on.
+        classifier = replace(fitted(fold), temperature=model.classifier.temperature)
+        blind = replace(model, classifier=classifier, cell_bound=None, region_bound=None)
+        for group in fold.held_out:
+            for specimen, diagnosis in group.diagnoses.items():
+                score = judge(blind, group.specimens[specimen]).log_odds
+                if score is not None and np.isfinite(score):
+                    log_odds.append(score)
+                    malignant.append(diagnosis == "malignant")
+    return np.array(log_odds), np.array(malignant, bool)
+
+
+def fit_model(
+    samples: StudySamples, batches: Sequence[Batch], recipe: Recipe, *, calibrate: bool = True
+) -> Model:
+    """A model of ``batches`` that reads the columns of ``samples``.
+
+    Its threshold is 0.5, and its novelty thresholds are the widest that still refuse noise.
+    """
+    study, extraction = samples.study, samples.extraction
+    classifier = fit(recipe, batches, len(study.classes), calibrate=calibrate)
+    model = Model(
+        study.settings.kind,
+        extraction,
+        samples.profile,
+        study.classes,
+        classifier,
+        Familiarity.fit(batches, len(study.classes), classifier.columns),
+        study.settings.min_focus * extraction.block**2,
+        grades_frames=samples.grades_frames,
+    )
+    return with_widest_thresholds(model, batches)
+
+
+def can_choose(groups: Sequence[Group]) -> bool:
+    """Whether there are enough specimens for a choice to be more than noise."""
+    labelled = [group for group in groups if len(group.labels)]
+    if len({name for group in labelled for name in group.specimens}) < 2:
+        return False
+    regions = [sum(len(e.labels) for e in group.images if not e.are_cells) for group in labelled]
+    return len(labelled) >= _ENOUGH_GROUPS or sum(n >= _LARGE_GROUP for n in regions) > 1
+
+
+def choose(
+    methods: Sequence[Method], folds: Sequence[Fold], fitted: Callable[[Method, Fold], Classifier]
+) -> Choice:
+    """The first method, unless another is clearly better on the held-out groups."""
+    probes = {fold: [g.probe for g in fold.held_out if len(g.labels)] for fold in folds}
+    every = [probe for held_out in probes.values() for probe in held_out]
+    if not every:
+        return Choice(methods[0])
+    labels = np.concatenate([probe.labels for probe in every])
+    owners = np.repeat(np.arange(len(every)), [len(probe.labels) for probe in every])
+    weights = np.concatenate([probe.sample_weights() for probe in every])
+    weights = weights / np.bincount(labels, weights)[labels] / len(np.unique(labels))
+    features = {
+        fold: np.concatenate([probe.features for probe in held_out])
+        for fold, held_out in probes.items()
+        if held_out
+    }
+    hits = []
+    for method in track(methods, "Choosing a method"):
+        logs = [fitted(method, fold).log_probabilities(part) for fold, part in features.items()]
+        hits.append((np.concatenate(logs).argmax(axis=1) == labels).astype(float))
+    scores = [float(weights @ each) for each in hits]
+
+    def is_clearly_better(index: int) -> bool:
+        error = _standard_error(hits[index] - hits[0], labels, weights, owners)
+        needed = max(_LEAST_GAIN, error)
+        return scores[index] - scores[0] > needed
+
+    best = max(filter(is_clearly_better, range(len(methods))), key=scores.__getitem__, default=0)
+    return Choice(methods[best], tuple(zip(methods, scores, strict=True)))
+
+
+def _standard_error(gains: Array, labels: Array, weights: Array, owners: Array) -> float:
+    """Of a gain in balanced accuracy: over groups, and never less than over samples."""
+    means = np.bincount(labels, weights * gains)[labels] / np.bincount(labels, weights)[labels]
+    terms = weights * (gains - means)
+    by_group = np.bincount(owners, terms)
+    bessel = len(by_group) / max(1, len(by_group) - 1)
+    return float(np.sqrt(max(terms @ terms, bessel * by_group @ by_group)))
