@@ -2,12 +2,12 @@ from unittest.mock import Mock
 
 import numpy as np
 
-from napari_ocm_lbp.files import last_stack
+from napari_ocm_lbp.files import reading
 
 
 def test_a_stack_is_opened_once_until_it_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(last_stack, "read_image", opener := Mock(wraps=last_stack.read_image))
-    path, stacks = tmp_path / "stack.npy", last_stack.LastStack()
+    monkeypatch.setattr(reading, "read_image", opener := Mock(wraps=reading.read_image))
+    path, stacks = tmp_path / "stack.npy", reading.LastStack()
     np.save(path, np.arange(5).repeat(400).reshape(5, 20, 20))
     assert [stacks.read(path, None, at, None).pixels[0, 0] for at in range(5)] == [0, 1, 2, 3, 4]
     assert opener.call_count == 1

@@ -8,7 +8,8 @@ from napari_ocm_lbp.files import masks
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask
 from napari_ocm_lbp.files.annotation_reading import named_classes, read_annotation
 from napari_ocm_lbp.files.imported_masks import LegendEntry
-from napari_ocm_lbp.files.masks import write_mask, write_mask_tiff
+from napari_ocm_lbp.files.masks import write_mask
+from napari_ocm_lbp.files.ome_tiff import write_mask_tiff
 from napari_ocm_lbp.files.reading import read_image
 
 LABELS = np.zeros((40, 60), np.uint8)

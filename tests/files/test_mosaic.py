@@ -4,7 +4,7 @@ import pytest
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.reading import is_tile_folder, read_image
-from napari_ocm_lbp.files.tile_grid import Grid
+from napari_ocm_lbp.files.tile_layout import TileGrid
 from tests.files.slicing import assert_slices_equal, noise
 
 WHOLE = noise((60, 120))
@@ -90,12 +90,12 @@ def test_tiles_of_another_depth_are_refused(tmp_path):
 
 
 def test_grid_text():
-    for grid in (Grid(3, 4), Grid(25, 1, True, 7.5, True, 0)):
-        assert Grid.parse(str(grid)) == grid
-    assert Grid.parse("3 X 4, Snake, 7,5 % overlap") == Grid(3, 4, True, 7.5)
+    for grid in (TileGrid(3, 4), TileGrid(25, 1, True, 7.5, True, 0)):
+        assert TileGrid.parse(str(grid)) == grid
+    assert TileGrid.parse("3 X 4, Snake, 7,5 % overlap") == TileGrid(3, 4, True, 7.5)
     for text in ("3", "0x4", "3x4 spiral", "3x4 100%", "3x4 -5%"):
         with pytest.raises(InputError):
-            Grid.parse(text)
+            TileGrid.parse(text)
 
 
 def test_tiles_that_other_programs_wrote(shared, tmp_path):

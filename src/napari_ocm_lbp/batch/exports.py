@@ -14,8 +14,7 @@ from napari_ocm_lbp.batch.records import Findings, Provenance, Record, plain_nam
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.files.masks import write_mask_tiff
-from napari_ocm_lbp.files.ome_tiff import write_ome_tiff
+from napari_ocm_lbp.files.ome_tiff import write_mask_tiff, write_ome_tiff
 from napari_ocm_lbp.files.owned_folder import publishing
 from napari_ocm_lbp.files.reading import as_image
 from napari_ocm_lbp.files.tables import write_table

@@ -16,7 +16,7 @@ from napari_ocm_lbp.batch.outlines import outlines
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.prepared import exclusion_of
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Annotation, Mask, Region
-from napari_ocm_lbp.files.tile_grid import Grid
+from napari_ocm_lbp.files.tile_layout import TileGrid
 from napari_ocm_lbp.samples.image_samples import regions_of
 from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.study.folders import NOT_IMAGES, entries, is_one_image
@@ -106,7 +106,7 @@ def _outlined(mask: Mask, shape: Shape) -> list[Region]:
 def find_jobs(inputs: Iterable[Input], choices: Choices) -> Iterator[Job]:
     """A job for each image. An input that yields none becomes a job that holds its error."""
     if choices.tiles:
-        Grid.parse(choices.tiles)  # A mistyped grid is refused once, and not for every image.
+        TileGrid.parse(choices.tiles)  # A mistyped grid is refused once, and not for every image.
     for given in inputs:
         if isinstance(given, Study):
             path, jobs = given.folder, list(_of_study(given, choices))

@@ -26,8 +26,8 @@ from napari_ocm_lbp.batch.video_exports import write_video_exports
 from napari_ocm_lbp.errors import Cancelled, InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.files.last_stack import LastStack
 from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
+from napari_ocm_lbp.files.reading import LastStack
 from napari_ocm_lbp.mapping.admission import Admitted
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from napari_ocm_lbp.arrays import Sliceable
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.lazy import LazyArray, View, as_lazy
+from napari_ocm_lbp.files.lazy import LazyArray, Subarray, as_lazy
 
 NARROWEST = 16
 """A last axis shorter than this, after two longer ones, holds channels and not columns."""
@@ -47,7 +47,7 @@ def arrange(array: Sliceable, axes: str, squeeze: bool = True) -> tuple[LazyArra
     kept = [axis for axis in range(len(axes)) if picks.get(axis) != 0]
     order = sorted(kept, key=lambda axis: "YXS".find(axes[axis]))
     unchanged = not picks and order == kept
-    arranged = as_lazy(array) if unchanged else View(array, picks, order)
+    arranged = as_lazy(array) if unchanged else Subarray(array, picks, order)
     return arranged, "".join(axes[axis] for axis in order)
 
 
@@ -60,7 +60,7 @@ def turn_upright(array: Sliceable, axes: str, orientation: int) -> LazyArray:
         order[y], order[x] = x, y
     elif not flipped:
         return as_lazy(array)
-    return View(array, dict.fromkeys(flipped, slice(None, None, -1)), order)
+    return Subarray(array, dict.fromkeys(flipped, slice(None, None, -1)), order)
 
 
 def swaps_sides(orientation: int) -> bool:

@@ -10,10 +10,8 @@ from PIL import ImageColor
 from shapely.geometry import mapping, shape
 
 from napari_ocm_lbp import limits
-from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.errors import InputError, check_version, reading_from
 from napari_ocm_lbp.files.annotation import Region, area_of
-from napari_ocm_lbp.files.format_version import check_version
-from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.writing import write_text
 
 FORMAT_VERSION = 1
@@ -48,7 +46,7 @@ def read_geojson(path: Path, plane: int | None = None) -> tuple[Region, ...]:
     In a file from elsewhere in which no area has a class, their names are their classes. With
     ``plane``, those that were drawn on another slice of the stack are left out.
     """
-    with blaming(path):
+    with reading_from(path):
         limits.check(path.stat().st_size, limits.REGION_FILE_BYTES, "bytes")
         data = json.loads(path.read_bytes())
         is_ours = isinstance(data, dict) and _VERSION_KEY in data

@@ -13,7 +13,7 @@ from napari_ocm_lbp.arrays import Array, Shape, Sliceable
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.axes import arrange, guess_axes
 from napari_ocm_lbp.files.fingerprint import Origin
-from napari_ocm_lbp.files.lazy import View
+from napari_ocm_lbp.files.lazy import Subarray
 from napari_ocm_lbp.files.overview import OVERVIEW_SIDE, Overview, shrink, to_dask
 from napari_ocm_lbp.properties import cached_property
 
@@ -89,6 +89,11 @@ class Image:
         return math.prod(self._plane_axes.values())
 
     @property
+    def is_video(self) -> bool:
+        """Whether the planes follow each other in time. One frame of a video is no video."""
+        return "T" in self.axes
+
+    @property
     def channels(self) -> tuple[str, ...]:
         """What ``select`` offers as a channel; empty for a plain gray image."""
         if "C" not in self.axes:
@@ -148,7 +153,7 @@ class Image:
             return self
         return self.derive(
             f"select {sorted(picks.items())}",
-            lambda pixels: View(pixels, picks),
+            lambda pixels: Subarray(pixels, picks),
             axes="".join(letter for axis, letter in enumerate(self.axes) if axis not in picks),
             is_color=self.is_color and color_axis not in picks,
             channel=chosen,

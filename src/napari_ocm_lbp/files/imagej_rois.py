@@ -12,9 +12,8 @@ from shapely import affinity
 from shapely.geometry.base import BaseGeometry
 
 from napari_ocm_lbp import limits
-from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files.annotation import Area, Region, area_of
-from napari_ocm_lbp.files.formats.stored import blaming
 
 _OUTLINES = (ROI_TYPE.POLYGON, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _AUTOMATIC_NAME = re.compile(r"\d{4,}(-\d{4,}){1,2}(-\d+)?")
@@ -25,7 +24,7 @@ def read_rois(path: Path, plane: int | None = None) -> tuple[Region, ...]:
 
     With ``plane``, those that were drawn on another slice of the stack are left out.
     """
-    with blaming(path):
+    with reading_from(path):
         areas = [
             (roi.name.strip(), area)
             for roi in _read(path)

@@ -100,7 +100,7 @@ def as_lazy(array: Sliceable) -> LazyArray:
     return array if isinstance(array, LazyArray) else Wrapped(array)
 
 
-class View(LazyArray):
+class Subarray(LazyArray):
     """Part of another array, with its axes in any order.
 
     ``picks`` maps an axis of the source to the slice of it that is kept, or to the one index at
@@ -149,7 +149,7 @@ class Pointwise(LazyArray):
         return self._function(values)[(slice(None),) * ndim + slices(box[ndim:])]
 
 
-class Planes(LazyArray):
+class PlanewiseArray(LazyArray):
     """An array that is read one plane at a time; its first ``leading`` axes count the planes."""
 
     def __init__(self, shape: Sequence[int], dtype: DTypeLike, leading: int) -> None:

@@ -9,8 +9,7 @@ from PIL import BmpImagePlugin, ImageFile, PngImagePlugin
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.formats.stored import blaming
+from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files.reading import read_image
 
 _SIGNATURES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
@@ -34,7 +33,7 @@ def signature(path: Path) -> str | None:
 
 def read_mask_pixels(path: Path) -> MaskPixels:
     """Decode a mask in any format that an image may have."""
-    with blaming(path):
+    with reading_from(path):
         kind = signature(path)
         lossy = kind == "jpeg"
         if kind in ("png", "bmp"):
@@ -61,7 +60,7 @@ def read_mask_pixels(path: Path) -> MaskPixels:
                     _check_size(page.nbytes)
                     return MaskPixels(page.asarray(), lossy=lossy)
     image = read_image(path)
-    with blaming(path):
+    with reading_from(path):
         if len(image.pixels.shape) > 2 + image.is_color:
             raise InputError(f"a mask must be one plane, but this is {image.pixels.shape}")
         _check_size(int(np.prod(image.pixels.shape)) * image.pixels.dtype.itemsize)

@@ -12,17 +12,15 @@ from PIL import Image, ImageColor, PngImagePlugin
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Shape
-from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.errors import InputError, check_version, reading_from
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask, values_in
-from napari_ocm_lbp.files.format_version import check_version
-from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.mask_pixels import read_mask_pixels, signature
 from napari_ocm_lbp.files.writing import replacing
 
 FORMAT_VERSION = 1
 
 _PNG_KEY = "ocm-lbp"
-_TIFF_TAG = 65117
+MASK_TIFF_TAG = 65117
 
 
 @dataclass(frozen=True)
@@ -38,39 +36,23 @@ class MaskHeader:
 def write_mask(path: Path, mask: Mask, colors: Mapping[str, str] | None = None) -> None:
     """Write a palette PNG that carries its class names and scale. ``colors`` is by class name."""
     text = PngImagePlugin.PngInfo()
-    text.add_text(_PNG_KEY, _header_text(mask))
+    text.add_text(_PNG_KEY, header_text(mask))
     picture = Image.fromarray(np.asarray(mask.labels, np.uint8))
-    picture.putpalette(_palette(mask, colors or {}))
+    picture.putpalette(class_palette(mask, colors or {}))
     with replacing(path) as file:
         picture.save(file, "PNG", pnginfo=text, compress_level=1)
 
 
-def write_mask_tiff(
-    path: Path, mask: Mask, colors: Mapping[str, str], spacing_um: tuple[float, float] | None
-) -> None:
-    """Export a label map as OME-TIFF. ``spacing_um`` (y, x) is the image's, not the mask's."""
-    from napari_ocm_lbp.files.ome_tiff import write_ome_tiff
-
-    palette = np.frombuffer(_palette(mask, colors), np.uint8).reshape(256, 3)
-    write_ome_tiff(
-        path,
-        np.asarray(mask.labels, np.uint8),
-        mask.scale,
-        spacing_um,
-        photometric="palette",
-        colormap=palette.T.astype(np.uint16) * 257,
-        extratags=[(_TIFF_TAG, "s", 0, _header_text(mask), True)],
-    )
-
-
-def _header_text(mask: Mask) -> str:
+def header_text(mask: Mask) -> str:
+    """What ``read_mask_header`` reads, as JSON."""
     limits.check(len(mask.classes), limits.CLASSES, "Classes in a mask")
     scale = (float(mask.scale[0]), float(mask.scale[1]))
     header = MaskHeader(tuple(mask.classes), mask.used_classes(), scale, bool(mask.strokes))
     return json.dumps({"version": FORMAT_VERSION, **asdict(header)})
 
 
-def _palette(mask: Mask, colors: Mapping[str, str]) -> bytes:
+def class_palette(mask: Mask, colors: Mapping[str, str]) -> bytes:
+    """The red, green and blue of 256 values. Hues 137 degrees apart stay distinct longest."""
     palette = np.zeros((256, 3), np.uint8)
     for value, name in enumerate(mask.classes, 1):
         color = colors.get(name, f"hsv({value * 137 % 360},70%,95%)")
@@ -81,7 +63,7 @@ def _palette(mask: Mask, colors: Mapping[str, str]) -> bytes:
 
 def read_mask_header(path: Path) -> MaskHeader | None:
     """What the mask says of itself, or None if it is not ours. No pixel is decoded."""
-    with blaming(path):
+    with reading_from(path):
         text = _stored_header(path)
         if text is None:
             return None
@@ -104,7 +86,7 @@ def _stored_header(path: Path) -> Any:
             import tifffile
 
             with tifffile.TiffFile(path) as tiff:
-                return tiff.pages.first.tags.valueof(_TIFF_TAG)
+                return tiff.pages.first.tags.valueof(MASK_TIFF_TAG)
     return None
 
 

@@ -11,26 +11,24 @@ import numpy as np
 
 from napari_ocm_lbp import progress
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.errors import InputError, reading_from
+from napari_ocm_lbp.files.array_cache import LARGE_TILE_BYTES, TILE_CACHE
 from napari_ocm_lbp.files.fingerprint import Origin
-from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.files.lazy import Box, LazyArray, Planes, extent, overlap, slices
+from napari_ocm_lbp.files.lazy import Box, LazyArray, PlanewiseArray, extent, overlap, slices
 from napari_ocm_lbp.files.opening import open_file
-from napari_ocm_lbp.files.recent import LARGE_PIECE_BYTES, PIECES
-from napari_ocm_lbp.files.tile_grid import Grid
-from napari_ocm_lbp.files.tile_layout import Layout, find_layout
+from napari_ocm_lbp.files.tile_layout import Layout, TileGrid, find_layout
 
 
-def open_mosaic(path: Path, grid: Grid | None, dataset: str | None) -> Image:
+def open_mosaic(path: Path, grid: TileGrid | None, dataset: str | None) -> Image:
     """Place the tiles on whole pixels. Where they overlap, the later one is shown unblended."""
-    with blaming(path):
+    with reading_from(path):
         layout = find_layout(path, grid)
         files = [file for file in layout.places if file.exists()]
         if not files:
             raise InputError("none of the tiles that it lists is there")
     tiles = {file: open_file(file, dataset) for file in progress.track(files, "Opening tiles")}
-    with blaming(path):
+    with reading_from(path):
         typical = _common_kind(list(tiles.values()))
         frames, shape = _frames(layout, tiles)
     covered = _Covered(frames, shape)
@@ -122,7 +120,7 @@ class _Covered(LazyArray):
         return bool(covered.all())
 
 
-class _Mosaic(Planes):
+class _Mosaic(PlanewiseArray):
     def __init__(
         self, tiles: list[Image], typical: Image, frames: Array, shape: Shape, dataset: str | None
     ) -> None:
@@ -132,7 +130,7 @@ class _Mosaic(Planes):
         self._frames, self._dataset, self._identity = frames, dataset, uuid.uuid4().int
         self._paths = [str(tile.path) for tile in tiles]
         # Small tiles are opened anew when needed, as an open image may keep its pixels.
-        large = frames[:, 2] * frames[:, 3] * self.dtype.itemsize > LARGE_PIECE_BYTES
+        large = frames[:, 2] * frames[:, 3] * self.dtype.itemsize > LARGE_TILE_BYTES
         self._large = {at: tile.pixels for at, tile in enumerate(tiles) if large[at]}
 
     def read_plane(self, plane: int, box: Box) -> Array:
@@ -143,7 +141,7 @@ class _Mosaic(Planes):
                 part = self._large[index][(*at, *source)]
             else:
                 key = (self._identity, plane, index)
-                part = PIECES.get(key, partial(self._read_tile, index, at))[source]
+                part = TILE_CACHE.get(key, partial(self._read_tile, index, at))[source]
             is_gray_in_color = part.ndim < values.ndim
             values[target] = part[..., None] if is_gray_in_color else part[..., *slices(box[2:])]
         return values

@@ -1,7 +1,7 @@
 """Write a map as OME-TIFF, with the size of its cells, and read it back."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ import tifffile
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.files.formats.stored import blaming
+from napari_ocm_lbp.errors import reading_from
+from napari_ocm_lbp.files.annotation import Mask
 from napari_ocm_lbp.files.mask_pixels import signature
-from napari_ocm_lbp.files.masks import read_mask_header
+from napari_ocm_lbp.files.masks import MASK_TIFF_TAG, class_palette, header_text, read_mask_header
 from napari_ocm_lbp.files.writing import replacing
 
 _CELLS_TAG = 65118
@@ -61,11 +62,27 @@ def write_ome_tiff(
         tifffile.imwrite(handle, values, ome=True, compression="zlib", metadata=metadata, **options)
 
 
+def write_mask_tiff(
+    path: Path, mask: Mask, colors: Mapping[str, str], spacing_um: tuple[float, float] | None
+) -> None:
+    """Export a label map as OME-TIFF. ``spacing_um`` (y, x) is the image's, not the mask's."""
+    palette = np.frombuffer(class_palette(mask, colors), np.uint8).reshape(256, 3)
+    write_ome_tiff(
+        path,
+        np.asarray(mask.labels, np.uint8),
+        mask.scale,
+        spacing_um,
+        photometric="palette",
+        colormap=palette.T.astype(np.uint16) * 257,
+        extratags=[(MASK_TIFF_TAG, "s", 0, header_text(mask), True)],
+    )
+
+
 def read_map(path: Path) -> StoredMap | None:
     """What ``write_ome_tiff`` wrote; None for any other file."""
     if not path.is_file() or path.suffix.lower() not in (".tif", ".tiff"):
         return None
-    with blaming(path):
+    with reading_from(path):
         if signature(path) != "tiff":
             return None
         with tifffile.TiffFile(path) as tiff:

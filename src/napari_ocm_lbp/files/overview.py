@@ -8,8 +8,8 @@ import numpy as np
 
 from napari_ocm_lbp import progress
 from napari_ocm_lbp.arrays import Array, Sliceable
-from napari_ocm_lbp.files.lazy import Box, LazyArray, Planes, View, slices
-from napari_ocm_lbp.files.recent import Recent
+from napari_ocm_lbp.files.array_cache import ArrayCache
+from napari_ocm_lbp.files.lazy import Box, LazyArray, PlanewiseArray, Subarray, slices
 from napari_ocm_lbp.workers import map_on_threads
 
 OVERVIEW_SIDE = 2560
@@ -20,7 +20,7 @@ BAND_ROWS = 1024
 
 def thin(array: Sliceable, leading: int, step: int) -> LazyArray:
     """Every ``step``-th row and column."""
-    return View(array, dict.fromkeys((leading, leading + 1), slice(None, None, step)))
+    return Subarray(array, dict.fromkeys((leading, leading + 1), slice(None, None, step)))
 
 
 def longest(array: Sliceable, leading: int) -> int:
@@ -28,7 +28,7 @@ def longest(array: Sliceable, leading: int) -> int:
     return max(array.shape[leading : leading + 2])
 
 
-class Overview(Planes):
+class Overview(PlanewiseArray):
     """A thinned copy that fits a screen. A plane is read once, on all threads, and then kept."""
 
     def __init__(self, levels: Sequence[Sliceable], leading: int) -> None:
@@ -40,7 +40,7 @@ class Overview(Planes):
             self.finer.append(thin(source, leading, step))
         self._source = self.finer.pop()
         self._band = max(1, BAND_ROWS // step)
-        self._kept = Recent(budget=32_000_000)
+        self._kept = ArrayCache(budget=32_000_000)
         super().__init__(self._source.shape, source.dtype, leading)
 
     def read_plane(self, plane: int, box: Box) -> Array:

@@ -1,17 +1,15 @@
 """Open what users bring: a file in any format, or a folder of tiles."""
 
 import os
+import threading
 from pathlib import Path
 from typing import Any
 
-from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.formats.stored import blaming
-from napari_ocm_lbp.files.formats.table import format_of, is_image_file, is_zarr
+from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.mosaic import open_mosaic
-from napari_ocm_lbp.files.opening import open_file
-from napari_ocm_lbp.files.tile_grid import Grid
-from napari_ocm_lbp.files.tile_layout import CONFIGURATIONS, image_files, is_tile_folder
+from napari_ocm_lbp.files.opening import format_of, is_image_file, is_zarr, open_file
+from napari_ocm_lbp.files.tile_layout import CONFIGURATIONS, TileGrid, image_files, is_tile_folder
 
 __all__ = ["as_image", "is_image_file", "is_tile_folder", "list_datasets", "read_image"]
 
@@ -42,7 +40,7 @@ def read_image(
     """
     path = Path(path).expanduser().absolute()
     if path.name.casefold() in CONFIGURATIONS or (path.is_dir() and not is_zarr(path)):
-        image = open_mosaic(path, Grid.parse(tiles) if tiles else None, dataset)
+        image = open_mosaic(path, TileGrid.parse(tiles) if tiles else None, dataset)
     elif tiles and path.exists():
         raise InputError(f"{path}: a grid of tiles needs a folder, and this is one image.")
     else:
@@ -62,5 +60,28 @@ def list_datasets(path: str | os.PathLike[str]) -> list[str]:
     path = Path(path).expanduser().absolute()
     if path.is_dir() and not is_zarr(path):
         return next(map(list_datasets, image_files(path)), [])
-    with blaming(path):
+    with reading_from(path):
         return format_of(path).datasets(path) or []
+
+
+class LastStack:
+    """Keeps the stack that was read last, as opening one lists all its planes. Pickles empty."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._key: object = None
+        self._image: Image | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LastStack, ()
+
+    def read(self, path: Path, dataset: str | None, plane: int | None, tiles: str | None) -> Image:
+        """As ``read_image``."""
+        if plane is None:
+            return read_image(path, dataset=dataset, tiles=tiles)
+        with self._lock:
+            key, image = (path, dataset, tiles), self._image
+            if not (key == self._key and image and image.origin and image.origin.is_current()):
+                image = read_image(path, dataset=dataset, tiles=tiles)
+                self._key, self._image = key, image
+        return image.narrow(plane=plane)

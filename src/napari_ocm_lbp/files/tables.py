@@ -27,7 +27,7 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
 @dataclass(frozen=True)
-class Record:
+class TableRow:
     """A row's cells by column, without stray spaces, and its number in a spreadsheet."""
 
     line: int
@@ -38,10 +38,10 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Table:
+class Spreadsheet:
     """The rows of a file, with what is needed to save it again as it was laid out."""
 
-    records: tuple[Record, ...] = ()
+    records: tuple[TableRow, ...] = ()
     headings: Mapping[str, str] = field(default_factory=dict)
     """Each column's name, and the user's own spelling of it."""
     title: tuple[Sequence[str], ...] = ()
@@ -67,7 +67,7 @@ def read_text(path: Path) -> str:
 
 def read_table(
     path: Path, columns: Sequence[str], synonyms: Mapping[str, str] | None = None
-) -> Table:
+) -> Spreadsheet:
     """Read a table whose header has ``columns[0]`` and may have the other ``columns``.
 
     ``synonyms`` gives other headings for a column; they count where its own is absent.
@@ -93,11 +93,11 @@ def read_table(
         if any(cells) and cells != header and not _is_footer(cells):
             filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
             known = {name: filled.pop(name) for name in columns if name in filled}
-            records.append(Record(line, known, filled, any(cells[len(names) :])))
+            records.append(TableRow(line, known, filled, any(cells[len(names) :])))
     used = {name for record in records for name in record.extra}
     headings = {n: h for n, h in zip(names, header, strict=True) if h or n in used}
     title = tuple([_unescape(cell) for cell in row] for row in rows[:start])
-    return Table(tuple(records), headings, title, separator)
+    return Spreadsheet(tuple(records), headings, title, separator)
 
 
 def _is_footer(cells: Sequence[str]) -> bool:
@@ -189,7 +189,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[objec
     _write_rows(path, chain([header], rows), ",")
 
 
-def rewrite_table(path: Path, old: Table, records: Sequence[Mapping[str, object]]) -> None:
+def rewrite_table(path: Path, old: Spreadsheet, records: Sequence[Mapping[str, object]]) -> None:
     """Write ``records`` with the title, headings, column order and separator of ``old``."""
 
     def spelled(cell: object) -> object:

@@ -7,8 +7,63 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.formats.table import is_image_file
-from napari_ocm_lbp.files.tile_grid import Grid
+from napari_ocm_lbp.files.opening import is_image_file
+
+_SIZE = re.compile(r"(\d+)\s*[x\N{MULTIPLICATION SIGN}]\s*(\d+)")
+_OVERLAP = re.compile(r"(\d+(?:[.,]\d+)?)\s*%(?:\s*overlap)?")
+_FIRST = re.compile(r"from\s*(\d+)")
+
+
+@dataclass(frozen=True)
+class TileGrid:
+    """Tiles in the order of their names, from the top left. As text: ``3x4 snake 10%``."""
+
+    rows: int
+    columns: int
+    snake: bool = False
+    """Every second line runs backward."""
+    overlap_percent: float = 0.0
+    by_columns: bool = False
+    first: int | None = None
+    """The number in the first tile's name; needed only if missing tiles leave it open."""
+
+    def __post_init__(self) -> None:
+        if min(self.rows, self.columns) < 1 or not 0 <= self.overlap_percent < 100:
+            raise InputError(f"The grid {self} needs rows, columns and an overlap under 100%.")
+
+    @classmethod
+    def parse(cls, text: str) -> "TileGrid":
+        """Read what ``str`` writes, in any letter case and order."""
+        rest = text.casefold()
+        found = []
+        for pattern in (_SIZE, _OVERLAP, _FIRST, "snake", r"by\s+columns?"):
+            found.append(re.search(pattern, rest))
+            rest = re.sub(pattern, " ", rest, count=1)
+        size, overlap, first, snake, by_columns = found
+        if not size or rest.strip(" ,;"):
+            raise InputError(f"{text!r} is not a grid of tiles, such as '3x4' or '3x4 snake 10%'.")
+        percent = float(overlap[1].replace(",", ".")) if overlap else 0.0
+        number = int(first[1]) if first else None
+        return cls(int(size[1]), int(size[2]), bool(snake), percent, bool(by_columns), number)
+
+    def __str__(self) -> str:
+        words = [
+            f"{self.rows}x{self.columns}",
+            "snake" if self.snake else "",
+            f"{self.overlap_percent:g}%" if self.overlap_percent else "",
+            "by columns" if self.by_columns else "",
+            "" if self.first is None else f"from {self.first}",
+        ]
+        return " ".join(filter(None, words))
+
+    def place(self, index: int) -> tuple[int, int]:
+        """The row and column of the tile that was scanned at ``index``, from 0."""
+        length = self.rows if self.by_columns else self.columns
+        line, along = divmod(index, length)
+        if self.snake and line % 2:
+            along = length - 1 - along
+        return (along, line) if self.by_columns else (line, along)
+
 
 CONFIGURATIONS = ("tileconfiguration.registered.txt", "tileconfiguration.txt")
 
@@ -28,7 +83,7 @@ class Layout:
     """The (y, x) of each file: in pixels, or if there is a ``grid``, as its row and column."""
 
     places: dict[Path, tuple[float, float]]
-    grid: Grid | None = None
+    grid: TileGrid | None = None
 
 
 def is_tile_folder(path: str | os.PathLike[str]) -> bool:
@@ -42,7 +97,7 @@ def image_files(folder: Path) -> list[Path]:
     return sorted(filter(is_image_file, folder.iterdir()), key=_parts)
 
 
-def find_layout(path: Path, grid: Grid | None) -> Layout:
+def find_layout(path: Path, grid: TileGrid | None) -> Layout:
     """The layout of a folder, or of one configuration file. A given grid comes first."""
     folder = path if path.is_dir() else path.parent
     if grid is None and (configuration := _configuration(path) if path == folder else path):
@@ -111,14 +166,14 @@ def _by_names(files: list[Path]) -> Layout | None:
     (cells,) = groups.values()
     rows, columns = zip(*cells.values(), strict=True)
     top, left = min(rows), min(columns)
-    grid = Grid(max(rows) - top + 1, max(columns) - left + 1)
+    grid = TileGrid(max(rows) - top + 1, max(columns) - left + 1)
     is_distinct = len(set(cells.values())) == len(cells) > 1
     if not is_distinct or 2 * len(cells) < max(grid.rows * grid.columns, len(files) + 1):
         return None
     return Layout({file: (row - top, col - left) for file, (row, col) in cells.items()}, grid)
 
 
-def _scan_order(files: list[Path], grid: Grid) -> list[int]:
+def _scan_order(files: list[Path], grid: TileGrid) -> list[int]:
     """Each file's turn in the scan. Where some are missing, the numbers in the names tell."""
     count = grid.rows * grid.columns
     mismatch = f"it holds {len(files)} images, but the grid {grid} has {count} tiles"

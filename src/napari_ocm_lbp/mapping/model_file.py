@@ -14,11 +14,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.errors import InputError, check_version
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.feature_text import parse_features, spelled_out
 from napari_ocm_lbp.features.profile import Profile
-from napari_ocm_lbp.files.format_version import check_version
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.learning.classifier import Classifier

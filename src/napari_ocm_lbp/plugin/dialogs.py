@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt, QUrl
 from qtpy.QtGui import QColor, QDesktopServices
 from qtpy.QtWidgets import QColorDialog, QFileDialog, QInputDialog, QMessageBox, QWidget
 
-from napari_ocm_lbp.files.formats.table import SUFFIXES
+from napari_ocm_lbp.files.opening import SUFFIXES
 
 IMAGES = f"Images and videos ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
 MODELS = "Models (*.ocmlbp)"

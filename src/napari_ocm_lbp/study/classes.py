@@ -14,8 +14,8 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import means_excluded, name_key
 from napari_ocm_lbp.files.tables import (
-    Record,
-    Table,
+    Spreadsheet,
+    TableRow,
     means_empty,
     parse_number,
     read_table,
@@ -150,7 +150,7 @@ def read_classes(path: Path, problems: list[str]) -> tuple[TissueClass, ...]:
     return _colored(classes)
 
 
-def _parse(record: Record, has_roles: bool, faults: list[str]) -> TissueClass:
+def _parse(record: TableRow, has_roles: bool, faults: list[str]) -> TissueClass:
     cells = record.known
     color, value, typed_role = "", None, cells.get("role", "")
     if record.overflows:
@@ -189,7 +189,11 @@ def parse_color(text: str) -> str:
 
 def write_classes(path: Path, classes: Sequence[TissueClass]) -> None:
     """Write ``classes.csv``, in the layout of the file that is there."""
-    old = read_table(path, _COLUMNS, _SYNONYMS) if path.exists() else Table((), {"name": "name"})
+    old = (
+        read_table(path, _COLUMNS, _SYNONYMS)
+        if path.exists()
+        else Spreadsheet((), {"name": "name"})
+    )
     records = [{**{name: getattr(c, name) for name in _COLUMNS}, **c.extra} for c in classes]
     if "role" not in old.headings and any(_ROLES.get(name_key(c.name)) for c in classes):
         # Without this column, the names would decide the roles.

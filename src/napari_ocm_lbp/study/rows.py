@@ -8,8 +8,8 @@ from typing import Any
 
 from napari_ocm_lbp.files.annotation import name_key
 from napari_ocm_lbp.files.tables import (
-    Record,
-    Table,
+    Spreadsheet,
+    TableRow,
     means_empty,
     parse_number,
     read_table,
@@ -120,7 +120,7 @@ def read_rows(path: Path, problems: list[Problem]) -> tuple[Row, ...]:
     return tuple(row for row in rows if row.image)
 
 
-def _parse(record: Record, problems: list[Problem]) -> Row:
+def _parse(record: TableRow, problems: list[Problem]) -> Row:
     values, causes = _parse_cells(record.known)
     if record.overflows:
         causes.append("it has more cells than the header. Put quotes around a cell with a comma.")
@@ -148,7 +148,11 @@ def _parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
 
 def write_rows(path: Path, rows: Sequence[Row]) -> tuple[Row, ...]:
     """Write ``study.csv``, in the layout of the file that is there; return the rows, numbered."""
-    old = read_table(path, _COLUMNS, _SYNONYMS) if path.exists() else Table((), {"image": "image"})
+    old = (
+        read_table(path, _COLUMNS, _SYNONYMS)
+        if path.exists()
+        else Spreadsheet((), {"image": "image"})
+    )
     records = [{**{name: getattr(row, name) for name in _COLUMNS}, **row.extra} for row in rows]
     rewrite_table(path, old, records)
     numbered = enumerate(rows, len(old.title) + 2)

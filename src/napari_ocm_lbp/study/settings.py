@@ -11,11 +11,9 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from napari_ocm_lbp.arrays import Shape
-from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.errors import InputError, check_version, reading_from
 from napari_ocm_lbp.features.extraction import Extraction, block_and_stride, usual_block
 from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, parse_features
-from napari_ocm_lbp.files.format_version import check_version
-from napari_ocm_lbp.files.formats.stored import blaming
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.tables import read_text
 from napari_ocm_lbp.files.writing import write_text
@@ -159,7 +157,7 @@ def read_settings(path: Path, problems: list[str]) -> Settings:
     version = data.get("version", FORMAT_VERSION)
     if type(version) is not int or version < 1:
         raise InputError(f"{path}: version is {version!r}, but must be a whole number from 1.")
-    with blaming(path):
+    with reading_from(path):
         check_version(version, FORMAT_VERSION)
     try:
         return Settings.from_data(data)

@@ -11,8 +11,8 @@ from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_cla
 from napari_ocm_lbp.files.annotation_reading import read_annotation
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.files.last_stack import LastStack
 from napari_ocm_lbp.files.masks import write_mask
+from napari_ocm_lbp.files.reading import LastStack
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study import annotations
 from napari_ocm_lbp.study.classes import (

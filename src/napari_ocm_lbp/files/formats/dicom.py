@@ -13,9 +13,9 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.formats.frames import Frames
-from napari_ocm_lbp.files.formats.stored import Stored, apply_palette, invert
-from napari_ocm_lbp.files.formats.unheld import open_unheld
+from napari_ocm_lbp.files.formats.frames import SequentialFrames
+from napari_ocm_lbp.files.formats.raw import open_unheld
+from napari_ocm_lbp.files.formats.stored import StoredImage, apply_palette, invert
 from napari_ocm_lbp.files.formats.units import Spacing, spacing_in
 from napari_ocm_lbp.files.lazy import LazyArray, Pointwise
 
@@ -23,19 +23,20 @@ NEAR_FRAMES = 4
 """Decoding so many frames on the way is cheaper than finding one in the file again."""
 
 
-def read(path: Path, dataset: str | None) -> Stored:
+def read(path: Path, dataset: str | None) -> StoredImage:
     header = pydicom.dcmread(path, stop_before_pixels=True)
     if "Rows" not in header:
         raise InputError("it is cut off, or holds no image")
     pixels: LazyArray = _Clip(path, header)
-    axes = "TYXS"[: pixels.ndim]
+    is_cine = _frame_rate(header) or header.get("Modality") in ("ES", "US", "XA", "RF")
+    axes = ("TYXS" if is_cine else "ZYXS")[: pixels.ndim]
     if header.PhotometricInterpretation == "MONOCHROME1":
         pixels = Pointwise(pixels, partial(invert, bits=header.BitsStored))
     elif header.PhotometricInterpretation == "PALETTE COLOR":
         indices = np.arange(2**header.BitsStored).astype(pixels.dtype)
         pixels, color_axis = apply_palette(pixels, apply_color_lut(indices, header)[:, :3])
         axes += color_axis
-    return Stored(pixels, axes, _spacing(header), frame_rate=_frame_rate(header))
+    return StoredImage(pixels, axes, _spacing(header), frame_rate=_frame_rate(header))
 
 
 def _spacing(header: Any) -> Spacing:
@@ -59,7 +60,7 @@ def _frame_rate(header: Any) -> float | None:
     return float(header.get("CineRate") or header.get("RecommendedDisplayFrameRate") or 0) or None
 
 
-class _Clip(Frames):
+class _Clip(SequentialFrames):
     def __init__(self, path: Path, header: Any) -> None:
         shape = (int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns)
         samples = header.SamplesPerPixel

@@ -11,21 +11,21 @@ from numpy.typing import DTypeLike
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.array_cache import ArrayCache
 from napari_ocm_lbp.files.formats.stored import check_decoded_size
-from napari_ocm_lbp.files.lazy import Box, Planes, slices
-from napari_ocm_lbp.files.recent import Recent
+from napari_ocm_lbp.files.lazy import Box, PlanewiseArray, slices
 
 KEPT_FRAMES = 8
 """Threads ask for frames slightly out of order, which should not cost a seek."""
 
 
-class Frames(Planes):
+class SequentialFrames(PlanewiseArray):
     """(T, ...) from a decoder that carries on from its last frame where it can."""
 
     def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
         super().__init__(shape, dtype, leading=1)
         check_decoded_size(shape[1:], dtype)
-        self._arrays = Recent(at_least=KEPT_FRAMES // 2)
+        self._arrays = ArrayCache(at_least=KEPT_FRAMES // 2)
         self._decoder = _Decoder()
 
     @abstractmethod

@@ -11,13 +11,13 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.files.formats.raw import RawArray
 from napari_ocm_lbp.files.formats.stored import (
-    Stored,
+    StoredImage,
     check_decoded_size,
     could_be_image,
-    unlabelled,
+    with_guessed_axes,
 )
 from napari_ocm_lbp.files.formats.units import spacing_in
-from napari_ocm_lbp.files.lazy import Box, LazyArray, View, slices
+from napari_ocm_lbp.files.lazy import Box, LazyArray, Subarray, slices
 
 
 def datasets(path: Path) -> list[str]:
@@ -32,7 +32,7 @@ def datasets(path: Path) -> list[str]:
     return names
 
 
-def read(path: Path, dataset: str) -> Stored:
+def read(path: Path, dataset: str) -> StoredImage:
     with _open(path) as file:
         node = file[dataset]
         pixels: LazyArray
@@ -42,8 +42,8 @@ def read(path: Path, dataset: str) -> Stored:
             check_decoded_size(node.chunks or (), node.dtype)
             pixels = _Chunked(path, node)
         if "MATLAB_class" in node.attrs:
-            return unlabelled(View(pixels, {}, range(node.ndim)[::-1]), is_matlab=True)
-        stored = unlabelled(pixels)
+            return with_guessed_axes(Subarray(pixels, {}, range(node.ndim)[::-1]), is_matlab=True)
+        stored = with_guessed_axes(pixels)
         if "axistags" in node.attrs:  # From ilastik.
             axes = "".join(axis["key"] for axis in json.loads(node.attrs["axistags"])["axes"])
             is_color = axes.endswith("c") and pixels.shape[-1] == 3 and pixels.dtype == np.uint8

@@ -8,7 +8,12 @@ from scipy.io import loadmat, whosmat
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.formats.stored import DecodedWhole, Stored, could_be_image, unlabelled
+from napari_ocm_lbp.files.formats.stored import (
+    DecodedWhole,
+    StoredImage,
+    could_be_image,
+    with_guessed_axes,
+)
 
 _TYPES = {"double": "float64", "single": "float32", "logical": "bool"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -19,10 +24,10 @@ def datasets(path: Path) -> list[str]:
     return list(_variables(path))
 
 
-def read(path: Path, dataset: str) -> Stored:
+def read(path: Path, dataset: str) -> StoredImage:
     shape, dtype = _variables(path)[dataset]
     pixels = DecodedWhole(partial(_decode, path, dataset, dtype), shape, dtype)
-    return unlabelled(pixels, is_matlab=True)
+    return with_guessed_axes(pixels, is_matlab=True)
 
 
 def _variables(path: Path) -> dict[str, tuple[tuple[int, ...], str]]:

@@ -10,10 +10,10 @@ import zarr
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.formats.stored import (
-    Stored,
+    StoredImage,
     check_decoded_size,
     could_be_image,
-    unlabelled,
+    with_guessed_axes,
 )
 from napari_ocm_lbp.files.formats.units import Spacing, spacing_per_axis
 
@@ -25,9 +25,11 @@ def datasets(path: Path) -> list[str] | None:
     return None if _is_image(root) else sorted(_images_under(root))
 
 
-def read(path: Path, dataset: str | None) -> Stored:
+def read(path: Path, dataset: str | None) -> StoredImage:
     node = zarr.open(path, mode="r", path=dataset)
-    stored = unlabelled(_checked(node)) if isinstance(node, zarr.Array) else _multiscale(node)
+    stored = (
+        with_guessed_axes(_checked(node)) if isinstance(node, zarr.Array) else _multiscale(node)
+    )
     files = sorted(file for file in (path / node.path).rglob("*") if file.is_file())
     return replace(stored, files=tuple(files))
 
@@ -56,7 +58,7 @@ def _checked(array: Any) -> Any:
     return array
 
 
-def _multiscale(group: Any) -> Stored:
+def _multiscale(group: Any) -> StoredImage:
     scales = _ome(group)["multiscales"][0]
     full, *levels = (_checked(group[level["path"]]) for level in scales["datasets"])
     # Before version 0.4, axes were bare names or implied.
@@ -64,7 +66,7 @@ def _multiscale(group: Any) -> Stored:
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in listed]
     letters = "".join(_LETTERS.get(axis.get("type", ""), axis["name"][0].upper()) for axis in axes)
     channels = _ome(group).get("omero", {}).get("channels", [])
-    return Stored(
+    return StoredImage(
         full,
         letters[:-2].replace("S", "Q") + "YX",
         _spacing(scales, axes),

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import BmpImagePlugin, ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin
 
 from napari_ocm_lbp.arrays import Array, Sliceable
-from napari_ocm_lbp.files.formats.stored import DecodedWhole, Stored, apply_palette
+from napari_ocm_lbp.files.formats.stored import DecodedWhole, StoredImage, apply_palette
 from napari_ocm_lbp.files.formats.units import spacing_from_density
 
 # Image.open would refuse large pictures by a limit that is global; we have our own.
@@ -19,7 +19,7 @@ _OPENERS: dict[bytes, type[ImageFile.ImageFile]] = {
 _DEEP_SAMPLES = {"LA;16B": 2, "RGB;16B": 3, "RGBA;16B": 4}
 
 
-def read(path: Path, dataset: str | None) -> Stored:
+def read(path: Path, dataset: str | None) -> StoredImage:
     with _open(path) as picture:
         shape: tuple[int, ...] = (picture.height, picture.width)
         mode, palette = picture.mode, picture.palette
@@ -40,7 +40,7 @@ def read(path: Path, dataset: str | None) -> Stored:
         swatch.putpalette(palette.palette, palette.rawmode or palette.mode)
         pixels, _ = apply_palette(pixels, np.array(swatch.getpalette(), np.uint8).reshape(-1, 3))
     spacing = spacing_from_density("inch", down, across)
-    return Stored(pixels, "YXS"[: len(pixels.shape)], spacing, orientation)
+    return StoredImage(pixels, "YXS"[: len(pixels.shape)], spacing, orientation)
 
 
 def _open(path: Path) -> ImageFile.ImageFile:

@@ -1,9 +1,12 @@
-"""Uncompressed pixels, read in place. A memory map would stay resident and hold the file."""
+"""Read a file without holding it open, so that users can still move or delete it."""
 
+import io
 import math
+import os
 from collections.abc import Sequence
 from io import FileIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -19,7 +22,10 @@ ROW_BYTES = 1 << 13
 
 
 class RawArray(LazyArray):
-    """A C-ordered array that starts at ``offset`` in a file."""
+    """An uncompressed, C-ordered array at ``offset`` in a file.
+
+    A memory map would stay resident and hold the file.
+    """
 
     def __init__(self, path: Path, offset: int, shape: Sequence[int], dtype: DTypeLike) -> None:
         super().__init__(shape, dtype)
@@ -48,3 +54,30 @@ class RawArray(LazyArray):
             if file.readinto(buffer.data) != buffer.nbytes:
                 raise InputError(CUT_OFF)
             values[first : first + count] = buffer[(slice(None, None, run.step), *slices(box[1:]))]
+
+
+def open_unheld(path: Path) -> io.BufferedReader:
+    """A readable file that is open only during each read."""
+    return io.BufferedReader(_Reopening(path), buffer_size=1 << 16)
+
+
+class _Reopening(io.RawIOBase):
+    def __init__(self, path: Path) -> None:
+        self._path, self._position, self._size = path, 0, path.stat().st_size
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        with io.FileIO(self._path) as file:
+            file.seek(self._position)
+            count = file.readinto(buffer)
+        self._position += count
+        return count

@@ -1,8 +1,7 @@
 """What the module of a format hands back, and the parts that several of them share."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,14 +11,14 @@ from numpy.typing import DTypeLike
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Sliceable
-from napari_ocm_lbp.errors import Cancelled, InputError
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.array_cache import ArrayCache
 from napari_ocm_lbp.files.axes import NARROWEST, guess_axes
-from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, as_lazy, slices
-from napari_ocm_lbp.files.recent import Recent
+from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, slices
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredImage:
     """An array in the file's own order of axes, and what the file says about it."""
 
     pixels: Sliceable
@@ -34,43 +33,13 @@ class Stored:
     squeeze: bool = True
 
 
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Turn whatever a decoder raises into one line that names the file."""
-    try:
-        yield
-    except Cancelled:
-        raise
-    except InputError as error:
-        raise InputError(f"{path}: {str(error).rstrip('.')}.") from error
-    except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"{path}: {error.strerror or 'cannot be opened'}.") from error
-    except MemoryError as error:
-        raise InputError(f"{path}: there is not enough memory to read it.") from error
-    except Exception as error:  # Decoders raise every type there is on a damaged file.
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise InputError(f"{path}: damaged, cut off or not supported ({cause}).") from error
-
-
-class Blamed(LazyArray):
-    """An array whose late decoding errors name its file."""
-
-    def __init__(self, source: Sliceable, path: Path) -> None:
-        super().__init__(source.shape, source.dtype)
-        self._source, self._path = as_lazy(source), path
-
-    def read(self, box: Box) -> Array:
-        with blaming(self._path):
-            return self._source.read(box)
-
-
 class DecodedWhole(LazyArray):
     """An array that cannot be read in part: decoded on first use, then kept."""
 
     def __init__(self, decode: Callable[[], Array], shape: Sequence[int], dtype: DTypeLike) -> None:
         super().__init__(shape, dtype)
         check_decoded_size(self.shape, self.dtype)
-        self._decode, self._kept = decode, Recent()
+        self._decode, self._kept = decode, ArrayCache()
 
     def read(self, box: Box) -> Array:
         values = self._kept.get(None, self._decode)
@@ -98,19 +67,19 @@ def could_be_image(shape: Sequence[int]) -> bool:
     return sum(size > 1 for size in shape) >= 2 and 0 not in shape
 
 
-def unlabelled(array: Sliceable, is_matlab: bool = False) -> Stored:
+def with_guessed_axes(array: Sliceable, is_matlab: bool = False) -> StoredImage:
     """An array from a format that does not name its axes."""
     shape = array.shape
     # A fourth value is alpha only in the types that pictures have.
     could_be_color = shape[-1:] != (4,) or array.dtype.kind == "u"
     axes = guess_axes(shape, None if could_be_color else False)
     if not is_matlab or len(shape) < 3:
-        return Stored(array, axes)
+        return StoredImage(array, axes)
     if min(shape[:2]) < NARROWEST:
-        return Stored(array, axes, squeeze=sum(size > 1 for size in shape) < 3 or "S" in axes)
+        return StoredImage(array, axes, squeeze=sum(size > 1 for size in shape) < 3 or "S" in axes)
     # MATLAB puts rows and columns first, then color, then slices or frames.
     third = "S" if shape[2] == 3 else "Z"
-    return Stored(
+    return StoredImage(
         array, axes if axes == "YXS" else f"YX{third}T".ljust(len(shape), "Q")[: len(shape)]
     )
 

@@ -1,24 +1,45 @@
 """TIFF: plain, BigTIFF, OME and ImageJ; striped or tiled; stacks and pyramids."""
 
+import itertools
 import logging
 import math
 import struct
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.array_cache import LARGE_TILE_BYTES, TILE_CACHE, ArrayCache
 from napari_ocm_lbp.files.formats.raw import CUT_OFF, RawArray
-from napari_ocm_lbp.files.formats.stored import Stored, apply_palette, invert
-from napari_ocm_lbp.files.formats.tiff_pages import TiffPages, open_tiff
+from napari_ocm_lbp.files.formats.stored import (
+    StoredImage,
+    apply_palette,
+    check_decoded_size,
+    invert,
+)
 from napari_ocm_lbp.files.formats.units import Spacing, spacing_from_density, spacing_per_axis
-from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, View, slices
+from napari_ocm_lbp.files.lazy import (
+    Box,
+    LazyArray,
+    PlanewiseArray,
+    Pointwise,
+    Subarray,
+    extent,
+    overlap,
+    slices,
+)
 
 # Without a handler, tifffile prints its own lines before our one.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -32,7 +53,7 @@ def datasets(path: Path) -> list[str]:
         return list(_series(tiff))
 
 
-def read(path: Path, dataset: str | None) -> Stored:
+def read(path: Path, dataset: str | None) -> StoredImage:
     with open_tiff(path) as tiff:
         choices = _series(tiff)
         number = choices[dataset] if dataset else next(iter(choices.values()))
@@ -45,7 +66,7 @@ def read(path: Path, dataset: str | None) -> Stored:
         shown = [_as_shown(pixels, axes, key, is_measured) for pixels, axes in stored]
         ome = _ome_pixels(tiff, number)
         channels = [] if ome is None else ome.findall("{*}Channel")
-        return Stored(
+        return StoredImage(
             *shown[0],
             spacing_um=_ome_spacing(ome) or _tag_spacing(key, tiff.imagej_metadata or {}),
             orientation=int(key.tags.valueof("Orientation", 1)),
@@ -113,7 +134,7 @@ def _as_shown(pixels: LazyArray, axes: str, key: Any, is_measured: bool) -> tupl
     elif kind not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE):
         raise InputError(f"colors stored as {PHOTOMETRIC(kind).name} are not supported")
     if key.extrasamples and key.extrasamples[-1] in _ALPHA:
-        pixels = View(pixels, {sample_axis: slice(-1)})
+        pixels = Subarray(pixels, {sample_axis: slice(-1)})
     axes = axes.replace("S", "Q" if "C" in axes else "C")
     if kind == PHOTOMETRIC.PALETTE and not is_measured:
         palette = key.colormap.T
@@ -164,3 +185,101 @@ def _tag_spacing(key: Any, imagej: dict[str, Any]) -> Spacing:
     if unit in ("", "inch"):
         unit = str(imagej.get("unit", unit))
     return spacing_from_density(unit, down, across)
+
+
+@contextmanager
+def open_tiff(path: Path) -> Iterator[Any]:
+    """tifffile makes a series of each page that was written by itself; we make them one stack."""
+    with tifffile.TiffFile(path) as tiff:
+        if not (tiff.is_shaped and _is_page_by_page(tiff.series)):
+            yield tiff
+            return
+    with tifffile.TiffFile(path, is_shaped=False) as tiff:
+        yield tiff
+
+
+def _is_page_by_page(series: Sequence[Any]) -> bool:
+    are_bare_pages = all(not each.name and each.shape == each.keyframe.shape for each in series)
+    return len(series) > 1 and are_bare_pages and len({each.keyframe.hash for each in series}) == 1
+
+
+@dataclass(frozen=True)
+class _Page:
+    path: Path
+    offsets: Array
+    sizes: Array
+
+
+class TiffPages(PlanewiseArray):
+    """One level of a series, as (pages..., planar samples, depth, Y, X, interleaved samples)."""
+
+    def __init__(self, path: Path, address: tuple[int, int], level: Any, outer: tuple[int, ...]):
+        key = level.keyframe
+        super().__init__((*outer, *key.shaped), key.dtype, leading=len(outer))
+        self._path, self._address, self._identity = path, address, uuid.uuid4().int
+        self._segment = (1, min(key.rowsperstrip, key.imagelength), key.imagewidth)
+        if key.is_tiled:
+            self._segment = (key.tiledepth, key.tilelength, key.tilewidth)
+        sides = zip(key.shaped[1:4], self._segment, strict=True)
+        self._grid = (key.shaped[0], *(math.ceil(side / piece) for side, piece in sides))
+        segment_shape = (*self._segment, key.shaped[-1])
+        check_decoded_size(segment_shape, self.dtype)
+        is_large = math.prod(segment_shape) * self.dtype.itemsize > LARGE_TILE_BYTES
+        self._own = ArrayCache(8 * LARGE_TILE_BYTES, key.shaped[0]) if is_large else None
+        self._lock = threading.Lock()
+        self._pages: list[_Page] = []
+        self._locate(level)
+        self.files = tuple(dict.fromkeys(page.path for page in self._pages))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_pages": [], "_decode": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def _locate(self, level: Any) -> None:
+        key, pages = level.keyframe, []
+        for page in level:
+            if page is None:
+                raise InputError("some of its planes are missing")
+            offsets, sizes = np.array(page.dataoffsets), np.array(page.databytecounts)
+            file = page.parent.filehandle
+            if len(offsets) < math.prod(self._grid) or (offsets + sizes).max() > file.size:
+                raise InputError(CUT_OFF)
+            pages.append(_Page(Path(file.path), offsets, sizes))
+        self._decode = partial(key.decode, jpegtables=key.jpegtables, jpegheader=key.jpegheader)
+        self._pages = pages
+
+    def read_plane(self, plane: int, box: Box) -> Array:
+        with self._lock:
+            if not self._pages:
+                with open_tiff(self._path) as tiff:
+                    self._locate(tiff.series[self._address[0]].levels[self._address[1]])
+        page, kept = self._pages[plane], self._own or TILE_CACHE
+        values = np.empty(extent(box), self.dtype)
+        samples = slice(box[4].start, box[4].stop, box[4].step)
+        touched = map(_touched, box[:4], (1, *self._segment))
+        with page.path.open("rb", buffering=0) as file:
+            for parts in itertools.product(*touched):
+                position, targets, sources = zip(*parts, strict=True)
+                index = int(np.ravel_multi_index(position, self._grid))
+                decode = partial(self._read_segment, file, page, index)
+                segment = kept.get((self._identity, plane, index), decode)
+                values[targets] = segment[(*sources[1:], samples)]
+        return values
+
+    def _read_segment(self, file: Any, page: _Page, index: int) -> Array:
+        size = int(page.sizes[index])
+        if size == 0:
+            raise InputError("part of the image was never written")
+        file.seek(int(page.offsets[index]))
+        encoded = file.read(size)
+        if len(encoded) < size:
+            raise InputError(CUT_OFF)
+        return np.asarray(self._decode(encoded, index)[0])
+
+
+def _touched(wanted: range, size: int) -> list[tuple[int, slice, slice]]:
+    """The segments along one axis that hold any of ``wanted``."""
+    numbers = range(wanted[0] // size, wanted[-1] // size + 1)
+    return [(at, *parts) for at in numbers if (parts := overlap(wanted, at * size, size))]

@@ -11,10 +11,9 @@ from av.video.reformatter import VideoReformatter
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.formats.frames import Frames
-from napari_ocm_lbp.files.formats.raw import CUT_OFF
-from napari_ocm_lbp.files.formats.stored import Stored, check_decoded_size
-from napari_ocm_lbp.files.formats.unheld import open_unheld
+from napari_ocm_lbp.files.formats.frames import SequentialFrames
+from napari_ocm_lbp.files.formats.raw import CUT_OFF, open_unheld
+from napari_ocm_lbp.files.formats.stored import StoredImage, check_decoded_size
 
 _ORIENTATION_OF_ANGLE = {90: 8, 180: 3, 270: 6}
 # Before version 19, PyAV has to be told to accept a title that is not UTF-8.
@@ -36,7 +35,7 @@ class _Timeline:
     frame_rate: float | None
 
 
-def read(path: Path, dataset: str | None) -> Stored:
+def read(path: Path, dataset: str | None) -> StoredImage:
     with _open(path) as container:
         if not container.streams.video:
             raise InputError("it holds no video")
@@ -49,7 +48,9 @@ def read(path: Path, dataset: str | None) -> Stored:
     shape = (len(timeline.stamps), first.height, first.width, 3)
     frames = _Video(path, timeline, shape, np.uint16 if depth > 8 else np.uint8)
     orientation = _ORIENTATION_OF_ANGLE.get(round(first.rotation) % 360, 1)
-    return Stored(frames, "TYXS", None, orientation, frame_rate=timeline.frame_rate, squeeze=False)
+    return StoredImage(
+        frames, "TYXS", None, orientation, frame_rate=timeline.frame_rate, squeeze=False
+    )
 
 
 def _open(path: Path) -> Any:
@@ -91,7 +92,7 @@ def _scan(container: Any, stream: Any) -> _Timeline:
     return _Timeline(times, np.union1d([0], starts).astype(int), is_ordered, rate)
 
 
-class _Video(Frames):
+class _Video(SequentialFrames):
     def __init__(self, path: Path, timeline: _Timeline, shape: tuple[int, ...], dtype: Any) -> None:
         super().__init__(shape, dtype)
         self._path, self._timeline = path, timeline

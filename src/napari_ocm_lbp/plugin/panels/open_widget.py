@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QLabel
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.preparation import Preparation, suggest_contrast
 from napari_ocm_lbp.files.tables import parse_number
-from napari_ocm_lbp.files.tile_grid import Grid
+from napari_ocm_lbp.files.tile_layout import TileGrid
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.panels.controls import Text, pixmap_of, row, show_value
 from napari_ocm_lbp.plugin.panels.form import Form, offer
@@ -98,7 +98,9 @@ class OpenWidget(Form):
     def _tiles(self) -> str | None:
         if not (self.rows.value and self.columns.value):
             return None
-        return str(Grid(self.rows.value, self.columns.value, self.snake.value, self.overlap.value))
+        return str(
+            TileGrid(self.rows.value, self.columns.value, self.snake.value, self.overlap.value)
+        )
 
     def _look(self) -> None:
         if self._paths:

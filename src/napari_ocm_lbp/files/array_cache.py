@@ -11,7 +11,7 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.files.lazy import read_only
 
 
-class Recent:
+class ArrayCache:
     """The arrays last used: ``budget`` bytes of them, but ``at_least`` so many. Pickles empty.
 
     Unlike with ``functools.lru_cache``, threads that want the same array decode it once.
@@ -22,7 +22,7 @@ class Recent:
         self.clear()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Recent, (self._budget, self._at_least)
+        return ArrayCache, (self._budget, self._at_least)
 
     def clear(self) -> None:
         self._arrays: OrderedDict[Hashable, Array] = OrderedDict()
@@ -48,12 +48,12 @@ class Recent:
             return array
 
 
-LARGE_PIECE_BYTES = 16_000_000
-"""A larger piece would crowd the others out of ``PIECES``."""
+LARGE_TILE_BYTES = 16_000_000
+"""A larger piece would crowd the others out of ``TILE_CACHE``."""
 
-PIECES = Recent(budget=128_000_000)
+TILE_CACHE = ArrayCache(budget=128_000_000)
 """Strips and tiles of all images together, so that many open images cost no more than one."""
 
 if hasattr(os, "register_at_fork"):
     # A lock that another thread held at the fork would never be released.
-    os.register_at_fork(after_in_child=PIECES.clear)
+    os.register_at_fork(after_in_child=TILE_CACHE.clear)
