@@ -5,9 +5,9 @@ import pytest
 from PIL import ImageDraw, ImageFont
 from scipy import ndimage
 
-from napari_ocm_lbp.endoscopy.artifacts import find_artifacts, frame_problem
+from napari_ocm_lbp.endoscopy.artifacts import find_artifacts
 from napari_ocm_lbp.endoscopy.field_of_view import largest_patch
-from napari_ocm_lbp.endoscopy.sharpness import make_thumbnail
+from napari_ocm_lbp.endoscopy.quality import frame_problem, make_thumbnail
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.synthetic.mucosa import GROUPS
 from napari_ocm_lbp.synthetic.nbi import make_frame, write_video

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_ocm_lbp.batch.exports import grade_cells, grade_headings
 from napari_ocm_lbp.batch.records import main_class
-from napari_ocm_lbp.endoscopy.artifacts import frame_problem
+from napari_ocm_lbp.endoscopy.quality import frame_problem
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.mapping.model import Model

@@ -1,1 +1,1 @@
-"""An endoscope's surround, glare and frame quality."""
+"""What is not tissue in an endoscopy frame, and which frames are not worth grading."""

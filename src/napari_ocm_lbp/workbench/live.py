@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_ocm_lbp.endoscopy.artifacts import frame_problem
+from napari_ocm_lbp.endoscopy.quality import frame_problem
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.prepared import Cells, PreparedImage
 from napari_ocm_lbp.learning.table import kind_named
