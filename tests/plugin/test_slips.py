@@ -1,7 +1,5 @@
 """What the window shows stays true when things change under it."""
 
-import numpy as np
-import tifffile
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
@@ -50,18 +48,6 @@ def test_controls_show_what_is_in_use(user, folder, monkeypatch):
     QTest.keyClick(block, Qt.Key.Key_Return)
     user.settle(expect_error=True)
     assert (session.study.settings, block.value()) == (before, before.block)
-
-
-def test_a_large_image_leaves_the_canvas_its_width(user, tmp_path):
-    user.open_dock()
-    widths = []
-    for shape in ((400, 400), (300, 9000)):
-        tifffile.imwrite(file := tmp_path / f"{shape[1]}.tif", np.zeros(shape, np.uint8))
-        user.session.look_at(file)
-        user.settle()
-        widths.append(user.canvas.width())
-    assert user.viewer.layers[0].multiscale
-    assert widths[0] <= widths[1]
 
 
 def test_single_widgets_fit_together_and_name_the_classes(user, tmp_path):

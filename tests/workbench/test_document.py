@@ -4,13 +4,14 @@ from napari_ocm_lbp import InputError, Study
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.drafts import move_study
+from napari_ocm_lbp.workbench.jobs import Jobs
 from napari_ocm_lbp.workbench.naming import specimen_names
 from tests.workbench.specimens import contents
 
 
 @pytest.fixture
 def document(folder):
-    document = Document()
+    document = Document(Jobs())
     document.take(Study.open(folder))
     return document
 
@@ -70,7 +71,7 @@ def test_a_folder_that_cannot_be_written_to_continues_as_a_draft(document, folde
 
 
 def test_a_new_study_takes_the_classes_of_its_kind_and_a_painted_one_keeps_its_own(document):
-    new = Document()
+    new = Document(Jobs())
     for each in (new, document):
         each.configure(kind="nbi")
     assert new.study.classes[0].name == "Group I"
@@ -79,4 +80,4 @@ def test_a_new_study_takes_the_classes_of_its_kind_and_a_painted_one_keeps_its_o
 
 def test_a_draft_is_not_saved_over_a_study(folder):
     with pytest.raises(InputError, match="already holds a study"):
-        move_study(Document().study, folder)
+        move_study(Document(Jobs()).study, folder)

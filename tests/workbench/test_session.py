@@ -252,7 +252,7 @@ def test_regions_of_nbi_frames_train_and_are_safe_from_the_brush(session, tmp_pa
 def test_classes_are_renamed_and_removed_in_every_image(opened, folder):
     opened.rename_class("stroma", "fibers")
     with pytest.raises(InputError, match="being saved"):
-        opened.document.add_class("too soon")
+        opened.annotate(strokes())
     opened.wait(60)
     opened.remove_class("background")
     opened.wait(60)

@@ -26,11 +26,16 @@ from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.drafts import is_draft, new_draft
-from napari_ocm_lbp.workbench.jobs import Jobs
+from napari_ocm_lbp.workbench.jobs import Jobs, in_order
 from napari_ocm_lbp.workbench.naming import specimen_names
 from napari_ocm_lbp.workbench.row_files import is_video_file, place_among, relocated, source_of
 
 TEMPLATES = {"ocm": OCM_CLASSES, "nbi": NBI_CLASSES}
+
+
+def blank_study() -> Study:
+    """An empty draft, which is written at its first edit."""
+    return Study(new_draft(), classes=OCM_CLASSES)
 
 
 class Document:
@@ -39,14 +44,14 @@ class Document:
     changed = Signal()
     warned = Signal(str)
 
-    def __init__(self) -> None:
-        self.study = Study(new_draft(), classes=OCM_CLASSES)
+    def __init__(self, jobs: Jobs) -> None:
+        self.jobs, self.study = jobs, blank_study()
         self.revision = 0
         """Rises with every edit."""
         self._recolorings = 0
         self.annotation_edits: Counter[str | None] = Counter()
         self._removed: dict[object, list[Row]] = {}
-        self._is_frozen = self._has_folder = False
+        self._has_folder = False
         self._is_edited = self._has_unsaved_settings = False
 
     @property
@@ -76,18 +81,16 @@ class Document:
 
     def rewrite(
         self,
-        jobs: Jobs,
         label: str,
         edit: Callable[[Study], Study],
         then: Callable[[], None],
         in_place: bool = True,
     ) -> None:
         """Make an edit of many files in the background. Until it ends, no other is taken."""
-        self.check_thawed()
         self._check_folder()
         study, warnings = self.study, list[str]()
 
-        def here_or_in_a_draft() -> Study:
+        def work() -> Study:
             try:
                 return edit(study)
             except InputError as error:
@@ -96,22 +99,14 @@ class Document:
                 warnings.append(_draft_warning(study.folder, error))
                 return edit(save_as(study, new_draft()))
 
-        def work() -> Study:
-            try:
-                return here_or_in_a_draft()
-            except Exception:
-                self._is_frozen = False
-                raise
-
         def done(edited: Study) -> None:
-            self.study, self._is_frozen, self._is_edited = edited, False, True
+            self.study, self._is_edited = edited, True
             self.revision += 1
             for warning in warnings:
                 self.warned.emit(warning)
             then()
 
-        self._is_frozen = True
-        jobs.submit("study", label, work, done, cancellable=False)
+        self.jobs.submit("rewrite", label, work, done, cancellable=False)
 
     def find(self, row: Row) -> int | None:
         """The index of this row, or else of one for the same file and plane."""
@@ -123,9 +118,9 @@ class Document:
             (i for i, r in alike if row.image and self.study.path_of(r.image) == path), None
         )
 
-    def check_thawed(self) -> None:
-        if self._is_frozen:
-            raise InputError("The study is being saved. Try again in a moment.")
+    @property
+    def _is_being_rewritten(self) -> bool:
+        return self.jobs.is_running("rewrite")
 
     def _check_folder(self) -> None:
         if self._has_folder and not self.study.folder.exists():
@@ -135,7 +130,8 @@ class Document:
             )
 
     def _save(self, save: Callable[[Study], Study]) -> None:
-        self.check_thawed()
+        if self._is_being_rewritten:
+            raise InputError("The study is being saved. Try again in a moment.")
         self._check_folder()
         try:
             study = save(self.study)
@@ -150,7 +146,7 @@ class Document:
     def pin_windows(self, block: int, stride: int) -> None:
         """Keep the block and stride that were chosen, so that new images do not shift them."""
         settings = replace(self.study.settings, block=block, stride=stride)
-        if settings != self.study.settings and not self._is_frozen:
+        if settings != self.study.settings and not self._is_being_rewritten:
             self.study, self._has_unsaved_settings = replace(self.study, settings=settings), True
             if self._is_edited:
                 self._save(lambda study: study)
@@ -158,7 +154,7 @@ class Document:
     def suggest_kind(self, kind: Literal["ocm", "nbi"]) -> None:
         """Make a study of this kind if nothing in it is marked. The next edit saves that."""
         settings = self.study.settings
-        if kind != settings.kind and not self._is_frozen and not self._is_marked:
+        if kind != settings.kind and not self._is_being_rewritten and not self._is_marked:
             settings = replace(settings, kind=kind)
             self.study = replace(self.study, settings=settings, classes=self._classes_for(kind))
             self._has_unsaved_settings = True
@@ -172,6 +168,7 @@ class Document:
         is_template = self.study.classes == TEMPLATES[self.study.settings.kind]
         return TEMPLATES[kind] if is_template and not self._is_marked else self.study.classes
 
+    @in_order
     def configure(self, **settings: Any) -> None:
         """Change fields of ``Settings``. An unmarked study gets its new kind's classes."""
         old = self.study.settings
@@ -206,6 +203,7 @@ class Document:
         rows = list(rows)
         self.commit(add)
 
+    @in_order
     def remove_rows(self, indices: Iterable[int]) -> None:
         """Take rows out of the table. Their files stay."""
         gone = set(indices)
@@ -213,6 +211,7 @@ class Document:
             self._removed.setdefault((self.study.folder, source_of(row)[:-1]), []).insert(0, row)
         self._edit_rows(lambda rows: [row for i, row in enumerate(rows) if i not in gone])
 
+    @in_order
     def edit_row(self, index: int, **cells: Any) -> None:
         """Change a row. A diagnosis goes to the whole specimen, and a specimen to a whole video."""
         row = replace(self.study.rows[index], **cells)
@@ -237,6 +236,7 @@ class Document:
         near = min(others, key=lambda r: abs((r.plane or 0) - (row.plane or 0)), default=row)
         return replace(row, specimen=near.specimen, diagnosis=near.diagnosis)
 
+    @in_order
     def name_specimens(self, pattern: str) -> None:
         """Take every row's specimen from its file name; see ``specimen_names``."""
         names = specimen_names(self.study.rows, pattern)
@@ -244,6 +244,7 @@ class Document:
             lambda rows: [replace(r, specimen=name) for r, name in zip(rows, names, strict=True)]
         )
 
+    @in_order
     def locate(self, index: int, path: str | os.PathLike[str]) -> None:
         """Point a row at its image's new place, and find the images that moved with it."""
         old, new = self.study.path_of(self.study.rows[index].image), Path(path).absolute()
@@ -262,11 +263,13 @@ class Document:
 
         self.commit(store)
 
+    @in_order
     def add_class(self, name: str) -> None:
         if not name.strip() or means_excluded(name) or find_class(self.study.classes, name):
             raise InputError(f"'{name}' cannot name a new class. Choose another name.")
         self._replace(classes=with_classes(self.study.classes, [name]))
 
+    @in_order
     def edit_class(self, name: str, **fields: Any) -> None:
         """Change a class's ``color``, ``role``, ``merge_into`` or ``description``."""
         if (tissue := find_class(self.study.classes, name)) is None:

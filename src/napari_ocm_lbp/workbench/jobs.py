@@ -1,15 +1,24 @@
-"""Background work: progress, cancelling, errors and stale answers, in one place."""
+"""Background work: its order, progress, cancelling and errors, in one place.
+
+Work runs in named lanes, one job at a time in each. There are three kinds of call:
+
+- A *preview* (``Jobs.submit``) brings something on screen up to date. A newer one replaces it.
+- A *command* (``@command``) is what the user asked for. Commands run one by one, in order.
+- An *edit* (``@in_order``) needs no thread. It is made at once, unless that would overtake a
+  command.
+"""
 
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, wraps
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from psygnal import Signal
 
@@ -17,6 +26,11 @@ from napari_ocm_lbp.errors import Cancelled
 from napari_ocm_lbp.progress import reporting_to
 
 T = TypeVar("T")
+Action = TypeVar("Action", bound=Callable[..., None])
+"""A method of an object that has ``jobs``."""
+
+STUDY_LANES = ("open", "rewrite", "add")
+"""The lanes of the commands that change the study."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +64,17 @@ class _Job:
             self.loops.pop(label, None)
 
 
+@dataclass(frozen=True)
+class _Command:
+    start: Callable[[], object]
+    lane: str | None
+    """Where ``start`` submits its work; None for an edit."""
+    after: tuple[str, ...]
+    """The lanes of the previews that it needs."""
+
+
 class Jobs:
-    """Runs one job at a time in each named lane, and keeps only the newest one waiting.
+    """Runs previews and commands on threads.
 
     Answers, notices and errors reach the thread that calls ``deliver`` or ``wait``, so nothing
     else needs a lock. ``wake`` is called from any thread when there is something to deliver.
@@ -67,6 +90,37 @@ class Jobs:
         self._running: dict[str, _Job] = {}
         self._waiting: dict[str, _Job] = {}
         self._errors: list[Exception] | None = None
+        self._queue: deque[_Command] = deque()
+        self._command_lane: str | None = None
+        self._is_inside_command = False
+
+    def enqueue(
+        self, start: Callable[[], object], lane: str | None = None, after: tuple[str, ...] = ()
+    ) -> None:
+        """Call ``start`` in its turn. If that is now, its errors are raised here."""
+        call = _Command(start, lane, after)
+        if lane is None and self._is_inside_command:
+            start()
+        elif self._queue or self._is_inside_command or not self._may_start(call):
+            self._queue.append(call)
+            self._post(self._advance)
+            self.changed.emit()
+        else:
+            self._begin(call)
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """The enclosed edits are parts of one action, and do not wait for their turn."""
+        before, self._is_inside_command = self._is_inside_command, True
+        try:
+            yield
+        finally:
+            self._is_inside_command = before
+
+    @property
+    def defers_edits(self) -> bool:
+        """Whether an edit would have to wait."""
+        return bool(self._queue) or self.is_running(*STUDY_LANES)
 
     def submit(
         self,
@@ -78,7 +132,10 @@ class Jobs:
         interrupt: bool = True,
         cancellable: bool = True,
     ) -> None:
-        """Run ``work`` on a thread, then ``done``. ``interrupt`` drops the lane's running job."""
+        """Run ``work`` on a thread, then ``done``.
+
+        It replaces the job that waits in the lane and, with ``interrupt``, the one that runs.
+        """
         if interrupt:
             self._drop(lane)
         self._waiting[lane] = _Job(label, work, done, self._tell, cancellable)
@@ -87,12 +144,24 @@ class Jobs:
 
     def cancel(self, *lanes: str) -> None:
         """Stop these lanes, or all. Work that cannot stop at once runs out unheard."""
+        self._queue = deque(each for each in self._queue if lanes and each.lane not in lanes)
         for lane in lanes or list(self._running):
             self._drop(lane)
+        if self._queue:
+            self._post(self._advance)
         self.changed.emit()
+
+    def cancel_previews(self) -> None:
+        for lane in set(self._running) - {self._command_lane}:
+            self._drop(lane)
 
     def is_busy(self, *lanes: str) -> bool:
         """Whether an answer is still to come from these lanes, or from any."""
+        is_queued = any(each.lane in lanes or not lanes for each in self._queue)
+        return is_queued or self.is_running(*lanes)
+
+    def is_running(self, *lanes: str) -> bool:
+        """Like ``is_busy``, but without the commands whose turn has not come."""
         return bool(self._wanted(lanes))
 
     @property
@@ -137,6 +206,34 @@ class Jobs:
             self._errors.append(error)
         self.failed.emit(error)
 
+    def _may_start(self, call: _Command) -> bool:
+        if call.lane is None:
+            return not self.is_running(*STUDY_LANES)
+        return not self.is_running(self._command_lane or call.lane, *call.after)
+
+    def _begin(self, call: _Command) -> None:
+        self._command_lane = call.lane or self._command_lane
+        with self.at_once():
+            call.start()
+
+    def _advance(self) -> None:
+        """Start the commands whose turn has come."""
+        while self._queue and not self._is_inside_command and self._may_start(self._queue[0]):
+            self._report_errors(partial(self._begin, self._queue.popleft()))
+            self.changed.emit()
+
+    def _report_errors(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except Exception as error:  # noqa: BLE001 (nobody is there to catch it)
+            self.fail(error)
+
+    def _job_failed(self, lane: str, error: Exception) -> None:
+        # What was meant for a study that does not open must not be done to the one that is open.
+        while lane == "open" and self._queue and self._queue[0].lane != "open":
+            self._queue.popleft()
+        self.fail(error)
+
     def _wanted(self, lanes: tuple[str, ...]) -> list[_Job]:
         jobs = (*self._running.items(), *self._waiting.items())
         return [job for lane, job in jobs if not job.cancelled and (lane in lanes or not lanes)]
@@ -160,7 +257,7 @@ class Jobs:
         except Exception as error:  # noqa: BLE001 (handed to the owner's thread)
             # Free its images, and close its thread pools, here and not in the garbage collector.
             traceback.clear_frames(error.__traceback__)
-            outcome = partial(self.fail, error)
+            outcome = partial(self._job_failed, lane, error)
         job.outcome.set_result(outcome)
         self._post(partial(self._finish, lane, job))
 
@@ -171,11 +268,11 @@ class Jobs:
         outcome, job.outcome = job.outcome.result(), Future()
         del self._running[lane]
         self._start(lane)
-        try:
-            if not job.cancelled:
-                outcome()
-        except Exception as error:  # noqa: BLE001 (reported like the work's own)
-            self.fail(error)
+        if not job.cancelled:
+            with self.at_once() if lane == self._command_lane else nullcontext():
+                self._report_errors(outcome)
+        if self._queue:
+            self._post(self._advance)
         self.changed.emit()
 
     def _tell(self, message: str) -> None:
@@ -184,3 +281,24 @@ class Jobs:
     def _post(self, call: Callable[[], object]) -> None:
         self._inbox.put(call)
         self.wake()
+
+
+def command(lane: str | None, after: tuple[str, ...] = ()) -> Callable[[Action], Action]:
+    """Make a method wait until earlier commands have ended, and the previews ``after`` too.
+
+    The method submits its work to ``lane``, and the next command waits for that work.
+    """
+
+    def decorate(method: Action) -> Action:
+        @wraps(method)
+        def queued(self: Any, /, *arguments: Any, **options: Any) -> None:
+            self.jobs.enqueue(partial(method, self, *arguments, **options), lane, after)
+
+        return cast(Action, queued)
+
+    return decorate
+
+
+def in_order(method: Action) -> Action:
+    """Make an edit wait for the commands that change the study, and for any that wait."""
+    return command(None)(method)

@@ -17,8 +17,8 @@ from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.study.specimens import Specimens
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.document import Document
-from napari_ocm_lbp.workbench.jobs import Jobs
-from napari_ocm_lbp.workbench.learner import Learner
+from napari_ocm_lbp.workbench.jobs import Jobs, command, in_order
+from napari_ocm_lbp.workbench.learner import LANES, Learner
 from napari_ocm_lbp.workbench.row_files import source_of
 from napari_ocm_lbp.workbench.view import View
 
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
+_MAP_LANES = ("view", *LANES)
+"""The previews that lead to the map on show."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class Results:
     """Most methods start a job. Saving and batches first finish a live model."""
 
     def __init__(self, document: Document, learner: Learner, jobs: Jobs) -> None:
-        self._document, self._learner, self._jobs = document, learner, jobs
+        self._document, self._learner, self.jobs = document, learner, jobs
         self.threshold: float | None = None
         """For the map on show and its export; None is the model's own."""
         self.evaluation: Evaluation | None = None
@@ -66,7 +68,6 @@ class Results:
         loaded = self._learner.model if self._learner.origin == "loaded" else None
         if loaded is not self._loaded:
             self._loaded, self.evaluation, self.report = loaded, None, None
-            self._jobs.cancel("validate")
 
     @property
     def is_summary_stale(self) -> bool:
@@ -84,6 +85,7 @@ class Results:
             self._at_threshold = tissue, self.threshold, tissue.with_threshold(self.threshold)
         return self._at_threshold[2]
 
+    @in_order
     def set_threshold(self, threshold: float | None) -> None:
         """Move the foci and the verdict of the map on show. The model keeps its own threshold."""
         if threshold is not None and not 0 <= threshold <= 1:
@@ -102,15 +104,18 @@ class Results:
     def is_evaluation_stale(self) -> bool:
         return self._evaluated_revision != self._document.content_revision
 
+    @command("train")
     def train(self) -> None:
         """Train a finished model, with a threshold and bounds from held-out specimens."""
         self._with_finished("train", "Training", lambda model: None, lambda _: None, anew=True)
 
+    @command("save")
     def save_model(self, path: PathLike) -> None:
         file = Path(path) if Path(path).suffix == ".ocmlbp" else Path(f"{path}.ocmlbp")
         told = partial(self._tell, f"Saved the model as {file}.")
         self._with_finished("save", "Saving the model", lambda model: model.save(file), told)
 
+    @command("model")
     def load_model(self, path: PathLike) -> None:
         """Map with a saved model, and stop live training so that it stays."""
 
@@ -123,14 +128,14 @@ class Results:
             self.model_file, self.threshold = Path(path), None
             self._learner.use(model, "loaded")
 
-        self._jobs.cancel("train")
-        self._jobs.submit("model", "Loading the model", work, use)
+        self.jobs.submit("model", "Loading the model", work, use)
 
+    @command("validate")
     def validate(self, **options: Any) -> None:
         """Hold out specimens; or, for a loaded model, test that model on the study."""
         study, revision = self._document.study, self._document.content_revision
-        if self._learner.origin == "loaded":
-            options.setdefault("model", self._learner.model)
+        if loaded := self._loaded:
+            options.setdefault("model", loaded)
 
         def work() -> Evaluation:
             from napari_ocm_lbp.validation.evaluation import evaluate
@@ -138,10 +143,12 @@ class Results:
             return evaluate(_without_blanks(study), **options)
 
         def keep(evaluation: Evaluation) -> None:
-            self.evaluation, self._evaluated_revision, self.report = evaluation, revision, None
+            if loaded is self._loaded:
+                self.evaluation, self._evaluated_revision, self.report = evaluation, revision, None
 
-        self._jobs.submit("validate", "Validating", work, keep)
+        self.jobs.submit("validate", "Validating", work, keep)
 
+    @command("report")
     def write_report(self, folder: PathLike, then: Callable[[Path], object] | None = None) -> None:
         """Write the last validation's ``report.html``, tables and plots."""
         if (evaluation := self.evaluation) is None:
@@ -158,17 +165,22 @@ class Results:
             if then:
                 then(page)
 
-        self._jobs.submit("report", "Writing the report", work, keep)
+        self.jobs.submit("report", "Writing the report", work, keep)
 
+    @command("export", after=_MAP_LANES)
     def export_into(self, parent: PathLike) -> None:
         """``export`` to a subfolder named after the image, so that no map replaces another's."""
         view = self._learner.mapped.view if self._learner.mapped else None
         name = re.sub(r"[^\w-]+", "_", view.title if view else "")
         names = (f"{name}-{number}" if number > 1 else name for number in count(1))
-        self.export(next(Path(parent, each) for each in names if not Path(parent, each).exists()))
+        self._export(next(Path(parent, each) for each in names if not Path(parent, each).exists()))
 
+    @command("export", after=_MAP_LANES)
     def export(self, folder: PathLike) -> None:
         """Write the map on show, just as it is, in the formats of ``ocm-lbp predict``."""
+        self._export(folder)
+
+    def _export(self, folder: PathLike) -> None:
         mapped, tissue = self._learner.mapped, self.tissue
         if mapped is None or tissue is None:
             raise InputError("There is no map to export yet.")
@@ -182,10 +194,9 @@ class Results:
 
             export_map(folder, mapped.view.image, tissue, model, regions)
 
-        self._jobs.submit(
-            "export", "Exporting", work, partial(self._tell, f"Exported to {folder}.")
-        )
+        self.jobs.submit("export", "Exporting", work, partial(self._tell, f"Exported to {folder}."))
 
+    @command("batch")
     def run_batch(self, inputs: Sequence[PathLike | Study], out: PathLike) -> None:
         """Map files, folders or studies as ``ocm-lbp predict`` does."""
         resample = self._learner.resample
@@ -198,6 +209,7 @@ class Results:
 
         self._with_finished("batch", "Mapping images", work, partial(setattr, self, "summary"))
 
+    @command("stack", after=_MAP_LANES)
     def map_stack(self) -> None:
         """Map each slice of the image on show, by itself."""
         mapped, study, resample = self._learner.mapped, self._document.study, self._learner.resample
@@ -222,7 +234,7 @@ class Results:
             planes = track(range(stack.plane_count), "Mapping slices")
             return StackMaps(stack, model, revision, tuple(map(map_plane, planes)))
 
-        self._jobs.submit("stack", "Mapping slices", work, partial(setattr, self, "_stack_maps"))
+        self.jobs.submit("stack", "Mapping slices", work, partial(setattr, self, "_stack_maps"))
 
     def _with_finished(
         self,
@@ -234,7 +246,7 @@ class Results:
     ) -> None:
         learner, study, revision = self._learner, self._document.study, self._document.revision
         is_finished = learner.origin != "live" and learner.is_trained and not anew
-        ready, before = learner.model if is_finished else None, learner.model
+        ready = learner.model if is_finished else None
 
         def finish_and_work() -> tuple[Model, T]:
             from napari_ocm_lbp.training.training import train
@@ -244,15 +256,14 @@ class Results:
 
         def use(outcome: tuple[Model, T]) -> None:
             is_overtaken = learner.live and revision != self._document.revision
-            was_loaded_since = learner.origin == "loaded" and learner.model is not before
-            if ready is None and not is_overtaken and not was_loaded_since:
+            if ready is None and not is_overtaken:
                 learner.use(outcome[0], "finished", revision)
             done(outcome[1])
 
-        self._jobs.submit(lane, label, finish_and_work, use)
+        self.jobs.submit(lane, label, finish_and_work, use)
 
     def _tell(self, text: str, _: object = None) -> None:
-        self._jobs.told.emit(text)
+        self.jobs.told.emit(text)
 
 
 def _without_blanks(study: Study) -> Study:

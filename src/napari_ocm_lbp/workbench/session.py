@@ -15,9 +15,10 @@ from napari_ocm_lbp.study import editing
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
-from napari_ocm_lbp.workbench.document import Document
+from napari_ocm_lbp.workbench.document import blank_study
 from napari_ocm_lbp.workbench.drafts import is_sample, move_study
 from napari_ocm_lbp.workbench.frame_reading import FrameReader
+from napari_ocm_lbp.workbench.jobs import command
 from napari_ocm_lbp.workbench.marking import Marking
 from napari_ocm_lbp.workbench.results import Results
 from napari_ocm_lbp.workbench.row_files import is_video_file
@@ -69,6 +70,7 @@ class Session(Viewing):
         self.leaving.emit()
         self.jobs.wait(timeout)
 
+    @command("open")
     def open_study(self, path: PathLike) -> None:
         """Open a study's folder, or any folder of images, and show its first image."""
 
@@ -80,8 +82,9 @@ class Session(Viewing):
 
         self.leaving.emit()
         self.tell("")
-        self.jobs.submit("study", "Opening the study", work, self._opened)
+        self.jobs.submit("open", "Opening the study", work, self._opened)
 
+    @command("open")
     def open_sample(self, nbi: bool = False) -> None:
         """Write a small synthetic study among the drafts, and open it."""
 
@@ -91,35 +94,39 @@ class Session(Viewing):
 
         self.leaving.emit()
         self.tell("")
-        self.jobs.submit("study", "Making the sample", partial(sources.make_sample, nbi), show)
+        self.jobs.submit("open", "Making the sample", partial(sources.make_sample, nbi), show)
 
     def warm_up(self) -> None:
         """Load the counting code now, while the user is still choosing an image."""
         Thread(target=import_module, args=[f"{__package__}.live"], daemon=True).start()
 
+    @command("open")
     def new_study(self) -> None:
         self.leaving.emit()
-        self.document.check_thawed()
         self.tell("")
-        self._begin(Document().study)
+        self._begin(blank_study())
 
+    @command("rewrite")
     def save_as(self, folder: PathLike) -> None:
         """Go on in a folder of the user's. Images stay where they are."""
         self._rewrite("Saving the study", partial(move_study, folder=Path(folder)), moves=True)
 
+    @command("rewrite")
     def rename_class(self, old: str, new: str) -> None:
         self._rewrite("Renaming the class", partial(editing.rename_class, old=old, new=new))
 
+    @command("rewrite")
     def remove_class(self, name: str) -> None:
         """Remove a class and erase its strokes, in every image."""
         self._rewrite("Removing the class", partial(editing.remove_class, name=name), True)
 
+    @command("add")
     def add_images(self, paths: Iterable[PathLike], **choices: Any) -> None:
         """Add files or folders, and show the first. ``choices`` are cells, such as ``channel``."""
 
         def add(rows: list[Row]) -> None:
             if is_sample(self.study.folder):
-                self._opened(Document().study)
+                self._opened(blank_study())
                 self.tell("Your images begin a study of their own, apart from the sample.")
             if not self.study.rows and is_video_file(rows[0].image):
                 self.document.suggest_kind("nbi")
@@ -127,7 +134,7 @@ class Session(Viewing):
             self.show(self.document.find(rows[0]) or 0)
 
         work = partial(sources.rows_for, self.study, [*map(Path, paths)], **choices)
-        self.jobs.submit("add", "Opening images", work, add, interrupt=False)
+        self.jobs.submit("add", "Opening images", work, add)
 
     def tell(self, text: str) -> None:
         """Show a notice; an empty one clears it. A warning stays under it."""
@@ -175,7 +182,7 @@ class Session(Viewing):
 
     def _opened(self, study: Study) -> None:
         with self._as_one_change():
-            self.jobs.cancel()
+            self.jobs.cancel_previews()
             if self._warning:
                 self.dismiss()
             self.document.take(study)
@@ -212,5 +219,5 @@ class Session(Viewing):
             else:
                 self.learner.update()
 
-        self.document.rewrite(self.jobs, label, edit, go_on, in_place=not moves)
+        self.document.rewrite(label, edit, go_on, in_place=not moves)
         self.jobs.cancel("live", "slow", "view")

@@ -16,6 +16,7 @@ import numpy as np
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.workbench.jobs import command
 from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workbench.viewing import Viewing
 
@@ -67,7 +68,7 @@ class VideoMapper:
     """Maps with the model in use. A video keeps its curve while other images are on show."""
 
     def __init__(self, session: Viewing) -> None:
-        self._session = session
+        self._session, self.jobs = session, session.jobs
         self._curves: dict[object, Curve] = {}
         self._is_awaited = False
         session.changed.connect(self._map_if_awaited)
@@ -114,6 +115,7 @@ class VideoMapper:
         """``map``, as soon as the video on show has a model."""
         self._is_awaited = True
 
+    @command("table", after=("video",))
     def save_table(self, path: str | os.PathLike[str]) -> None:
         """Write the curve as a CSV with a row for each frame."""
         if (curve := self.curve) is None or not curve.is_complete:

@@ -19,7 +19,7 @@ from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
 from napari_ocm_lbp.workbench.document import Document
-from napari_ocm_lbp.workbench.jobs import Jobs
+from napari_ocm_lbp.workbench.jobs import STUDY_LANES, Jobs, command, in_order
 from napari_ocm_lbp.workbench.learner import Learner
 from napari_ocm_lbp.workbench.row_files import file_of, source_of
 from napari_ocm_lbp.workbench.view import Picture, View, load_view
@@ -38,7 +38,7 @@ class Viewing:
 
     def __init__(self) -> None:
         self.jobs = Jobs()
-        self.document = Document()
+        self.document = Document(self.jobs)
         self.learner = Learner(self.document, self.jobs)
         self.view: View | None = None
         self._is_annotating = False
@@ -54,8 +54,9 @@ class Viewing:
     @property
     def is_loading(self) -> bool:
         """Whether the view is about to be replaced, and so takes no strokes."""
-        return self.jobs.is_busy("study", "view")
+        return self.jobs.is_running(*STUDY_LANES, "view")
 
+    @in_order
     def look_at(self, path: PathLike, **choices: Any) -> None:
         """Show and map an image that is not in the study. Painting on it adds it."""
         if self.learner.model and not choices.get("channel"):
@@ -64,6 +65,7 @@ class Viewing:
         index = self.document.find(row)
         self._load(row if index is None else self.study.rows[index], index)
 
+    @command("add")
     def use_pixels(
         self,
         image: Image,
@@ -104,14 +106,16 @@ class Viewing:
             self._load(row, index, picture if layer is not None or not row.image else None)
 
         self.leaving.emit()
-        self.jobs.submit("view", "Reading the layer", work, show)
+        self.jobs.submit("add", "Reading the layer", work, show)
 
+    @in_order
     def show(self, index: int) -> None:
         """Show a row of the study."""
         row, view = self.study.rows[index], self.view
         is_same = view and file_of(view.row) == file_of(row)
         self._load(row, index, view.picture if view and is_same else None)
 
+    @in_order
     def step(self, by: int) -> None:
         """Show a later or an earlier row than the one last asked for, even if that is broken."""
         if rows := self.study.rows:
@@ -123,6 +127,7 @@ class Viewing:
             is_back and bool(self.study.rows)
         )
 
+    @in_order
     def show_plane(self, plane: int) -> None:
         """Show another slice of the image. Each has a row and an annotation of its own."""
         if view := self.view:
@@ -131,6 +136,7 @@ class Viewing:
             index = self.document.find(row)
             self._load(row if index is None else self.study.rows[index], index, view.picture)
 
+    @in_order
     def set_windows(self, block: int | None, stride: int | None) -> None:
         """Set block and stride, unless the image on show would get too many cells."""
         if view := self.view:
@@ -160,7 +166,8 @@ class Viewing:
         if (bare := self.document.find(replace(row, plane=None))) is None:
             self.document.add_rows([row])
         else:
-            self.document.edit_row(bare, plane=row.plane)
+            with self.jobs.at_once():
+                self.document.edit_row(bare, plane=row.plane)
         index = self._position = self.document.find(row) or 0
         self._shown(replace(view, row=self.study.rows[index], index=index))
         return index
