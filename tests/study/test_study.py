@@ -309,3 +309,30 @@ def test_real_labels_and_lossy_masks(shared):
         mask = study.annotation(row, gray.shape)
         assert mask.classes == ("mucosa", "polyp")
         assert np.array_equal(mask.labels, 1 + (gray > 127))
+
+
+@pytest.mark.parametrize(
+    ("heading", "meant"),
+    [
+        ("Patient No.", "specimen"),
+        ("Pat-ID", "specimen"),
+        ("specimin", "specimen"),
+        ("patinet", "specimen"),
+        ("Pixel size (mm)", "pixel_size_um"),
+        ("µm/px", "pixel_size_um"),
+        ("Slice", "plane"),
+        ("mask_path", "annotation"),
+        ("diagnose", "diagnosis"),
+        ("lable", "label"),
+    ],
+)
+def test_a_heading_that_may_mean_one_of_ours_is_asked_about(make, heading, meant):
+    with pytest.raises(InputError, match=f"If it means {meant}, head it '{meant}'"):
+        Study.open(make(f"image,{heading}\na.png,1"))
+    assert Study.open(make(f"image,my {heading}\na.png,1")).rows[0].extra == {f"my {heading}": "1"}
+
+
+def test_the_user_s_own_columns_are_left_alone(make):
+    own = ["Patient No", "site", "notes", "age", "date", "scanner", "patient age", "place", "files"]
+    study = Study.open(make(f"image,specimen,{','.join(own)}\na.png,P1" + ",x" * len(own)))
+    assert list(study.rows[0].extra) == own

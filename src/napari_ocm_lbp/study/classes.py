@@ -21,11 +21,17 @@ from napari_ocm_lbp.files.tables import (
     read_table,
     rewrite_table,
 )
+from napari_ocm_lbp.study.near_misses import check_headings
 
 Role: TypeAlias = Literal["tumor", "background"]
 
 _COLUMNS = ("name", "value", "color", "role", "merge_into", "description")
 _SYNONYMS = {"class": "name", "class name": "name", "label": "name", "colour": "color"}
+_LOOKALIKES = {
+    "value": "(mask|pixel|label|gray|grey)(value|index|id)",
+    "role": "(is)?(tumou?r|malignant|cancer)",
+    "merge_into": "merged?(to|with)?",
+}
 _ROLES: dict[str, Role | None] = {
     **dict.fromkeys(("tumor", "tumour", "carcinoma", "cancer", "malignant"), "tumor"),
     "background": "background",
@@ -132,6 +138,7 @@ def class_problems(classes: Sequence[TissueClass]) -> Iterator[tuple[int, str]]:
 def read_classes(path: Path, problems: list[str]) -> tuple[TissueClass, ...]:
     """Read ``classes.csv``, and add what is wrong with it to ``problems``."""
     table = read_table(path, _COLUMNS, _SYNONYMS)
+    problems += check_headings(path, table, _COLUMNS, _SYNONYMS, _LOOKALIKES)
     records = table.records
     limits.check(len(records), limits.CLASSES, f"{path}: classes")
     faults: list[tuple[int, str]] = []

@@ -1,8 +1,10 @@
 """The rows of a study, and ``study.csv``."""
 
 import posixpath
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from napari_ocm_lbp.files.tables import (
     read_table,
     rewrite_table,
 )
+from napari_ocm_lbp.study.near_misses import check_headings
 
 DIAGNOSES = ("benign", "malignant")
 
@@ -39,8 +42,15 @@ class Row:
     pixel_size_um: float | None = None
     confidence: float | None = None
     plane: int | None = None
+    """Where the row's samples are."""
     extra: Mapping[str, str] = field(default_factory=dict, hash=False)
     line: int | None = field(default=None, compare=False)
+    planes: str | None = None
+    """The planes that the specimen's verdict covers, such as ``3 to 10``; by default, all."""
+
+    @property
+    def has_samples(self) -> bool:
+        return bool(self.label or self.annotation)
 
     @property
     def place(self) -> str:
@@ -54,6 +64,8 @@ class Row:
 
 
 _COLUMNS = tuple(f.name for f in fields(Row) if f.name not in ("extra", "line"))
+_PERSON = "(specimen|patient|pat|pt|subject|participant|case|donor)s?"
+_NUMBERED = "(id|no|nr|num|number|code|name|index|identifier)?"
 # A patient column that went unnoticed would put one patient on both sides of a validation.
 _SYNONYMS = {
     **dict.fromkeys(("specimen id", "specimens", "patient", "patient id"), "specimen"),
@@ -63,6 +75,16 @@ _SYNONYMS = {
     **dict.fromkeys(("labels", "class"), "label"),
     **dict.fromkeys(("annotations", "mask"), "annotation"),
 }
+_LOOKALIKES = {
+    "specimen": rf"{_PERSON}{_NUMBERED}|{_NUMBERED}(of)?{_PERSON}|pid|mrn",
+    "pixel_size_um": r"(pixel|px|voxel)(size|spacing|width).*|(um|microns?)(per)?(pixel|px)|mpp",
+    "plane": rf"(plane|slice|frame|z){_NUMBERED}",
+    "planes": r"slices|frames|(plane|slice|frame)range",
+    "annotation": r"(annotation|mask|roi)s?(file|path|name|filename)?",
+    "label": r"(label|class)(name|es)?",
+    "diagnosis": r"dx|(final|patient|specimen)diagnosis",
+}
+"""Headings that may mean one of our columns, or something else, so that the user must say."""
 
 
 def _path(text: str) -> str:
@@ -91,6 +113,36 @@ def _plane(text: str) -> int | None:
     return int(number or 0) if whole and not ambiguous else None
 
 
+def plane_ranges(text: str) -> list[range] | None:
+    """The planes in a text such as ``0, 3-10`` or ``0 and 3 to 10``; None if it is no such list."""
+    spans = []
+    # A comma needs its space, as a spreadsheet may have taken 3,10 for a number and saved 3,1.
+    for part in re.split(r", |;|\band\b", text.lower()):
+        match = re.fullmatch(
+            r"(\d{1,9})(?:\s*(?:-|\N{EN DASH}|to|\.\.)\s*(\d{1,9}))?", part.strip()
+        )
+        if not match or not (span := range(int(match[1]), int(match[2] or match[1]) + 1)):
+            return None
+        spans.append(span)
+    return spans
+
+
+def planes_text(planes: Iterable[int]) -> str:
+    """Planes as the column ``planes`` holds them."""
+    runs = groupby(enumerate(sorted(planes)), lambda pair: pair[1] - pair[0])
+    neighbors = ([plane for _, plane in run] for _, run in runs)
+    return _ranges_text(range(run[0], run[-1] + 1) for run in neighbors)
+
+
+def _ranges_text(spans: Iterable[range]) -> str:
+    """In words, because a spreadsheet turns 3-10 into a date."""
+    return " and ".join(f"{s[0]} to {s[-1]}" if len(s) > 1 else str(s[0]) for s in spans)
+
+
+def _planes(text: str) -> str | None:
+    return _ranges_text(plane_ranges(text) or ()) or None
+
+
 _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
     "image": (_path, "a path"),
     "annotation": (_path, "a path"),
@@ -99,7 +151,8 @@ _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
     "diagnosis": (_diagnosis, "benign, malignant or empty"),
     "pixel_size_um": (_pixel_size, "a number above 0"),
     "confidence": (_confidence, "a number from 0 to 1"),
-    "plane": (_plane, "a whole number from 0, in digits only"),
+    "plane": (_plane, "a whole number from 0, in digits only; a range goes in the column planes"),
+    "planes": (_planes, "like '5', '3 to 10' or '0 and 3 to 10'"),
 }
 
 
@@ -114,9 +167,11 @@ class Problem:
         return f"{self.row.place}: {self.cause}"
 
 
-def read_rows(path: Path, problems: list[Problem]) -> tuple[Row, ...]:
-    """Read ``study.csv``, and add what is wrong with single cells to ``problems``."""
-    rows = [_parse(record, problems) for record in read_table(path, _COLUMNS, _SYNONYMS).records]
+def read_rows(path: Path, faults: list[str], problems: list[Problem]) -> tuple[Row, ...]:
+    """Read ``study.csv``. What is wrong goes to ``faults``, or for one row to ``problems``."""
+    table = read_table(path, _COLUMNS, _SYNONYMS)
+    faults += check_headings(path, table, _COLUMNS, _SYNONYMS, _LOOKALIKES)
+    rows = [_parse(cells, problems) for cells in table.records]
     return tuple(row for row in rows if row.image)
 
 
@@ -133,9 +188,10 @@ def _parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
     values: dict[str, Any] = {"image": "", **cells}
     causes = [] if values["image"] else ["image is empty."]
     for name, (parse, rule) in _PARSERS.items():
-        if name != "image" and means_empty(cells.get(name, "")):
+        text = cells.get(name, "")
+        if (name != "image" and means_empty(text)) or (name, text.lower()) == ("planes", "all"):
             values[name] = None
-        elif text := cells.get(name):
+        elif text:
             values[name] = parse(text)
             if values[name] is None:
                 causes.append(f"{name} is '{text}', but must be {rule}.")

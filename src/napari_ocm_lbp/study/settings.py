@@ -1,13 +1,14 @@
 """The settings of a study, and ``settings.toml``."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from numbers import Integral, Real
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, get_type_hints
 
 import tomlkit
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 from tomlkit.exceptions import TOMLKitError
 
 from napari_ocm_lbp.arrays import Shape
@@ -17,73 +18,60 @@ from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, parse_feature
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.tables import read_text
 from napari_ocm_lbp.files.writing import write_text
+from napari_ocm_lbp.progress import tell
+from napari_ocm_lbp.study.near_misses import near_miss, plain
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_WHOLE_FROM = {"select": 1, "block": 1, "stride": 1, "seed": 0}
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+_Number = BeforeValidator(_not_a_switch)
+_Lowercase = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+_Count = Annotated[int, Field(ge=1), _Number]
+_Name = Annotated[str, Field(pattern=r"\S")]
 
 
 @dataclass(frozen=True)
 class Settings:
     """How a study is analyzed. None leaves the choice to the caller.
 
-    ``select`` keeps the best k columns; ``min_focus`` is in blocks of area; ``mask_artifacts``
-    leaves out the surround and glare of NBI frames.
+    Each field is a key of ``settings.toml``, and pydantic holds its value to its annotation.
     """
 
-    kind: Literal["ocm", "nbi"] = "ocm"
-    features: str | None = None
-    classifier: str | None = None
-    classifier_options: Mapping[str, float] = field(default_factory=dict, hash=False)
-    select: int | None = None
-    block: int | None = None
-    stride: int | None = None
-    seed: int = 0
-    sensitivity: float | None = None
-    min_focus: float = 0.8
-    min_confidence: float = 0.0
+    kind: Annotated[Literal["ocm", "nbi"], _Lowercase] = "ocm"
+    features: _Name | None = None
+    classifier: Annotated[_Name, _Lowercase] | None = None
+    classifier_options: Mapping[str, Annotated[int | float, _Number]] = field(
+        default_factory=dict, hash=False
+    )
+    select: _Count | None = None
+    """Keep this many of the best columns."""
+    block: _Count | None = None
+    stride: _Count | None = None
+    seed: Annotated[int, Field(ge=0), _Number] = 0
+    sensitivity: Annotated[float, Field(gt=0, le=1), _Number] | None = None
+    min_focus: Annotated[float, Field(ge=0), _Number] = 0.8
+    """As a share of a block's area."""
+    min_confidence: Annotated[float, Field(ge=0, le=1), _Number] = 0.0
     weight_by_confidence: bool = False
     mask_artifacts: bool = True
+    """Leave out the surround and glare of NBI frames."""
     preparation: Preparation = field(default_factory=Preparation)
 
     def __post_init__(self) -> None:
-        rules = self._rules()
-        if faults := [
-            f"{name} is {getattr(self, name)!r}, but must be {rule}."
-            for name, (holds, rule) in rules.items()
-            if not holds
-        ]:
+        faults = []
+        for name, validator in _validators().items():
+            try:
+                object.__setattr__(self, name, validator.validate_python(getattr(self, name)))
+            except ValidationError as error:
+                faults.append(_fault(name, error))
+        if faults:
             raise InputError(" ".join(faults))
-
-    def _rules(self) -> dict[str, tuple[bool, str]]:
-        options, sensitivity = self.classifier_options, self.sensitivity
-        rules = {
-            "kind": (self.kind in ("ocm", "nbi"), "'ocm' or 'nbi'"),
-            "classifier_options": (
-                isinstance(options, Mapping) and all(map(_is_number, options.values())),
-                "a table of numbers",
-            ),
-            "sensitivity": (
-                sensitivity is None or (_is_number(sensitivity) and 0 < sensitivity <= 1),
-                "above 0 and at most 1",
-            ),
-            "min_focus": (_is_number(self.min_focus) and self.min_focus >= 0, "0 or more"),
-            "min_confidence": (
-                _is_number(self.min_confidence) and 0 <= self.min_confidence <= 1,
-                "from 0 to 1",
-            ),
-        }
-        for name in ("features", "classifier"):
-            text = getattr(self, name)
-            rules[name] = (text is None or (isinstance(text, str) and bool(text.strip())), "a name")
-        for name, least in _WHOLE_FROM.items():
-            number = getattr(self, name)
-            whole = _is_number(number) and isinstance(number, Integral) and int(number) >= least
-            unset = number is None and name != "seed"
-            rules[name] = (whole or unset, f"a whole number from {least}")
-        for name in ("weight_by_confidence", "mask_artifacts"):
-            rules[name] = (isinstance(getattr(self, name), bool), "true or false")
-        return rules
 
     def extraction(self, shapes: Sequence[Shape], tiles: bool = False) -> Extraction:
         """Fill in what is left open, for images of these shapes.
@@ -100,48 +88,81 @@ class Settings:
 
     def to_data(self) -> dict[str, Any]:
         """The settings as plain data for JSON or TOML, without those that are None."""
-        plain: dict[str, Any] = _plain(asdict(self))
-        return plain
-
-    @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> "Settings":
-        """The reverse of ``to_data``. Unknown keys are passed over."""
-        values = {f.name: data[f.name] for f in fields(cls) if f.name in data}
-        for name in ("kind", "classifier"):
-            if isinstance(values.get(name), str):
-                values[name] = values[name].strip().lower()
-        values["preparation"] = _preparation(values.get("preparation", {}))
-        return cls(**values)
+        data: dict[str, Any] = to_jsonable_python(self)
+        for table in (data, data["preparation"]):
+            for key in [key for key, value in table.items() if value is None]:
+                del table[key]
+        return data
 
 
 NBI_PAPER_METHOD = {"features": "ish", "classifier": "svm"}
 """The method of Riaz et al., for ``dataclasses.replace(settings, **NBI_PAPER_METHOD)``."""
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+@cache
+def _validators() -> dict[str, TypeAdapter[Any]]:
+    """One for each field, since a pydantic dataclass could not raise an ``InputError``."""
+    finite = ConfigDict(allow_inf_nan=False)
+    return {
+        name: TypeAdapter(hint, config=None if hint is Preparation else finite)
+        for name, hint in get_type_hints(Settings, include_extras=True).items()
+    }
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items() if item is not None}
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    return value.item() if hasattr(value, "item") else value
+def _fault(name: str, error: ValidationError) -> str:
+    fault = error.errors()[-1]
+    place = ".".join([name, *map(str, fault["loc"][:1])])
+    rule = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if fault["type"] == "string_pattern_mismatch":
+        rule = "must be a name"
+    joint = ", but " if rule.startswith("must") else ": "
+    return f"{place} is {fault['input']!r}{joint}{rule.partition(', unable')[0].rstrip('.')}."
 
 
-def _preparation(data: object) -> Preparation:
-    if not isinstance(data, Mapping):
-        raise InputError("preparation must be a table of log, contrast and invert.")
-    log, invert, contrast = data.get("log", False), data.get("invert", False), data.get("contrast")
-    if not isinstance(log, bool) or not isinstance(invert, bool):
-        raise InputError("log and invert in preparation must be true or false.")
-    match contrast:
-        case None:
-            return Preparation(log=log, invert=invert)
-        case [low, high] if _is_number(low) and _is_number(high) and low < high:
-            return Preparation(log=log, contrast=(float(low), float(high)), invert=invert)
-    raise InputError(f"contrast is {contrast!r}, but must be a low and a high number.")
+_KEYS = ("version", *(each.name for each in fields(Settings)))
+_PREPARATION_KEYS = tuple(each.name for each in fields(Preparation))
+_OTHER_NAMES = {
+    "feature set": "features",
+    "block size": "block",
+    "window": "block",
+    "window size": "block",
+    "step": "stride",
+    "stride size": "stride",
+    "cell size": "stride",
+    "random seed": "seed",
+    "random state": "seed",
+    "target sensitivity": "sensitivity",
+    "minimum focus": "min_focus",
+    "options": "classifier_options",
+    "preprocessing": "preparation",
+    "inverted": "invert",
+    "log scale": "log",
+}
+_NO_SETTINGS = {
+    "pixel size um": "Give it in the column pixel_size_um of study.csv.",
+    "channel": "Give it in the column channel of study.csv.",
+    "planes": "Give them in the column planes of study.csv.",
+    "threshold": "Write sensitivity, which it is fitted to, or predict with --threshold.",
+}
+
+
+def read_settings(path: Path, problems: list[str]) -> tuple[Settings, int]:
+    """The settings and the study's format version. What is wrong is added to ``problems``."""
+    document = _read_document(path).unwrap()
+    values = _known(document, _KEYS)
+    version = values.pop("version", 1)
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path}: version is {version!r}, but must be a whole number from 1.")
+    with reading_from(path):
+        check_version(version, FORMAT_VERSION)
+    problems += [f"{path.name}: {fault}" for fault in _key_faults(path, document)]
+    if isinstance(values.get("preparation"), dict):
+        values["preparation"] = _known(values["preparation"], _PREPARATION_KEYS)
+    try:
+        return Settings(**values), version
+    except InputError as error:
+        problems.append(f"{path.name}: {error}")
+        return Settings(), version
 
 
 def _read_document(path: Path) -> tomlkit.TOMLDocument:
@@ -151,38 +172,52 @@ def _read_document(path: Path) -> tomlkit.TOMLDocument:
         raise InputError(f"{path}: is not valid TOML ({error}).") from error
 
 
-def read_settings(path: Path, problems: list[str]) -> Settings:
-    """Read ``settings.toml``, and add its wrong values to ``problems``."""
-    data = {key.lower(): value for key, value in _read_document(path).unwrap().items()}
-    version = data.get("version", FORMAT_VERSION)
-    if type(version) is not int or version < 1:
-        raise InputError(f"{path}: version is {version!r}, but must be a whole number from 1.")
-    with reading_from(path):
-        check_version(version, FORMAT_VERSION)
-    try:
-        return Settings.from_data(data)
-    except InputError as error:
-        problems.append(f"{path.name}: {error}")
-        return Settings()
+def _known(table: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    typed = {plain(key): value for key, value in table.items()}
+    return {key: typed[plain(key)] for key in keys if plain(key) in typed}
+
+
+def _key_faults(path: Path, table: Mapping[str, Any], heading: str = "") -> Iterator[str]:
+    """The keys that were meant as settings, but are mistyped, misplaced or repeated."""
+    own = {"": _KEYS, "preparation": _PREPARATION_KEYS}.get(plain(heading), ())
+    seen: set[str] = set()
+    for key, value in table.items():
+        meant = near_miss(key, [*_KEYS, *_PREPARATION_KEYS, *_OTHER_NAMES, *_NO_SETTINGS])
+        meant = _OTHER_NAMES.get(meant or "", meant)
+        if meant in own and plain(meant) == plain(key):
+            if meant in seen:
+                yield f"{meant} is there twice."
+            seen.add(meant)
+        elif meant in _NO_SETTINGS:
+            yield f"'{key}' is not a setting. {_NO_SETTINGS[meant]}"
+        elif meant in own:
+            yield f"'{key}' is not a setting. Write {meant}."
+        elif meant in _PREPARATION_KEYS:
+            yield f"'{key}' has no effect where it is. Write {meant} under [preparation]."
+        elif meant and meant != "version":
+            yield f"'{key}' has no effect under [{heading}]. Write {meant} above the first [table]."
+        elif own and not isinstance(value, dict):
+            tell(f"{path}: '{key}' is not a setting, and has no effect.")
+        if isinstance(value, dict) and not heading and (meant is None or meant in seen):
+            yield from _key_faults(path, value, key)
 
 
 def write_settings(path: Path, settings: Settings) -> None:
     """Write ``settings.toml``, and keep the comments and unknown keys that it has."""
     document = _read_document(path) if path.exists() else tomlkit.document()
-    data = {"version": FORMAT_VERSION, **settings.to_data()}
-    _update(document, data, ["version", *(f.name for f in fields(Settings))])
+    _update(document, {"version": FORMAT_VERSION, **settings.to_data()}, _KEYS)
     write_text(path, tomlkit.dumps(document))
 
 
-def _update(table: Any, data: Mapping[str, Any], ours: list[str]) -> None:
+def _update(table: Any, data: Mapping[str, Any], ours: Sequence[str]) -> None:
     """Make the keys ``ours`` in a TOML table equal to ``data``, touching only what differs."""
-    spelled = {key.lower(): key for key in table}
+    spelled = {plain(key): key for key in table}
     for name in ours:
-        key, value = spelled.get(name.lower(), name), data.get(name)
+        key, value = spelled.get(plain(name), name), data.get(name)
         if value is None or (value == {} and key not in table):
             table.pop(key, None)
         elif isinstance(value, dict) and isinstance(table.get(key), Mapping):
-            inner = [f.name for f in fields(Preparation)] if name == "preparation" else table[key]
+            inner = _PREPARATION_KEYS if name == "preparation" else table[key]
             _update(table[key], value, list(dict.fromkeys([*inner, *value])))
         elif table.get(key) != value:
             table[key] = value

@@ -14,7 +14,7 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.masks import write_mask
 from napari_ocm_lbp.files.reading import LastStack
 from napari_ocm_lbp.properties import cached_property
-from napari_ocm_lbp.study import annotations
+from napari_ocm_lbp.study import annotations, planes
 from napari_ocm_lbp.study.classes import (
     TissueClass,
     class_problems,
@@ -55,9 +55,14 @@ class Study:
             revisions.note(file)
         faults: list[str] = []
         problems: list[Problem] = []
-        settings = read_settings(settings_file, faults) if settings_file.exists() else Settings()
+        settings, version = Settings(), 1
+        if settings_file.exists():
+            settings, version = read_settings(settings_file, faults)
         listed = read_classes(classes_file, faults) if classes_file.exists() else ()
-        rows = read_rows(rows_file, problems) if rows_file.exists() else rows_from_folder(folder)
+        if rows_file.exists():
+            rows = read_rows(rows_file, faults, problems)
+        else:
+            rows = rows_from_folder(folder)
         for row in rows:
             if row.annotation and annotations.is_own_file(row.annotation):
                 revisions.note(folder / row.annotation)
@@ -67,12 +72,30 @@ class Study:
         unreadable: list[Problem] = []
         classes = annotations.complete_classes(folder, sound, listed, unreadable)
         study = cls(folder, rows, classes, settings, revisions)._spelled_alike()
+        if version == 1:
+            study = study._from_format_1()
         problems += [*unlisted, *study._specimens.conflicts()]
         if check_files:
             problems += [*unreadable, *study.gaps()]
             faults += [] if rows or problems else ["the study has no images."]
         refuse(folder, faults, problems)
         return study
+
+    def _from_format_1(self) -> "Study":
+        """Move the choices of planes to the column that format 2 has for them."""
+
+        def count(row: Row) -> int | None:
+            try:
+                return self.image(replace(row, plane=None)).plane_count
+            except InputError:
+                return None
+
+        chosen: dict[Row, str] = {}
+        for rows in self._rows_by_file.values():
+            for specimen, text in planes.chosen_in_format_1(rows, count).items():
+                chosen[rows[specimen][0]] = text
+        migrated = (replace(r, planes=chosen[r]) if r in chosen else r for r in self.rows)
+        return replace(self, rows=tuple(migrated))
 
     def gaps(self) -> list[Problem]:
         """What is still missing from the rows: files, and specimens where other rows have them."""
@@ -136,6 +159,15 @@ class Study:
     def specimen_of(self, row: Row) -> str:
         """The row's specimen, in one spelling for all its rows; without a name, its image."""
         return self._specimens.of(row)
+
+    def verdict_planes(self, row: Row, count: int) -> list[int]:
+        """Which of the ``count`` planes of the row's file its specimen's verdict covers."""
+        rows = self._rows_by_file[row.image, row.dataset]
+        return planes.verdict_planes(self.specimen_of(row), rows, count)
+
+    @cached_property
+    def _rows_by_file(self) -> Mapping[tuple[str, str | None], planes.RowsBySpecimen]:
+        return self._specimens.rows_by_file()
 
     @cached_property
     def has_specimen_names(self) -> bool:

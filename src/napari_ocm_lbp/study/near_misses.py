@@ -1,0 +1,51 @@
+"""Tell a mistyped name from one that is the user's own."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+from napari_ocm_lbp.files.tables import Spreadsheet
+
+_SIMILARITY = 0.8
+"""Of difflib. One wrong, missing or swapped letter in a name of five letters reaches it."""
+_NO_TYPOS = ("files", "titles", "times", "place", "plate", "plan", "lane", "valve", "rule", "date")
+"""Ordinary words that are that close to a name of ours."""
+
+
+def plain(name: str) -> str:
+    """A key or heading without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
+
+
+def near_miss(name: str, known: Iterable[str]) -> str | None:
+    """The known name that ``name`` most likely stands for, if there is one."""
+    spellings = {plain(each): each for each in known}
+    close = get_close_matches(plain(name), spellings, 1, _SIMILARITY)
+    return spellings[close[0]] if close and plain(name) not in _NO_TYPOS else None
+
+
+def check_headings(
+    path: Path,
+    table: Spreadsheet,
+    columns: Sequence[str],
+    synonyms: Mapping[str, str],
+    lookalikes: Mapping[str, str],
+) -> list[str]:
+    """A fault for each unknown heading that may be meant as a column that the table lacks.
+
+    ``lookalikes`` has a pattern, of ``plain`` headings, for the columns that go by other names.
+    """
+    absent = set(columns) - {column for row in table.records for column in row.known}
+    filled = {heading for row in table.records for heading in row.extra}
+    faults = []
+    for heading in (heading for heading in table.headings if heading in filled):
+        alike = (c for c, pattern in lookalikes.items() if re.fullmatch(pattern, plain(heading)))
+        meant = next(alike, None) or near_miss(heading, [*columns, *synonyms]) or ""
+        meant = synonyms.get(meant, meant)
+        if meant in absent and not heading.lower().startswith("my "):
+            faults.append(
+                f"{path.name}: the column '{heading}' is not read. If it means {meant}, head it "
+                f"'{meant}'. If it is a note of your own, head it 'my {heading}'."
+            )
+    return faults
