@@ -18,15 +18,15 @@ FULL = Settings(
 @pytest.mark.parametrize("before", [Settings(), FULL])
 def test_settings_round_trip(tmp_path, before, settings):
     assert Settings(**json.loads(json.dumps(settings.to_data()))) == settings
-    write_settings(tmp_path / "s.toml", before)
-    write_settings(tmp_path / "s.toml", settings)
+    write_settings(tmp_path / "s.toml", before, tmp_path / "s.toml")
+    write_settings(tmp_path / "s.toml", settings, tmp_path / "s.toml")
     assert read_settings(tmp_path / "s.toml", []) == (settings, 2)
 
 
 def test_comments_and_unknown_keys_survive(tmp_path):
     kept = ["# Ours", 'lab = "B2"', "Block = 50 # small", "[preparation]", "gamma = 2", "[notes]"]
     (tmp_path / "s.toml").write_text("\n".join(kept))
-    write_settings(tmp_path / "s.toml", FULL)
+    write_settings(tmp_path / "s.toml", FULL, tmp_path / "s.toml")
     assert set(kept) <= set((tmp_path / "s.toml").read_text().splitlines())
     problems = []
     with pytest.warns(Notice, match="'lab'|'gamma'"):

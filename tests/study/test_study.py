@@ -227,7 +227,7 @@ def test_stored_annotations_get_files_of_their_own_and_move_with_the_study(make)
     study = first = Study.open(folder)
     for row in first.rows + first.rows:
         study = study.store_annotation(row, STROKES)
-    assert len(list((folder / "annotations").iterdir())) == 3
+    assert len(list((folder / "annotations").glob("*.png"))) == 3
     assert (folder / "mask.png").read_bytes() == imported
     moved = Study.open(folder.rename(folder.with_name("moved")))
     assert names(moved) == ["x", "y", "tumor", "fat"]
@@ -282,7 +282,7 @@ def test_save_as_takes_the_annotations_along(make, tmp_path):
     draft = Study.open(make("image\na.png")).store_annotation(0, STROKES)
     save_as(draft, tmp_path).store_annotation(0, STROKES)
     assert Study.open(tmp_path).rows == (replace(draft.rows[0], image="study/a.png"),)
-    with pytest.raises(ChangedOnDiskError):
+    with pytest.raises(InputError, match="already exists"):
         save_as(draft, tmp_path)
 
 

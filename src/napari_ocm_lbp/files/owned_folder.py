@@ -47,13 +47,9 @@ def publishing(folder: Path, drafts: Path | None = None, ledger: str = LEDGER) -
     """
     draft = (drafts or folder) / f"{DRAFT_PREFIX}{uuid4().hex}"
     try:
-        with writing_to(folder):
+        with writing_to(folder, stand_in=draft):
             draft.mkdir(parents=True)
-            try:
-                yield draft
-            except InputError as error:
-                error.args = (str(error).replace(str(draft), str(folder)),)
-                raise
+            yield draft
             written = {file.name: file_hash(file) for file in draft.iterdir()}
             if folder.exists():
                 _merge(draft, folder, written, ledger)

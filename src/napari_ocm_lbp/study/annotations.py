@@ -1,7 +1,7 @@
 """How annotation files meet a study: their classes, their names, and a row's label."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
@@ -10,13 +10,17 @@ from uuid import uuid4
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_classes
 from napari_ocm_lbp.files.annotation_reading import named_classes
+from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.imported_masks import LegendEntry, imported_mask_legend
+from napari_ocm_lbp.files.masks import write_mask
 from napari_ocm_lbp.progress import tell, track
 from napari_ocm_lbp.study.classes import TissueClass, find_class, with_classes
-from napari_ocm_lbp.study.folders import ANNOTATIONS
+from napari_ocm_lbp.study.file_names import ANNOTATIONS
 from napari_ocm_lbp.study.rows import Problem, Row
 
-_OWN_FILE = re.compile(rf"{ANNOTATIONS}/[^/]*\.ocm-[0-9a-f]{{8}}\.(png|geojson|csv)")
+_OWN_FILE = re.compile(
+    rf"{ANNOTATIONS}/(?P<stem>[^/]*?)(-plane(?P<plane>\d+))?\.ocm-[0-9a-f]{{8}}\.(png|geojson|csv)"
+)
 
 
 def is_own_file(relative: str | None) -> bool:
@@ -26,9 +30,32 @@ def is_own_file(relative: str | None) -> bool:
 
 def new_file_name(row: Row, suffix: str) -> str:
     """A name under ``annotations/`` that no other image, plane or colleague will get."""
-    stem = re.sub(r"[^\w-]+", "_", PurePosixPath(row.image).stem)[:50]
     plane = "" if row.plane is None else f"-plane{row.plane}"
-    return f"{ANNOTATIONS}/{stem}{plane}.ocm-{uuid4().hex[:8]}{suffix}"
+    return f"{ANNOTATIONS}/{_stem(row)}{plane}.ocm-{uuid4().hex[:8]}{suffix}"
+
+
+def named_after(file: str, rows: Sequence[Row]) -> Row | None:
+    """A row for one of our files, if its name fits just one of the images in ``rows``."""
+    if not (match := _OWN_FILE.fullmatch(file)):
+        return None
+    images = {
+        Row(row.image, dataset=row.dataset, channel=row.channel, tiles=row.tiles)
+        for row in rows
+        if _stem(row) == match["stem"]
+    }
+    plane = int(match["plane"]) if match["plane"] else None
+    return replace(images.pop(), annotation=file, plane=plane) if len(images) == 1 else None
+
+
+def _stem(row: Row) -> str:
+    return re.sub(r"[^\w-]+", "_", PurePosixPath(row.image).stem)[:50]
+
+
+def write_annotation(path: Path, annotation: Annotation, colors: Mapping[str, str]) -> None:
+    if isinstance(annotation, Mask):
+        write_mask(path, annotation, colors)
+    else:
+        write_regions(path, annotation, colors)
 
 
 def legend_of(classes: Sequence[TissueClass]) -> tuple[LegendEntry, ...]:
@@ -36,7 +63,7 @@ def legend_of(classes: Sequence[TissueClass]) -> tuple[LegendEntry, ...]:
     return tuple(LegendEntry(c.name, c.value, c.color) for c in classes)
 
 
-def unlisted_labels(rows: Sequence[Row], classes: Sequence[TissueClass]) -> list[Problem]:
+def unknown_labels(rows: Sequence[Row], classes: Sequence[TissueClass]) -> list[Problem]:
     """The labels that ``classes.csv`` does not list, which are most likely mistyped."""
     names = {name_key(c.name): c.name for c in classes}
     problems = []

@@ -194,15 +194,13 @@ def parse_color(text: str) -> str:
         raise InputError(f"color is '{text}', but must be like #3366cc or blue.") from error
 
 
-def write_classes(path: Path, classes: Sequence[TissueClass]) -> None:
-    """Write ``classes.csv``, in the layout of the file that is there."""
-    old = (
-        read_table(path, _COLUMNS, _SYNONYMS)
-        if path.exists()
-        else Spreadsheet((), {"name": "name"})
-    )
+def write_classes(path: Path, classes: Sequence[TissueClass], old: Path) -> None:
+    """Write ``classes.csv``, in the layout of the file ``old``."""
+    layout = Spreadsheet((), {"name": "name"})
+    if old.exists():
+        layout = read_table(old, _COLUMNS, _SYNONYMS)
     records = [{**{name: getattr(c, name) for name in _COLUMNS}, **c.extra} for c in classes]
-    if "role" not in old.headings and any(_ROLES.get(name_key(c.name)) for c in classes):
+    if "role" not in layout.headings and any(_ROLES.get(name_key(c.name)) for c in classes):
         # Without this column, the names would decide the roles.
-        old = replace(old, headings={**old.headings, "role": "role"})
-    rewrite_table(path, old, records)
+        layout = replace(layout, headings={**layout.headings, "role": "role"})
+    rewrite_table(path, layout, records)

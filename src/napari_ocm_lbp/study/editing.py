@@ -2,17 +2,21 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key
 from napari_ocm_lbp.files.annotation_reading import named_classes, read_annotation
-from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.files.writing import copy_file
 from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.study.annotations import is_own_file
-from napari_ocm_lbp.study.classes import TissueClass, find_class
-from napari_ocm_lbp.study.revisions import Revisions
+from napari_ocm_lbp.study.classes import TissueClass, find_class, with_classes
+from napari_ocm_lbp.study.revisions import Revisions, undo_interrupted
+from napari_ocm_lbp.study.rows import PATH_COLUMNS
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.study.unlisted import with_restored
 
 
 def rename_class(study: Study, old: str, new: str) -> Study:
@@ -52,7 +56,7 @@ def _relabel(study: Study, old: str, new: str | None) -> Study:
         path = study.path_of(row.annotation or "")
         if path.is_file() and key in map(name_key, named_classes(path) or ()):
             changed[index] = _relabelled(read_annotation(path, plane=row.plane), key, new)
-    return study.store_annotations(changed).save()
+    return study.save(changed)
 
 
 def _relabelled(annotation: Annotation, key: str, new: str | None) -> Annotation:
@@ -61,32 +65,54 @@ def _relabelled(annotation: Annotation, key: str, new: str | None) -> Annotation
     return tuple(replace(r, label=new) if name_key(r.label or "") == key else r for r in annotation)
 
 
-def save_as(study: Study, folder: str | os.PathLike[str]) -> Study:
+def restore_unlisted(study: Study) -> Study:
+    """Give our unlisted annotations back to their rows, and save the study."""
+    rows, classes, files = study.rows, study.classes, []
+    for lost in study.unlisted():
+        if lost.row:
+            files.append(study.path_of(lost.file))
+            rows = with_restored(rows, lost.row)
+            classes = with_classes(classes, named_classes(files[-1]) or ())
+    study = replace(study, rows=rows, classes=classes).save()
+    for file in files:
+        study.revisions.note(file)
+    return study
+
+
+def dismiss_unlisted(study: Study) -> Study:
+    """Stop offering our unlisted annotations, and save the study. Their files stay."""
+    return study.save(dismissed=[lost.file for lost in study.unlisted()])
+
+
+def save_as(study: Study, folder: str | os.PathLike[str], *, with_images: bool = False) -> Study:
     """Save the study in a folder that holds none, with copies of the annotations that we made.
 
-    Images and imported annotations stay where they are.
+    ``with_images`` copies all else in the study's folder that the rows name, and our unlisted
+    annotations. Otherwise images and imported annotations stay where they are.
     """
     copy = replace(study, folder=Path(folder).absolute(), revisions=Revisions())
-    copy.check_savable()
-    named = (file for row in study.rows for file in (row.annotation, row.histology_points))
-    own = {file for file in named if file and is_own_file(file)}
-    for file in own:
-        if study.path_of(file).is_file():
-            with replacing(copy.path_of(file)) as target:
-                target.write(study.path_of(file).read_bytes())
-            copy.revisions.note(copy.path_of(file))
+    undo_interrupted(copy.folder)
+    named = {getattr(row, column) for row in study.rows for column in PATH_COLUMNS} - {None}
+    taken = {file for file in named if is_own_file(file)}
+    if with_images:
+        inside = (f for f in named if not Path(f).anchor and ".." not in Path(f).parts)
+        taken |= {*inside, *(lost.file for lost in study.unlisted())}
+    sources = (p for f in sorted(taken) for p in (study.path_of(f), *study.path_of(f).rglob("*")))
+    copies = {study.relative(path): partial(copy_file, path) for path in sources if path.is_file()}
+    for file in copies:
+        if copy.path_of(file).exists():
+            raise InputError(f"{copy.path_of(file)}: already exists. Choose another folder.")
 
-    def moved(path: str) -> str:
-        return path if path in own else copy.relative(os.path.normpath(study.path_of(path)))
+    def moved(file: str) -> str:
+        return file if file in taken else copy.relative(os.path.normpath(study.path_of(file)))
 
-    rows = tuple(
-        replace(
-            row,
-            image=moved(row.image),
-            annotation=row.annotation and moved(row.annotation),
-            histology=row.histology and moved(row.histology),
-            histology_points=row.histology_points and moved(row.histology_points),
-        )
-        for row in study.rows
-    )
-    return replace(copy, rows=rows).save()
+    rows = []
+    for row in study.rows:
+        paths: dict[str, Any] = {column: getattr(row, column) for column in PATH_COLUMNS}
+        paths = {column: path and moved(path) for column, path in paths.items()}
+        rows.append(replace(row, **paths))
+    copy = replace(copy, rows=tuple(rows)).save(files=copies)
+    # Unlisted annotations stay on offer, as files that this study has not seen in its rows.
+    for file in taken - named:
+        del copy.revisions.hashes[copy.path_of(file)]
+    return copy

@@ -2,3 +2,4 @@
 
 ROWS = "study.csv"
 STUDY_FILES = (ROWS, "classes.csv", "settings.toml")
+ANNOTATIONS = "annotations"

@@ -8,9 +8,8 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.owned_folder import own_files
 from napari_ocm_lbp.files.reading import is_image_file, is_tile_folder
 from napari_ocm_lbp.progress import tell
+from napari_ocm_lbp.study.file_names import ANNOTATIONS
 from napari_ocm_lbp.study.rows import Row
-
-ANNOTATIONS = "annotations"
 
 NOT_IMAGES = (ANNOTATIONS, "__macosx")
 _NO_CLASS = ("images", "train", "training", "val", "valid", "validation", "test", "testing")

@@ -20,6 +20,7 @@ from napari_ocm_lbp.files.tables import (
 from napari_ocm_lbp.study.near_misses import check_headings
 
 DIAGNOSES = ("benign", "malignant")
+PATH_COLUMNS = ("image", "annotation", "histology", "histology_points")
 
 
 @dataclass(frozen=True)
@@ -144,10 +145,7 @@ def _planes(text: str) -> str | None:
 
 
 _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
-    "image": (_path, "a path"),
-    "annotation": (_path, "a path"),
-    "histology": (_path, "a path"),
-    "histology_points": (_path, "a path"),
+    **dict.fromkeys(PATH_COLUMNS, (_path, "a path")),
     "diagnosis": (_diagnosis, "benign, malignant or empty"),
     "pixel_size_um": (_pixel_size, "a number above 0"),
     "confidence": (_confidence, "a number from 0 to 1"),
@@ -202,14 +200,19 @@ def _parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
     return values, causes
 
 
-def write_rows(path: Path, rows: Sequence[Row]) -> tuple[Row, ...]:
-    """Write ``study.csv``, in the layout of the file that is there; return the rows, numbered."""
-    old = (
-        read_table(path, _COLUMNS, _SYNONYMS)
-        if path.exists()
-        else Spreadsheet((), {"image": "image"})
-    )
+def read_layout(path: Path) -> Spreadsheet:
+    """The title, headings and separator that saving keeps."""
+    if not path.exists():
+        return Spreadsheet((), {"image": "image"})
+    return read_table(path, _COLUMNS, _SYNONYMS)
+
+
+def write_rows(path: Path, rows: Sequence[Row], layout: Spreadsheet) -> None:
     records = [{**{name: getattr(row, name) for name in _COLUMNS}, **row.extra} for row in rows]
-    rewrite_table(path, old, records)
-    numbered = enumerate(rows, len(old.title) + 2)
-    return tuple(row if row.line == line else replace(row, line=line) for line, row in numbered)
+    rewrite_table(path, layout, records)
+
+
+def numbered(rows: Sequence[Row], layout: Spreadsheet) -> tuple[Row, ...]:
+    """The rows with the numbers that they have once they are written."""
+    lines = enumerate(rows, len(layout.title) + 2)
+    return tuple(row if row.line == line else replace(row, line=line) for line, row in lines)

@@ -202,9 +202,9 @@ def _key_faults(path: Path, table: Mapping[str, Any], heading: str = "") -> Iter
             yield from _key_faults(path, value, key)
 
 
-def write_settings(path: Path, settings: Settings) -> None:
-    """Write ``settings.toml``, and keep the comments and unknown keys that it has."""
-    document = _read_document(path) if path.exists() else tomlkit.document()
+def write_settings(path: Path, settings: Settings, old: Path) -> None:
+    """Write ``settings.toml``, with the comments and unknown keys of the file ``old``."""
+    document = _read_document(old) if old.exists() else tomlkit.document()
     _update(document, {"version": FORMAT_VERSION, **settings.to_data()}, _KEYS)
     write_text(path, tomlkit.dumps(document))
 

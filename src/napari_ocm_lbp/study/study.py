@@ -1,18 +1,19 @@
 """The study: a folder of plain files that widgets, commands and scripts all read and write."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_classes
 from napari_ocm_lbp.files.annotation_reading import read_annotation
-from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.files.masks import write_mask
 from napari_ocm_lbp.files.reading import LastStack
+from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study import annotations, planes
 from napari_ocm_lbp.study.classes import (
@@ -24,10 +25,18 @@ from napari_ocm_lbp.study.classes import (
 )
 from napari_ocm_lbp.study.file_names import ROWS, STUDY_FILES
 from napari_ocm_lbp.study.folders import rows_from_folder
-from napari_ocm_lbp.study.revisions import Revisions
-from napari_ocm_lbp.study.rows import Problem, Row, read_rows, write_rows
+from napari_ocm_lbp.study.revisions import Revisions, Writer, read_together, write_together
+from napari_ocm_lbp.study.rows import Problem, Row, numbered, read_layout, read_rows, write_rows
 from napari_ocm_lbp.study.settings import Settings, read_settings, write_settings
 from napari_ocm_lbp.study.specimens import Specimens
+from napari_ocm_lbp.study.unlisted import (
+    INDEX,
+    Unlisted,
+    find_unlisted,
+    unlisted_notice,
+    updated_index,
+    write_index,
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,15 @@ class Study:
 
         ``check_files=False`` opens unfinished work too: what ``check`` would refuse.
         """
-        folder, revisions = _folder_of(Path(path)), Revisions()
+        folder = _folder_of(Path(path))
+        study = read_together(folder, _files(folder), partial(cls._read, folder, check_files))
+        if lost := study.unlisted():
+            tell(unlisted_notice(folder, lost))
+        return study
+
+    @classmethod
+    def _read(cls, folder: Path, check_files: bool) -> "Study":
+        revisions = Revisions()
         rows_file, classes_file, settings_file = files = _files(folder)
         for file in files:
             revisions.note(file)
@@ -63,18 +80,18 @@ class Study:
             rows = read_rows(rows_file, faults, problems)
         else:
             rows = rows_from_folder(folder)
-        for row in rows:
-            if row.annotation and annotations.is_own_file(row.annotation):
-                revisions.note(folder / row.annotation)
-        unlisted = annotations.unlisted_labels(rows, listed) if listed else []
-        mistyped = {problem.row.label for problem in unlisted}
+        for own in (file for row in rows for file in (row.annotation, row.histology_points)):
+            if own and annotations.is_own_file(own):
+                revisions.note(folder / own)
+        unknown = annotations.unknown_labels(rows, listed) if listed else []
+        mistyped = {problem.row.label for problem in unknown}
         sound = [row for row in rows if row.label not in mistyped]
         unreadable: list[Problem] = []
         classes = annotations.complete_classes(folder, sound, listed, unreadable)
         study = cls(folder, rows, classes, settings, revisions)._spelled_alike()
         if version == 1:
             study = study._from_format_1()
-        problems += [*unlisted, *study._specimens.conflicts()]
+        problems += [*unknown, *study._specimens.conflicts()]
         if check_files:
             problems += [*unreadable, *study.gaps()]
             faults += [] if rows or problems else ["the study has no images."]
@@ -107,6 +124,10 @@ class Study:
         ]
         return [*missing, *self._specimens.gaps()]
 
+    def unlisted(self) -> list[Unlisted]:
+        """Strokes and outlines of ours that the rows no longer name."""
+        return find_unlisted(self.folder, self.rows)
+
     def check(self) -> None:
         """Refuse a study that is not ready for training or validation, as ``open`` does."""
         faults = [] if self.rows else ["the study has no images."]
@@ -119,21 +140,48 @@ class Study:
         refuse(self.folder, faults, [*wrong, *self._specimens.conflicts()])
         self.revisions.check(_files(self.folder))
 
-    def save(self) -> "Study":
-        """Write the tables and the settings, each atomically. A new label becomes a class."""
-        self.check_savable()
-        labels = dict.fromkeys(row.label for row in self.rows if row.label)
-        classes = with_classes(self.classes, labels, guess_roles=not self.classes)
-        study = replace(self, classes=classes)._spelled_alike()
+    def save(
+        self,
+        drawn: Mapping[int, Annotation] | None = None,
+        *,
+        files: Mapping[str, Writer] | None = None,
+        dismissed: Collection[str] = (),
+    ) -> "Study":
+        """Save the study as one edit, which happens whole or not at all.
+
+        A new label becomes a class.
+
+        Parameters
+        ----------
+        drawn
+            New annotations, by the index of their row.
+        files
+            Other files of the same edit, by their path in the study's folder.
+        dismissed
+            Unlisted annotations that are no longer to be offered back.
+        """
+        study, writers = self._with_annotations(drawn or {})
+        study.check_savable()
+        labels = dict.fromkeys(row.label for row in study.rows if row.label)
+        classes = with_classes(study.classes, labels, guess_roles=not study.classes)
+        study = replace(study, classes=classes)._spelled_alike()
+        writers |= files or {}
+        seen = (self.relative(path) for path in self.revisions.hashes if path.suffix != ".csv")
+        own = list(filter(annotations.is_own_file, seen))
+        if index := updated_index(self.folder, study.rows, own, dismissed):
+            # The index follows from the rows, so another's version of it is no conflict.
+            self.revisions.note(self.path_of(INDEX))
+            writers[INDEX] = partial(write_index, index=index)
         rows_file, classes_file, settings_file = _files(self.folder)
-        # The rows go last, so that they never name a class that is not yet listed.
-        write_settings(settings_file, study.settings)
-        self.revisions.note(settings_file)
-        write_classes(classes_file, study.classes)
-        self.revisions.note(classes_file)
-        rows = write_rows(rows_file, study.rows)
-        self.revisions.note(rows_file)
-        return replace(study, rows=rows)
+        layout = read_layout(rows_file)
+        # The rows go last and so commit the edit, as they are what is most often edited by hand.
+        writers |= {
+            settings_file.name: partial(write_settings, settings=study.settings, old=settings_file),
+            classes_file.name: partial(write_classes, classes=study.classes, old=classes_file),
+            rows_file.name: partial(write_rows, rows=study.rows, layout=layout),
+        }
+        write_together(self.folder, writers, self.revisions)
+        return replace(study, rows=numbered(study.rows, layout))
 
     def _spelled_alike(self) -> "Study":
         names = {name_key(c.name): c.name for c in self.classes}
@@ -214,25 +262,30 @@ class Study:
         return self.store_annotations({self._index_of(row): annotation})
 
     def store_annotations(self, by_index: Mapping[int, Annotation]) -> "Study":
-        """``store_annotation`` for several rows. If one is refused, none is written."""
-        study = self
-        files = {index: self._file_for(index, drawn) for index, drawn in by_index.items()}
+        """``store_annotation`` for several rows, as one edit."""
+        study, writers = self._with_annotations(by_index)
+        if study != self or not _file(self.folder, ROWS).exists():
+            return study.save(files=writers)
+        write_together(self.folder, writers, self.revisions)
+        return self
+
+    def _with_annotations(
+        self, by_index: Mapping[int, Annotation]
+    ) -> tuple["Study", dict[str, Writer]]:
+        """The study with the files and classes of these annotations, and what writes each file."""
+        rows, classes, files = list(self.rows), self.classes, {}
+        uses = Counter(row.annotation for row in rows)
         for index, drawn in by_index.items():
-            study = study.with_row(index, replace(self.rows[index], annotation=files[index]))
-            if not self.rows[index].label:
-                study = replace(study, classes=with_classes(study.classes, used_classes(drawn)))
-        changed = study != self or not _file(self.folder, ROWS).exists()
-        if changed:
-            study.check_savable()
-        self.revisions.check(map(self.path_of, files.values()))
-        for index, drawn in by_index.items():
-            path = self.path_of(files[index])
-            if isinstance(drawn, Mask):
-                write_mask(path, drawn, study.colors)
-            else:
-                write_regions(path, drawn, study.colors)
-            self.revisions.note(path)
-        return study.save() if changed else self
+            row, suffix = rows[index], ".png" if isinstance(drawn, Mask) else ".geojson"
+            file = row.annotation or ""
+            if not (annotations.is_own_file(file) and file.endswith(suffix) and uses[file] == 1):
+                file = annotations.new_file_name(row, suffix)
+            rows[index], files[file] = replace(row, annotation=file), drawn
+            if not row.label:
+                classes = with_classes(classes, used_classes(drawn))
+        study = replace(self, rows=tuple(rows), classes=classes)
+        write = partial(annotations.write_annotation, colors=study.colors)
+        return study, {file: partial(write, annotation=drawn) for file, drawn in files.items()}
 
     def _index_of(self, row: Row | int) -> int:
         if isinstance(row, int):
@@ -247,14 +300,6 @@ class Study:
         if len(found) != 1:
             raise InputError(f"{row.image}: matches {len(found)} rows of the study, not one.")
         return found[0]
-
-    def _file_for(self, index: int, annotation: Annotation) -> str:
-        suffix = ".png" if isinstance(annotation, Mask) else ".geojson"
-        file = self.rows[index].annotation or ""
-        is_shared = sum(row.annotation == file for row in self.rows) > 1
-        if annotations.is_own_file(file) and file.endswith(suffix) and not is_shared:
-            return file
-        return annotations.new_file_name(self.rows[index], suffix)
 
     def with_row(self, index: int, row: Row) -> "Study":
         """The study with another row at ``index``, not yet saved."""

@@ -3,21 +3,21 @@
 import os
 import shutil
 import time
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
 import platformdirs
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.writing import replacing, write_text
-from napari_ocm_lbp.progress import track
+from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.study.editing import save_as
+from napari_ocm_lbp.study.file_names import ANNOTATIONS, ROWS, STUDY_FILES
+from napari_ocm_lbp.study.revisions import undo_interrupted
 from napari_ocm_lbp.study.study import Study
 
 SAMPLE_DRAFT = "synthetic sample"
 _MADE = ".made-"
-_PATH_COLUMNS = ("image", "annotation", "histology", "histology_points")
 
 
 def drafts_folder() -> Path:
@@ -48,7 +48,7 @@ def untouched_samples(kind: str = "*") -> list[Path]:
     """The samples that nobody has edited, which can serve again and need no recovery."""
 
     def is_last(mark: Path) -> bool:
-        files = (file for file in mark.parent.rglob("*") if file.is_file())
+        files = (file for file in mark.parent.rglob("[!.]*") if file.is_file())
         return all(file.stat().st_mtime_ns <= mark.stat().st_mtime_ns for file in files)
 
     return [mark.parent for mark in drafts_folder().glob(f"*/{_MADE}{kind}") if is_last(mark)]
@@ -56,14 +56,15 @@ def untouched_samples(kind: str = "*") -> list[Path]:
 
 def draft_title(folder: Path) -> str:
     """Its date, and the first image that it has an annotation of."""
-    first = min((file.name.partition(".")[0] for file in folder.glob("annotations/*")), default="")
-    return folder.name[:-5] + f": {first}" * bool(first and not is_sample(folder))
+    title = folder.name.rpartition(" ")[0]
+    stems = [file.name.partition(".")[0] for file in folder.glob(f"{ANNOTATIONS}/[!.]*")]
+    return f"{title}: {min(stems)}" if stems and not is_sample(folder) else title
 
 
 def list_drafts() -> list[Path]:
     """Those that hold work, newest first, and the samples last."""
     untouched = untouched_samples()
-    found = (each for each in drafts_folder().glob("*/study.csv") if each.parent not in untouched)
+    found = (each for each in drafts_folder().glob(f"*/{ROWS}") if each.parent not in untouched)
     tables = [table for table in found if len(table.read_bytes().splitlines()) > 1]
     tables.sort(key=lambda table: (is_sample(table.parent), -table.stat().st_mtime_ns))
     return [table.parent for table in tables]
@@ -74,21 +75,13 @@ def move_study(study: Study, folder: Path) -> Study:
     folder = folder.expanduser().absolute()
     if folder.is_relative_to(drafts_folder()):
         raise InputError(f"{folder}: is among the drafts. Choose a folder of your own.")
-    if any((folder / name).exists() for name in ("study.csv", "classes.csv", "settings.toml")):
+    undo_interrupted(folder)
+    if any((folder / name).exists() for name in STUDY_FILES):
         raise InputError(f"{folder}: already holds a study. Choose another folder.")
-    if not is_draft(study.folder):
-        return save_as(study, folder)
-    moved = Study(folder, study.rows, study.classes, study.settings)
-    named = {getattr(row, column) for row in study.rows for column in _PATH_COLUMNS} - {None}
-    files = [file for file in named if not Path(file).is_absolute()]
-    if taken := [file for file in files if moved.path_of(file).exists()]:
-        raise InputError(f"{moved.path_of(taken[0])}: already exists. Choose another folder.")
-    for file in track([file for file in files if study.path_of(file).is_file()], "Saving"):
-        with study.path_of(file).open("rb") as source, replacing(moved.path_of(file)) as target:
-            shutil.copyfileobj(source, target)
-        if file.startswith("annotations/"):
-            moved.revisions.note(moved.path_of(file))
-    rows = [replace(row, image=moved.relative(moved.path_of(row.image))) for row in moved.rows]
-    moved = replace(moved, rows=tuple(rows)).save()
-    shutil.rmtree(study.folder, ignore_errors=True)
+    moved = save_as(study, folder, with_images=is_draft(study.folder))
+    if is_draft(study.folder):
+        # Without its table, what a kill leaves of the draft is not offered as work.
+        with suppress(OSError):
+            study.path_of(ROWS).unlink()
+        shutil.rmtree(study.folder, ignore_errors=True)
     return moved

@@ -1,6 +1,7 @@
 """An H&E image beside a specimen, and the map from its pixels to the specimen's."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,5 @@ def save_pairs(study: Study, index: int, pairs: Array) -> Study:
     file = row.histology_points or ""
     if not is_own_file(file):
         file = new_file_name(row, ".csv")
-    study.check_savable()
-    write_point_pairs(study.path_of(file), pairs)
-    return study.with_row(index, replace(row, histology_points=file)).save()
+    study = study.with_row(index, replace(row, histology_points=file))
+    return study.save(files={file: partial(write_point_pairs, pairs=pairs)})
