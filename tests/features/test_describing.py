@@ -94,7 +94,7 @@ def test_runs_where_nothing_can_be_written(tmp_path):
         "print(d.__file__, d.describe(numpy.zeros((9, 9), 'u1'), 'lbp(2,1)'))"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
-    assert printed.strip() == f"{package / 'texture/describing.py'} [0. 0. 1. 0.]"
+    assert printed.strip() == f"{package / 'features/describing.py'} [0. 0. 1. 0.]"
 
 
 def test_a_block_is_rounded_to_an_odd_multiple_and_the_user_is_told():

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.features.feature_text import features_text, parse_features, spelled_out
-from napari_ocm_lbp.texture.definitions import DEFINITIONS
-from napari_ocm_lbp.texture.operators import (
-    Operator,
+from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.features.family import (
     column_count,
     column_names,
     columns_of,
     keep_used,
 )
+from napari_ocm_lbp.features.feature_text import features_text, parse_features, spelled_out
+from napari_ocm_lbp.texture.definitions import DEFINITIONS
 
 
 @pytest.mark.parametrize(

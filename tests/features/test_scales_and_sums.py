@@ -4,10 +4,10 @@ import pytest
 from napari_ocm_lbp.features import tiles
 from napari_ocm_lbp.features.counting import count, recount
 from napari_ocm_lbp.features.describing import describe, describe_blocks, pattern_map
+from napari_ocm_lbp.features.families import tone
 from napari_ocm_lbp.features.feature_text import parse_features
 from napari_ocm_lbp.features.grid import Windows
 from napari_ocm_lbp.features.tiles import Source
-from napari_ocm_lbp.texture import tone
 from tests.texture import reference
 
 
@@ -105,3 +105,18 @@ def test_recounting_around_a_change_equals_counting_anew():
         patched.arrays(), count(source, features, grid).arrays(), strict=True
     ):
         np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("operator", ["ltp(8,1,5)", "ltp(8,2,5)@2"])
+@pytest.mark.parametrize("brightest", [1, 255])
+def test_ltp_counts_the_same_gray_levels_in_floats(operator, brightest):
+    image = np.random.default_rng(0).integers(100, 120, (60, 70), np.uint8)
+    floats = (image / 255 * brightest).astype(np.float32)
+    np.testing.assert_allclose(describe(floats, operator), describe(image, operator), atol=1e-3)
+    assert (pattern_map(floats, operator) == pattern_map(image, operator)).mean() > 0.999
+
+
+def test_an_ltp_threshold_under_1_is_in_the_units_of_the_image():
+    image = np.random.default_rng(0).integers(100, 120, (60, 70), np.uint8)
+    expected = describe(image, "ltp(8,1,4)")
+    np.testing.assert_array_equal(describe(image / 256, f"ltp(8,1,{4 / 256})"), expected)

@@ -67,8 +67,8 @@ def test_a_capped_draw_spreads_over_classes_and_specimens():
 
 
 def test_small_batches_keep_no_covariance():
-    assert not clouds((4, 4), columns=500)[0].sums.crowds
-    assert len(clouds((600, 600), columns=20)[0].sums.points) == 2
+    assert not clouds((4, 4), columns=500)[0].summary.statistics
+    assert len(clouds((600, 600), columns=20)[0].summary.points) == 2
 
 
 def test_chosen_columns_fit_like_narrower_features():
@@ -101,3 +101,17 @@ TWO = Batch(np.eye(2), np.arange(2), "S7")
 def test_unusable_samples_are_refused(batches, message):
     with pytest.raises(InputError, match=message):
         fit(Recipe(), batches, 2)
+
+
+@pytest.mark.parametrize("classifier", ["lda", "knn"])
+def test_only_histograms_get_square_roots(classifier):
+    rooted = np.arange(clouds()[0].features.shape[1]) % 2 == 0
+    mixed = [
+        replace(
+            batch, features=np.where(rooted, batch.features, batch.features**0.5), rooted=rooted
+        )
+        for batch in clouds()
+    ]
+    found = fit(Recipe(classifier), mixed, 3).log_probabilities(mixed[0].features)
+    expected = fit(Recipe(classifier), clouds(), 3).log_probabilities(clouds()[0].features)
+    np.testing.assert_allclose(np.exp(found), np.exp(expected), atol=0.01)

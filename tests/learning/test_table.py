@@ -12,7 +12,7 @@ from napari_ocm_lbp import progress
 from napari_ocm_lbp.errors import Cancelled, InputError
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.classifier import Classifier
-from napari_ocm_lbp.learning.fitting import Recipe, estimate_seconds, fit
+from napari_ocm_lbp.learning.fitting import Recipe, fit
 from napari_ocm_lbp.learning.table import CLASSIFIERS
 
 from .clouds import as_features, clouds, recalls, stacked
@@ -114,7 +114,7 @@ def test_damaged_arrays_are_refused(fitted):
     arrays = fitted.to_arrays()
     for name, array in arrays.items():
         spoiled = array.copy()
-        spoiled.flat[0] = np.nan if array.dtype.kind == "f" else 10**6
+        spoiled.flat[0] = np.nan if array.dtype.kind == "f" else np.iinfo(array.dtype).max
         without = {key: value for key, value in arrays.items() if key != name}
         changes = [spoiled, array[:-1], array[None], array.astype(str)]
         for damaged in [without, *(without | {name: change} for change in changes)]:
@@ -127,11 +127,6 @@ def test_reads_selected_columns_wherever_they_sit(recipe, unseen):
     assert classifier.columns.tolist() == [0, 1, 2]
     moved = classifier.reading(np.array([2, 1, 0])).log_probabilities(unseen[:, 2::-1])
     assert (moved == classifier.log_probabilities(unseen)).all()
-
-
-def test_time_estimate_grows_with_the_job(recipe):
-    small = estimate_seconds(recipe, clouds(), 3)
-    assert 0 < small < estimate_seconds(recipe, clouds((200, 200, 200), columns=100), 3)
 
 
 @pytest.mark.parametrize("name", ["mlp", "forest", "c45"])

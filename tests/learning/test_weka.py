@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from napari_ocm_lbp.learning.methods import c45
+from napari_ocm_lbp.learning.algorithms import c45
 from napari_ocm_lbp.learning.pool import Pool
 from napari_ocm_lbp.learning.selection import information_gain
 
@@ -53,7 +53,9 @@ def test_c45_predicts_like_j48(tmp_path, classes, leaf, confidence, seed):
     pool = Pool.of(clouds((60,) * classes, apart=1.3, seed=seed), classes)
     points = np.random.default_rng(seed).normal(size=(1500, 6)).astype(np.float32)
     tree = c45.train(pool, {"leaf": leaf, "confidence": confidence}, 0)
-    expected = j48_predictions(tmp_path, pool.standardized(c45.CAP, 0), points, leaf, confidence)
+    expected = j48_predictions(
+        tmp_path, pool.standardized(c45.MOST_SAMPLES, 0), points, leaf, confidence
+    )
     assert len(tree.shares) > 10
     assert (tree.scores(points).argmax(axis=1) == expected).all()
 

@@ -4,8 +4,8 @@ from skimage import data
 from skimage.feature import local_binary_pattern
 
 from napari_ocm_lbp.features.describing import describe, describe_blocks, pattern_map
+from napari_ocm_lbp.features.families.lbp import Operator
 from napari_ocm_lbp.texture.definitions import DEFINITIONS
-from napari_ocm_lbp.texture.operators import Operator
 from tests.texture import reference
 
 KINDS = ["uint8", "ties", "uint16", "int32", "float32", "color", "float color"]
@@ -36,7 +36,7 @@ def random_arguments(rng, name):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("name", [name for name in DEFINITIONS if name not in ("tone", "wlbp")])
+@pytest.mark.parametrize("name", [name for name in DEFINITIONS if name != "wlbp"])
 def test_pattern_maps_and_histograms_equal_the_plain_reference(name, kind):
     rng = np.random.default_rng([KINDS.index(kind), list(DEFINITIONS).index(name)])
     arguments = random_arguments(rng, name)

@@ -10,6 +10,7 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.batch.jobs import Choices, is_study
 from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.family import column_names
 from napari_ocm_lbp.features.prepared import PreparedImage, exclusion_of
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import read_image
@@ -21,7 +22,6 @@ from napari_ocm_lbp.study.folders import is_one_image
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.texture.operators import column_names
 from napari_ocm_lbp.workers import Client, computing_on, map_small_images
 
 _PLACE = ("image", "plane", "specimen", "label", "top", "left", "bottom", "right")

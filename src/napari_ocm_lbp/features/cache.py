@@ -14,8 +14,8 @@ import xxhash
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.counting import Counts
+from napari_ocm_lbp.features.family import Features
 from napari_ocm_lbp.files.writing import replacing
-from napari_ocm_lbp.texture.operators import Features
 
 LIMIT_BYTES = 2_000_000_000
 
@@ -32,17 +32,17 @@ def cache_folder() -> Path:
 def cached_counts(key: object, features: Features, count: Callable[[Features], Counts]) -> Counts:
     """The counts under ``key``, whose ``repr`` must name the pixels, their validity and the grid.
 
-    ``count`` is asked only for the operators that the entry lacks.
+    ``count`` is asked only for the families that the entry lacks.
     """
     name = xxhash.xxh3_128_hexdigest(repr((_code_hash(), key)).encode())
     path = cache_folder() / f"{name}.npz"
     arrays = _read(path)
-    if missing := tuple(operator for operator in features if str(operator) not in arrays):
+    if missing := tuple(family for family in features if family.key not in arrays):
         counted = count(missing)
         arrays["valid"] = _narrowed(counted.valid)
-        arrays |= {str(operator): _narrowed(counts) for operator, counts in counted.of.items()}
+        arrays |= {family.key: _narrowed(counts) for family, counts in counted.of.items()}
         _write(path, arrays)
-    return Counts(arrays["valid"], {operator: arrays[str(operator)] for operator in features})
+    return Counts(arrays["valid"], {family: arrays[family.key] for family in features})
 
 
 def _narrowed(counts: Array) -> Array:

@@ -7,9 +7,10 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.counting import count
+from napari_ocm_lbp.features.families.lbp import Operator, fit_to_image
+from napari_ocm_lbp.features.family import reach_of
 from napari_ocm_lbp.features.feature_text import parse_features
 from napari_ocm_lbp.features.grid import Grid, Windows, nearest_block
-from napari_ocm_lbp.features.means import find_means
 from napari_ocm_lbp.features.patches import TilePixels
 from napari_ocm_lbp.features.tiles import Source, Tile, cut_into_tiles
 from napari_ocm_lbp.texture.program import compile_program
@@ -50,13 +51,13 @@ def describe(
     >>> describe(np.zeros((40, 40)), "lbp(4,1)")
     array([0., 0., 0., 0., 1., 0.])
     """
-    source, operators = _source(array, mask), parse_features(features)
+    source, families = _source(array, mask), parse_features(features)
     chosen = None if region is None else np.asarray(_matching(region, source, "region"), bool)
     with computing_on(threads):
-        counts = count(source, operators, Grid.whole(source.shape), chosen)
-    vector = counts.region_features(operators)
+        counts = count(source, families, Grid.whole(source.shape), chosen)
+    vector = counts.region_features(families)
     if np.isnan(vector).any():
-        widest = max(operators, key=lambda operator: operator.margin)
+        widest = max(families, key=lambda family: family.margin)
         raise InputError(
             f"No pixel of this {source.shape[0]} x {source.shape[1]} px image counts for "
             f"{widest}, which needs {widest.margin} valid pixels on every side."
@@ -87,11 +88,11 @@ def describe_blocks(
     >>> describe_blocks(np.zeros((100, 250)), "mlbp", block=60, stride=20).shape
     (5, 13, 40)
     """
-    source, operators = _source(array, mask), parse_features(features)
+    source, families = _source(array, mask), parse_features(features)
     windows = Windows(source.shape, nearest_block(block, stride), stride)
     with computing_on(threads):
-        counts = count(source, operators, windows.grid)
-    return counts.window_features(operators, windows, np.float64)
+        counts = count(source, families, windows.grid)
+    return counts.window_features(families, windows, np.float64)
 
 
 def pattern_map(array: Any, operator: str, mask: Any = None) -> Array:
@@ -107,16 +108,17 @@ def pattern_map(array: Any, operator: str, mask: Any = None) -> Array:
     >>> pattern_map(np.zeros((3, 4)), "lbp(8,1)")[1]
     array([-1,  8,  8, -1], dtype=int16)
     """
-    source, operators = _source(array, mask), parse_features(operator)
-    if len(operators) != 1 or operators[0].is_tone:
+    source, (family, *others) = _source(array, mask), parse_features(operator)
+    if others or not isinstance(family, Operator):
         raise InputError(f'A pattern map shows one operator with patterns; "{operator}" is not.')
-    histograms, shrink = operators[0].histograms, operators[0].shrink
-    means = find_means(source, operators).get(shrink, {})
+    (fitted,), means_by_shrink = fit_to_image([family], source)
+    histograms, shrink = fitted.histograms, fitted.shrink
+    means = means_by_shrink.get(shrink, {})
     patterns = [pattern for histogram in histograms for pattern in histogram.patterns]
     bins = np.full((len(patterns), *(-(-side // shrink) for side in source.shape)), -1, np.int16)
 
     def fill(tile: Tile) -> None:
-        patch = TilePixels(tile, operators).patch(shrink)
+        patch = TilePixels(tile, reach_of([fitted])).patch(shrink)
         found = scan(patch, compile_program(histograms), means, numbers=True).numbers
         top, left = (
             (axis.start + (shrink - 1) // 2) // shrink for axis in (tile.rows, tile.columns)

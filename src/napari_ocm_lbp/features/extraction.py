@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from napari_ocm_lbp.arrays import Shape
+from napari_ocm_lbp.features.family import Features
 from napari_ocm_lbp.features.grid import Windows, nearest_block, odd_multiple
 from napari_ocm_lbp.files.preparation import Preparation
-from napari_ocm_lbp.texture.operators import Features
 
 _BLOCK_FROM_SIDE = {2500: 500, 1500: 300, 1000: 200, 300: 100, 0: 60}
 _LARGEST_TILE = {"ocm": 1000, "nbi": 256}

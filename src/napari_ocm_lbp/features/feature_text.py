@@ -2,12 +2,37 @@
 
 import difflib
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.features.families.tone import Tone
+from napari_ocm_lbp.features.family import FeatureFamily, Features, column_count
 from napari_ocm_lbp.texture.definitions import DEFINITIONS, Parameter
-from napari_ocm_lbp.texture.operators import Features, Operator, column_count
+
+
+@dataclass(frozen=True)
+class Term:
+    """A name that a feature text may hold: a row of the table of families."""
+
+    build: Callable[..., FeatureFamily]
+    """Takes the tuple of arguments and the factor after ``@``, if it has parameters."""
+    summary: str
+    parameters: tuple[Parameter, ...] = ()
+    repeats: bool = False
+    """The last argument may come many times."""
+
+
+TERMS = {
+    **{
+        name: Term(partial(Operator, name), each.summary, each.parameters, each.repeats)
+        for name, each in DEFINITIONS.items()
+    },
+    "tone": Term(Tone, "Brightness, contrast and color"),
+}
 
 PRESETS = {
     "robust": "integrated+lbp(8,1)+albp(8,1)+lmbp(8,1)+lmbp(8,4)+coarse",
@@ -31,7 +56,7 @@ _TOKEN = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|[a-z_]\w*|\S", re.IGNO
 
 @lru_cache(maxsize=256)
 def parse_features(text: str) -> Features:
-    """The operators of a feature text, in order. A mistake is an ``InputError`` that shows it."""
+    """The families of a feature text, in order. A mistake is an ``InputError`` that shows it."""
     features = _Parser(text).features()
     limits.check(column_count(features), limits.COLUMNS, "Columns in the features")
     return features
@@ -63,21 +88,21 @@ class _Parser:
             raise self._mistake('expected "+" between two operators')
         return tuple(operators)
 
-    def _term(self) -> list[Operator]:
+    def _term(self) -> list[FeatureFamily]:
         name = self._token
-        if name not in DEFINITIONS and name not in PRESETS:
-            known = sorted({*PRESETS, *DEFINITIONS})
+        if name not in TERMS and name not in PRESETS:
+            known = sorted({*PRESETS, *TERMS})
             close = difflib.get_close_matches(name, known, n=1)
             hint = f'did you mean "{close[0]}"?' if close else f"choose from {', '.join(known)}"
             raise self._mistake(f"expected an operator or a preset; {hint}")
         self._advance()
-        if name in PRESETS and (self._token != "(" or name not in DEFINITIONS):
+        if name in PRESETS and (self._token != "(" or name not in TERMS):
             if self._token == "(":
                 raise self._mistake(f"the preset {name} takes no arguments")
             return list(parse_features(PRESETS[name]))
-        if not DEFINITIONS[name].parameters:
-            return [Operator(name, ())]
-        return [Operator(name, self._arguments(name), self._shrink())]
+        if not TERMS[name].parameters:
+            return [TERMS[name].build()]
+        return [TERMS[name].build(self._arguments(name), self._shrink())]
 
     def _shrink(self) -> int:
         if not self._accept("@"):
@@ -89,15 +114,15 @@ class _Parser:
         return factor
 
     def _arguments(self, name: str) -> tuple[float, ...]:
-        definition = DEFINITIONS[name]
-        symbols = ",".join(parameter.symbol for parameter in definition.parameters)
-        form = f"{name}({symbols}{',...' if definition.repeats else ''})"
+        term = TERMS[name]
+        symbols = ",".join(parameter.symbol for parameter in term.parameters)
+        form = f"{name}({symbols}{',...' if term.repeats else ''})"
         arguments: list[float] = []
-        for parameter in definition.parameters:
+        for parameter in term.parameters:
             self._expect("," if arguments else "(", form)
             arguments.append(self._number(parameter))
-        while definition.repeats and self._accept(","):
-            arguments.append(self._number(definition.parameters[-1]))
+        while term.repeats and self._accept(","):
+            arguments.append(self._number(term.parameters[-1]))
             limits.check(len(arguments) - 1, limits.RADII, f"Radii in {form}")
         self._expect(")", form)
         return tuple(arguments)

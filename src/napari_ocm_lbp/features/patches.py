@@ -8,7 +8,6 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.tiles import Tile
 from napari_ocm_lbp.texture.gray import to_gray
 from napari_ocm_lbp.texture.kernels import UNCHOSEN, Patch
-from napari_ocm_lbp.texture.operators import Features
 from napari_ocm_lbp.texture.shrinking import halve
 
 
@@ -22,22 +21,28 @@ class Centers(NamedTuple):
     chosen: Array | None
 
 
-def reach_of(operators: Features) -> int:
-    """The margin that a tile is read with: enough to start on a whole coarse pixel."""
-    return max(each.margin for each in operators) + max(each.coarsest for each in operators) - 1
+class Reach(NamedTuple):
+    """The widest margin of some families, and the side of their coarsest pixels."""
+
+    margin: int
+    coarsest: int
+
+    @property
+    def pixels(self) -> int:
+        """How far around a tile is read: enough to start on a whole coarse pixel."""
+        return self.margin + self.coarsest - 1
 
 
 class TilePixels:
-    """What operators see of a tile.
+    """What families see of a tile.
 
     A coarse pixel is a square counted from the image's corner. It belongs to the tile, the cell
     and the region that hold the pixel at its middle.
     """
 
-    def __init__(self, tile: Tile, operators: Features) -> None:
-        raw, valid, (top, left) = tile.read(reach_of(operators))
-        coarsest = max(operator.coarsest for operator in operators)
-        down, right = -top % coarsest, -left % coarsest
+    def __init__(self, tile: Tile, reach: Reach) -> None:
+        raw, valid, (top, left) = tile.read(reach.pixels)
+        down, right = -top % reach.coarsest, -left % reach.coarsest
         self.raw, self._origin = raw[down:, right:], (top + down, left + right)
         self._planes = {1: to_gray(self.raw)}
         self.valid = _finite(self._planes[1], None if valid is None else valid[down:, right:])
@@ -57,6 +62,18 @@ class TilePixels:
         chosen = self._tile.chosen
         chosen = None if chosen is None else np.array(chosen[tuple(picks)], order="C")
         return Centers(starts[0], starts[1], cells[0], cells[1], chosen)
+
+    def valid_counts(self) -> Array:
+        """(rows, columns): the valid and chosen centers in each of the tile's grid entries."""
+        top, left, rows, columns, counted = self.centers(1)
+        if self.valid is not None:
+            valid = self.valid[top : top + rows.size, left : left + columns.size]
+            counted = valid if counted is None else valid & counted
+        heights, widths = np.bincount(rows), np.bincount(columns)
+        if counted is None:
+            return np.outer(heights, widths)
+        by_row = np.add.reduceat(counted, np.cumsum(widths) - widths, 1, np.int64)
+        return np.add.reduceat(by_row, np.cumsum(heights) - heights, 0)
 
     def patch(self, shrink: int) -> Patch:
         """Gray pixels at one scale."""

@@ -14,12 +14,12 @@ from napari_ocm_lbp.features.cache import cached_counts
 from napari_ocm_lbp.features.counting import Counts, count, recount
 from napari_ocm_lbp.features.coverage import Enlarged, coverage
 from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.family import Features
 from napari_ocm_lbp.features.grid import Grid, Windows
 from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.properties import cached_property
-from napari_ocm_lbp.texture.operators import Features
 
 FEWEST_REGION_PIXELS = 256
 _WORTH_CACHING = 250_000
@@ -129,7 +129,7 @@ class PreparedImage:
 
     def _count_grid(self, features: Features) -> Counts:
         grid = self.windows.grid
-        if self.excluded is None or self._key is None or any(each.means for each in features):
+        if self.excluded is None or self._key is None or not all(f.is_local for f in features):
             return count(self.source, features, grid)
         # So a stroke of the Exclude brush costs only the pixels around it.
         whole = replace(self, excluded=None, extraction=replace(self.extraction, features=features))

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.describing import describe
+from napari_ocm_lbp.features.family import column_count, column_names
 from napari_ocm_lbp.features.feature_text import parse_features
-from napari_ocm_lbp.texture.operators import column_count, column_names
 from napari_ocm_lbp.workers import computing_on, map_on_threads
 
 

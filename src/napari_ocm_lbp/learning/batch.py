@@ -1,4 +1,4 @@
-"""Training samples, and the sums that stand in for them."""
+"""Training samples, and the statistics that stand in for them in linear fits."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from napari_ocm_lbp.properties import cached_property
 
 
 @dataclass(frozen=True, eq=False)
-class Crowd:
+class ClassStatistics:
     """The samples of one class in one batch, where they outnumber the columns."""
 
     rows: Array
@@ -21,8 +21,8 @@ class Crowd:
 
 
 @dataclass(frozen=True, eq=False)
-class Sums:
-    """A batch as weighted points: one at the mean of each crowd, and one per other sample.
+class Summary:
+    """A batch as weighted points: one at the mean of each large class, and one per other sample.
 
     A covariance is kept only where it is smaller than the samples that it replaces.
     """
@@ -30,7 +30,7 @@ class Sums:
     points: Array
     labels: Array
     weights: Array
-    crowds: Mapping[int, Crowd]
+    statistics: Mapping[int, ClassStatistics]
     """By the index of their point."""
 
 
@@ -39,34 +39,40 @@ class Batch:
     """One image's, or one specimen's, training samples. Its arrays must not change."""
 
     features: Array
-    """(samples, columns) raw histograms."""
+    """(samples, columns) raw features."""
     labels: Array
     """Class indices from 0."""
     specimen: str
     weights: Array | None = None
     """A sample of weight 0 is left out."""
+    rooted: Array | None = None
+    """Which columns are histograms, whose square roots are taken; by default all."""
 
     @cached_property
-    def sums(self) -> Sums:
-        """What linear fits need of the square roots, computed once."""
+    def summary(self) -> Summary:
+        """What linear fits need of the transformed features, computed once."""
         labels, weights = np.asarray(self.labels, np.intp), self.sample_weights()
         self._check(labels, weights)
-        alone = weights > 0
-        crowded = np.flatnonzero(np.bincount(labels[alone]) > max(self.features.shape[1], 1))
-        means, totals, crowds = [], [], {}
-        for index, label in enumerate(crowded):
-            rows = np.flatnonzero(alone & (labels == label))
-            alone[rows] = False
+        single = weights > 0
+        summarized = np.flatnonzero(np.bincount(labels[single]) > max(self.features.shape[1], 1))
+        means, totals, statistics = [], [], {}
+        for index, label in enumerate(summarized):
+            rows = np.flatnonzero(single & (labels == label))
+            single[rows] = False
             totals.append(weights[rows].sum())
-            mean, covariance = _moments(self.features[rows], weights[rows] / totals[-1])
+            mean, covariance = _moments(self.transformed(rows), weights[rows] / totals[-1])
             means.append(mean)
-            crowds[index] = Crowd(rows.astype(np.int32), covariance)
-        return Sums(
-            np.vstack([*means, square_roots(self.features[alone])], dtype=np.float32),
-            np.concatenate([crowded, labels[alone]]),
-            np.concatenate([totals, weights[alone]]),
-            crowds,
+            statistics[index] = ClassStatistics(rows.astype(np.int32), covariance)
+        return Summary(
+            np.vstack([*means, self.transformed(single)], dtype=np.float32),
+            np.concatenate([summarized, labels[single]]),
+            np.concatenate([totals, weights[single]]),
+            statistics,
         )
+
+    def transformed(self, rows: Array) -> Array:
+        """Some samples' features, as classifiers see them before standardizing."""
+        return square_roots(self.features[rows], self.rooted)
 
     def sample_weights(self) -> Array:
         """The weights, which are 1 where none were given."""
@@ -89,9 +95,9 @@ class Batch:
 
 
 @one_thread()
-def _moments(features: Array, shares: Array) -> tuple[Array, Array]:
-    """The weighted mean and covariance of the square roots."""
-    points = square_roots(features).astype(np.float64)
+def _moments(points: Array, shares: Array) -> tuple[Array, Array]:
+    """The weighted mean and covariance."""
+    points = points.astype(np.float64)
     mean = shares @ points
     points -= mean
     points *= np.sqrt(shares)[:, None]

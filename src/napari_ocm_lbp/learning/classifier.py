@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays, require
 from napari_ocm_lbp.learning.scaling import Scaling, moved_columns
-from napari_ocm_lbp.learning.stored import Stored, require
-from napari_ocm_lbp.learning.table import Scorer, kind_named
-from napari_ocm_lbp.learning.tempering import log_softmax
+from napari_ocm_lbp.learning.table import Scorer, classifier_named
+from napari_ocm_lbp.learning.temperature import log_softmax
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +48,21 @@ class Classifier:
             "columns": self.columns,
             "classes": self.classes,
             "temperature": np.array([self.temperature]),
-            **vars(self.scaling),
+            **self.scaling.to_arrays(),
             **vars(self.scorer),
         }
 
     @classmethod
     def from_arrays(
-        cls, name: str, arrays: Mapping[str, Array], column_count: int, class_count: int
+        cls, name: str, stored: Mapping[str, Array], column_count: int, class_count: int
     ) -> "Classifier":
         """Undo ``to_arrays``. Damaged arrays raise ``InputError``."""
-        method, stored = kind_named(name).method, Stored(arrays)
-        columns = stored.indices("columns", None, below=column_count)
-        classes = stored.indices("classes", None, below=class_count)
+        algorithm, arrays = classifier_named(name).algorithm, CheckedArrays(stored)
+        columns = arrays.indices("columns", None, below=column_count)
+        classes = arrays.indices("classes", None, below=class_count)
         require(len(classes) > 1 and (np.diff(classes) > 0).all(), "'classes' is not a rising list")
-        temperature = float(stored.numbers("temperature", 1)[0])
+        temperature = float(arrays.numbers("temperature", 1)[0])
         require(temperature > 1e-30, "'temperature' is not positive")
-        scaling = stored.scaling(len(columns))
-        scorer = method.load(stored, len(columns), len(classes))
+        scaling = arrays.scaling(len(columns))
+        scorer = algorithm.load(arrays, len(columns), len(classes))
         return cls(name, columns, class_count, classes, scaling, scorer, temperature)

@@ -6,12 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.learning import tempering
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.blas import one_thread
 from napari_ocm_lbp.learning.classifier import Classifier
-from napari_ocm_lbp.learning.pool import Pool, Samples
-from napari_ocm_lbp.learning.table import Scorer, kind_named
+from napari_ocm_lbp.learning.pool import Pool, WeightedSamples
+from napari_ocm_lbp.learning.table import Scorer, classifier_named
+from napari_ocm_lbp.learning.temperature import (
+    held_out_temperature,
+    inner_folds,
+    margin_temperature,
+)
 
 _PROBE_SAMPLES = 1000
 """How many samples are scored for a temperature, in each fold."""
@@ -27,7 +31,7 @@ class Recipe:
     """Keep only so many columns, by information gain."""
     seed: int = 0
     columns: tuple[int, ...] | None = None
-    """Use only these columns, so that one batch's sums serve many feature sets."""
+    """Use only these columns, so that one batch's summary serves many feature sets."""
     equal_specimens: bool = False
     """Give each specimen the same weight within a class."""
     most_samples: int | None = None
@@ -42,7 +46,7 @@ class Recipe:
 
     def settings(self) -> dict[str, float]:
         """All of the classifier's options, defaults included."""
-        return kind_named(self.classifier).settings(self.options)
+        return classifier_named(self.classifier).settings(self.options)
 
 
 def fit(
@@ -53,7 +57,7 @@ def fit(
     ``calibrate`` sets the temperature on held-out specimens, at the cost of three smaller fits.
     It changes probabilities, never the most probable class.
     """
-    kind = kind_named(recipe.classifier)
+    spec = classifier_named(recipe.classifier)
     with one_thread():
         pool = Pool.of(batches, class_count, recipe.columns, recipe.equal_specimens)
         pool = replace(pool, most_samples=recipe.most_samples)
@@ -63,48 +67,30 @@ def fit(
             from napari_ocm_lbp.learning.selection import best_columns  # loads Numba
 
             pool = pool.with_columns(best_columns(pool, recipe.select, recipe.seed))
-        scorer = kind.method.train(pool, recipe.settings(), recipe.seed)
-        temperature = _lead_temperature(recipe, pool, scorer) if kind.tempered else 1.0
-        if kind.tempered and calibrate and (held_out := _held_out_scores(recipe, pool)):
-            temperature = tempering.held_out_temperature(held_out, temperature)
+        scorer = spec.algorithm.train(pool, recipe.settings(), recipe.seed)
+        temperature = _margin_temperature(recipe, pool, scorer) if spec.has_temperature else 1.0
+        if spec.has_temperature and calibrate and (held_out := _held_out_scores(recipe, pool)):
+            temperature = held_out_temperature(held_out, temperature)
         return Classifier(
-            kind.name, pool.columns, class_count, pool.classes, pool.scaling, scorer, temperature
+            spec.name, pool.columns, class_count, pool.classes, pool.scaling, scorer, temperature
         )
 
 
-def estimate_seconds(
-    recipe: Recipe, batches: Sequence[Batch], class_count: int, *, calibrate: bool = False
-) -> float:
-    """Roughly how long one ``fit`` takes on one core, once the batches have their sums."""
-    if not batches:
-        return 0.0
-    kind = kind_named(recipe.classifier)
-    samples = sum(len(batch.labels) for batch in batches)
-    columns = len(recipe.columns) if recipe.columns else batches[0].features.shape[1]
-    seconds = 0.002 + 3e-6 * len(batches) + 1e-10 * columns**2 * min(samples, 50 * len(batches))
-    if recipe.select is not None and recipe.select < columns:
-        seconds += 2e-7 * min(samples, 5000) * columns
-        columns = recipe.select
-    samples = min(samples, recipe.most_samples or samples)
-    seconds += kind.method.seconds(samples, columns, class_count, recipe.settings())
-    return seconds * (tempering.FOLDS if calibrate and kind.tempered else 1)
-
-
-def _lead_temperature(recipe: Recipe, pool: Pool, scorer: Scorer) -> float:
-    if kind_named(recipe.classifier).lead_at_means:
+def _margin_temperature(recipe: Recipe, pool: Pool, scorer: Scorer) -> float:
+    if classifier_named(recipe.classifier).margin_at_means:
         count = len(pool.classes)
-        probe = Samples(pool.scaling(pool.means), np.arange(count), np.ones(count))
+        probe = WeightedSamples(pool.scaling(pool.means), np.arange(count), np.ones(count))
     else:
         probe = pool.standardized(_PROBE_SAMPLES, recipe.seed)
-    return tempering.lead_temperature(scorer.scores(probe.points), probe.labels, probe.weights)
+    return margin_temperature(scorer.scores(probe.points), probe.labels, probe.weights)
 
 
-def _held_out_scores(recipe: Recipe, pool: Pool) -> Samples | None:
+def _held_out_scores(recipe: Recipe, pool: Pool) -> WeightedSamples | None:
     """Score each specimen with a fit that has not seen it."""
-    method = kind_named(recipe.classifier).method
+    algorithm = classifier_named(recipe.classifier).algorithm
     scores, labels, weights = [], [], []
-    for training, held_out in tempering.inner_folds(pool, recipe.seed):
-        scorer = method.train(training, recipe.settings(), recipe.seed)
+    for training, held_out in inner_folds(pool, recipe.seed):
+        scorer = algorithm.train(training, recipe.settings(), recipe.seed)
         probe = held_out.draw(_PROBE_SAMPLES, recipe.seed)
         scores.append(np.full((len(probe.labels), pool.classes[-1] + 1), -np.inf))
         scores[-1][:, training.classes] = scorer.scores(training.scaling(probe.points))
@@ -114,4 +100,4 @@ def _held_out_scores(recipe: Recipe, pool: Pool) -> Samples | None:
         weights[-1] *= class_weights[probe.labels]
     if not scores:
         return None
-    return Samples(np.concatenate(scores), np.concatenate(labels), np.concatenate(weights))
+    return WeightedSamples(np.concatenate(scores), np.concatenate(labels), np.concatenate(weights))

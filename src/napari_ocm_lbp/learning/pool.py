@@ -7,13 +7,13 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.learning.batch import Batch, Crowd
-from napari_ocm_lbp.learning.scaling import Scaling, square_roots
+from napari_ocm_lbp.learning.batch import Batch, ClassStatistics
+from napari_ocm_lbp.learning.scaling import Scaling
 from napari_ocm_lbp.properties import cached_property
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class WeightedSamples:
     """Single samples. Every class has the same total weight, and the mean weight is 1."""
 
     points: Array
@@ -23,17 +23,19 @@ class Samples:
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The points of several batches' sums, in the chosen columns."""
+    """The points of several batches' summaries, in the chosen columns."""
 
     points: Array
     labels: Array
     weights: Array
     specimens: Array
     """Each point's specimen, as a number."""
-    crowd_of: Array
-    """Each point's index in ``crowds``, or -1 for a single sample."""
-    crowds: Sequence[tuple[Batch, Crowd]]
+    statistics_index: Array
+    """Each point's index in ``statistics``, or -1 for a single sample."""
+    statistics: Sequence[tuple[Batch, ClassStatistics]]
     columns: Array
+    rooted: Array
+    """Which of the columns are square roots."""
     most_samples: int | None = None
     """A lower cap on ``standardized`` than a classifier's own."""
 
@@ -46,38 +48,54 @@ class Pool:
         equal_specimens: bool = False,
     ) -> "Pool":
         """Pool ``batches``, which must hold at least one sample."""
-        batches = [batch for batch in batches if len(batch.sums.labels)]
+        batches = [batch for batch in batches if len(batch.summary.labels)]
         if not batches:
             raise InputError("There are no samples to train on: annotate at least two classes.")
-        sums = [batch.sums for batch in batches]
-        if len({part.points.shape[1] for part in sums}) > 1:
+        summaries = [batch.summary for batch in batches]
+        if len({part.points.shape[1] for part in summaries}) > 1:
             raise InputError("The samples do not all have the same number of features.")
-        labels = np.concatenate([part.labels for part in sums])
+        labels = np.concatenate([part.labels for part in summaries])
         if labels.max() >= class_count:
             raise InputError(f"A sample has class index {labels.max()} of {class_count} classes.")
-        sizes = [len(part.labels) for part in sums]
+        sizes = [len(part.labels) for part in summaries]
         numbers: dict[str, int] = {}
         specimens = np.repeat(
             [numbers.setdefault(b.specimen, len(numbers)) for b in batches], sizes
         )
-        weights = np.concatenate([part.weights for part in sums])
+        weights = np.concatenate([part.weights for part in summaries])
         if equal_specimens:
             weights = _shares(weights, specimens * class_count + labels)
-        crowd_of = np.full(len(labels), -1)
-        crowds: list[tuple[Batch, Crowd]] = []
+        statistics_index = np.full(len(labels), -1)
+        statistics: list[tuple[Batch, ClassStatistics]] = []
         for batch, start in zip(batches, np.cumsum([0, *sizes[:-1]]), strict=True):
-            for index, crowd in batch.sums.crowds.items():
-                crowd_of[start + index] = len(crowds)
-                crowds.append((batch, crowd))
-        points = np.concatenate([part.points for part in sums])
-        pool = cls(points, labels, weights, specimens, crowd_of, crowds, np.arange(points.shape[1]))
+            for index, summary in batch.summary.statistics.items():
+                statistics_index[start + index] = len(statistics)
+                statistics.append((batch, summary))
+        points = np.concatenate([part.points for part in summaries])
+        width = points.shape[1]
+        rooted = np.ones(width, bool) if batches[0].rooted is None else batches[0].rooted
+        pool = cls(
+            points,
+            labels,
+            weights,
+            specimens,
+            statistics_index,
+            statistics,
+            np.arange(width),
+            rooted,
+        )
         return pool if columns is None else pool.with_columns(np.asarray(columns, np.intp))
 
     def with_columns(self, columns: Array) -> "Pool":
         """Keep these of the pool's columns."""
         if not len(columns) or columns.min() < 0 or columns.max() >= len(self.columns):
             raise InputError(f"Choose one or more columns from 0 to {len(self.columns) - 1}.")
-        return replace(self, points=self.points.take(columns, 1), columns=self.columns[columns])
+        return replace(
+            self,
+            points=self.points.take(columns, 1),
+            columns=self.columns[columns],
+            rooted=self.rooted[columns],
+        )
 
     def where(self, keep: Array) -> "Pool":
         """Keep these of the pool's points."""
@@ -87,7 +105,7 @@ class Pool:
             labels=self.labels[keep],
             weights=self.weights[keep],
             specimens=self.specimens[keep],
-            crowd_of=self.crowd_of[keep],
+            statistics_index=self.statistics_index[keep],
         )
 
     @cached_property
@@ -102,7 +120,7 @@ class Pool:
 
     @cached_property
     def means(self) -> Array:
-        """(classes, columns) mean square roots."""
+        """(classes, columns) means of the transformed features."""
         shares = _shares(self.weights, self.labels)
         members = (self.labels == label for label in self.classes)
         return np.array([shares[rows] @ self.points[rows] for rows in members])
@@ -114,51 +132,52 @@ class Pool:
         offsets = self.points - self.means[self.ranks]
         offsets *= np.sqrt(shares)[:, None]
         covariance: Array = offsets.T @ offsets
-        crowded = np.flatnonzero(self.crowd_of >= 0)
-        if len(crowded):
-            inner = np.zeros_like(self.crowds[0][1].covariance)
-            for point in crowded:
-                inner += shares[point] * self.crowds[self.crowd_of[point]][1].covariance
+        summarized = np.flatnonzero(self.statistics_index >= 0)
+        if len(summarized):
+            inner = np.zeros_like(self.statistics[0][1].covariance)
+            for point in summarized:
+                inner += shares[point] * self.statistics[self.statistics_index[point]][1].covariance
             covariance += inner[np.ix_(self.columns, self.columns)]
         return covariance
 
     @cached_property
     def scaling(self) -> Scaling:
         """Standardizes the pool's columns."""
-        return Scaling.of(self.means.mean(axis=0), self.within.diagonal() + self.means.var(axis=0))
+        variance = self.within.diagonal() + self.means.var(axis=0)
+        return Scaling.of(self.means.mean(axis=0), variance, self.rooted)
 
-    def draw(self, cap: int, seed: int) -> Samples:
-        """Square roots of at most ``cap`` samples, spread evenly over classes, then specimens.
+    def draw(self, cap: int, seed: int) -> WeightedSamples:
+        """At most ``cap`` transformed samples, spread evenly over classes, then specimens.
 
         The drawn samples of a specimen's class carry the weight of those left behind.
         """
         random = np.random.default_rng(seed)
-        crowd_sizes = np.array([*(len(crowd.rows) for _, crowd in self.crowds), 1])
-        sizes = crowd_sizes[self.crowd_of]
+        row_counts = np.array([*(len(summary.rows) for _, summary in self.statistics), 1])
+        sizes = row_counts[self.statistics_index]
         keys = self.ranks * (self.specimens.max() + 1) + self.specimens
         _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
         order = np.argsort(groups, kind="stable")
         group_sizes = np.bincount(groups, sizes).astype(np.intp)
         picks = _pick(group_sizes, self.ranks[first], cap, random)
 
-        # The picks number the samples as if each crowd were laid out in its point's place.
+        # The picks number the samples as if a summarized class were laid out in place of its point.
         starts = np.cumsum(sizes[order]) - sizes[order]
         places = np.searchsorted(starts, picks, side="right") - 1
         chosen, offsets = order[places], picks - starts[places]
         points, weights = self.points[chosen], self.weights[chosen]
-        for point in np.unique(chosen[self.crowd_of[chosen] >= 0]):
-            batch, crowd = self.crowds[self.crowd_of[point]]
+        for point in np.unique(chosen[self.statistics_index[chosen] >= 0]):
+            batch, summary = self.statistics[self.statistics_index[point]]
             slots = np.flatnonzero(chosen == point)
-            rows, own = crowd.rows[offsets[slots]], batch.sample_weights()
-            points[slots] = square_roots(batch.features[rows][:, self.columns])
-            weights[slots] *= own[rows] / own[crowd.rows].sum()
+            rows, own = summary.rows[offsets[slots]], batch.sample_weights()
+            points[slots] = batch.transformed(rows)[:, self.columns]
+            weights[slots] *= own[rows] / own[summary.rows].sum()
         weights = (
             _shares(weights, groups[chosen]) * np.bincount(groups, self.weights)[groups[chosen]]
         )
         weights = _shares(weights, self.ranks[chosen])
-        return Samples(points, self.ranks[chosen], weights / weights.mean())
+        return WeightedSamples(points, self.ranks[chosen], weights / weights.mean())
 
-    def standardized(self, cap: int, seed: int) -> Samples:
+    def standardized(self, cap: int, seed: int) -> WeightedSamples:
         """Like ``draw``, as classifiers see the samples."""
         samples = self.draw(min(cap, self.most_samples or cap), seed)
         return replace(samples, points=self.scaling(samples.points))

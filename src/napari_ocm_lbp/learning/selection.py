@@ -9,7 +9,7 @@ from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.cuts import discretized_gain
 from napari_ocm_lbp.learning.pool import Pool
 
-CAP = 5000
+MOST_SAMPLES = 5000
 
 
 def information_gain(batches: Sequence[Batch], class_count: int, seed: int = 0) -> Array:
@@ -27,7 +27,7 @@ def best_columns(pool: Pool, count: int, seed: int) -> Array:
 
 
 def _gains(pool: Pool, seed: int) -> Array:
-    samples = pool.draw(CAP, seed)
+    samples = pool.draw(MOST_SAMPLES, seed)
     labels, weights, classes = samples.labels, samples.weights, len(pool.classes)
     return np.array(
         [

@@ -8,34 +8,29 @@ from typing import Protocol, cast
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays
 from napari_ocm_lbp.learning.pool import Pool
-from napari_ocm_lbp.learning.stored import Stored
 
 
 class Scorer(Protocol):
-    """A fitted method: a dataclass whose fields are all arrays."""
+    """A fitted algorithm: a dataclass whose fields are all arrays."""
 
     @property
     def width(self) -> int:
         """How many numbers scoring holds for each point."""
 
     def scores(self, points: Array) -> Array:
-        """(points, trained classes) logits, before tempering, of standardized points."""
+        """(points, trained classes) logits, before temperature scaling, of standardized points."""
 
 
-class Method(Protocol):
-    """What each module in ``methods`` provides."""
+class Algorithm(Protocol):
+    """What each module in ``algorithms`` provides."""
 
     def train(self, pool: Pool, options: Mapping[str, float], seed: int) -> Scorer:
         """Fit to the pool's standardized points."""
 
-    def load(self, stored: Stored, columns: int, classes: int) -> Scorer:
+    def load(self, arrays: CheckedArrays, columns: int, classes: int) -> Scorer:
         """Rebuild a scorer from its fields."""
-
-    def seconds(
-        self, samples: int, columns: int, classes: int, options: Mapping[str, float]
-    ) -> float:
-        """Roughly how long ``train`` takes on one core."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +58,7 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Kind:
+class ClassifierSpec:
     """One row of the table of classifiers."""
 
     name: str
@@ -72,15 +67,15 @@ class Kind:
     options: tuple[Option, ...] = ()
     live: bool = False
     """Quick enough to refit after every stroke."""
-    tempered: bool = True
+    has_temperature: bool = True
     """False where the scores are already logarithms of class shares."""
-    lead_at_means: bool = False
-    """Measure the lead for tempering at the class means, not at training samples."""
+    margin_at_means: bool = False
+    """Measure the margin that sets the temperature at the class means, not at training samples."""
 
     @property
-    def method(self) -> Method:
+    def algorithm(self) -> Algorithm:
         """The code, imported on first use."""
-        return cast(Method, import_module(f"napari_ocm_lbp.learning.methods.{self.name}"))
+        return cast(Algorithm, import_module(f"napari_ocm_lbp.learning.algorithms.{self.name}"))
 
     def settings(self, given: Mapping[str, float]) -> dict[str, float]:
         """The ``given`` options, checked, and the defaults of the rest."""
@@ -90,23 +85,24 @@ class Kind:
                 choices = f"Choose from: {', '.join(known)}." if known else "It has none."
                 raise InputError(f"The classifier {self.name} has no option '{name}'. {choices}")
             if not option.allows(value):
+                number = "whole number" if option.whole else "number"
                 raise InputError(
-                    f"The option {name} of {self.name} must be a {'whole ' * option.whole}number "
+                    f"The option {name} of {self.name} must be a {number} "
                     f"from {option.minimum:g} to {option.maximum:g}, not {value!r}."
                 )
         return {name: given.get(name, option.default) for name, option in known.items()}
 
 
-_KINDS = (
-    Kind(
+_SPECS = (
+    ClassifierSpec(
         "lda",
         "Linear discriminant",
         "Refits at once, and holds up well on new specimens.",
         (Option("shrinkage", "Shrinkage", 0.2, 0.001, 1.0),),
         live=True,
-        lead_at_means=True,
+        margin_at_means=True,
     ),
-    Kind(
+    ClassifierSpec(
         "mlp",
         "Neural network",
         "The three-layer network of Wan et al.",
@@ -116,7 +112,7 @@ _KINDS = (
             Option("epochs", "Epochs", 60, 1, 2000),
         ),
     ),
-    Kind(
+    ClassifierSpec(
         "svm",
         "Support vector machine",
         "With a Gaussian (RBF) kernel, as in Riaz et al.",
@@ -125,15 +121,15 @@ _KINDS = (
             Option("gamma", "Kernel gamma, times columns", 1.0, 0.01, 100.0),
         ),
     ),
-    Kind(
+    ClassifierSpec(
         "knn",
         "Nearest neighbor",
         "Gives the class of the most similar training samples.",
         (Option("neighbors", "Neighbors", 1, 1, 99),),
-        lead_at_means=True,
+        margin_at_means=True,
     ),
-    Kind("bayes", "Naive Bayes", "Treats each feature as an independent Gaussian."),
-    Kind(
+    ClassifierSpec("bayes", "Naive Bayes", "Treats each feature as an independent Gaussian."),
+    ClassifierSpec(
         "c45",
         "C4.5 decision tree",
         "One pruned tree of thresholds on single features.",
@@ -141,27 +137,27 @@ _KINDS = (
             Option("confidence", "Pruning confidence", 0.25, 0.001, 0.5),
             Option("leaf", "Fewest samples in a leaf", 2, 1, 1000),
         ),
-        tempered=False,
+        has_temperature=False,
     ),
-    Kind(
+    ClassifierSpec(
         "logistic",
         "Logistic regression",
         "Linear, with no assumption on the shape of the classes.",
         (Option("c", "Cost of errors (C)", 0.1, 0.001, 100.0),),
     ),
-    Kind(
+    ClassifierSpec(
         "forest",
         "Random forest",
         "The vote of many randomized trees.",
         (Option("trees", "Trees", 100, 1, 1000),),
-        tempered=False,
+        has_temperature=False,
     ),
 )
 
-CLASSIFIERS: Mapping[str, Kind] = {kind.name: kind for kind in _KINDS}
+CLASSIFIERS: Mapping[str, ClassifierSpec] = {spec.name: spec for spec in _SPECS}
 
 
-def kind_named(name: str) -> Kind:
+def classifier_named(name: str) -> ClassifierSpec:
     """Look up a classifier that a user named."""
     if name not in CLASSIFIERS:
         raise InputError(f"There is no classifier '{name}'. Choose from: {', '.join(CLASSIFIERS)}.")

@@ -11,13 +11,14 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.extraction import Extraction, block_and_stride
+from napari_ocm_lbp.features.family import keep_used
 from napari_ocm_lbp.features.feature_text import features_text
 from napari_ocm_lbp.features.prepared import Cells
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.annotation import Annotation, Mask, Region
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.learning.classifier import Classifier
-from napari_ocm_lbp.learning.familiarity import Familiarity
+from napari_ocm_lbp.learning.novelty import NoveltyDetector
 from napari_ocm_lbp.mapping.admission import Admitted, admit
 from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.non_tissue import yardsticks
@@ -25,7 +26,6 @@ from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import threshold_to_log_odds, to_probability
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study.classes import TissueClass
-from napari_ocm_lbp.texture.operators import keep_used
 from napari_ocm_lbp.workers import Client, computing_on
 
 _NEAREST_TO_NOISE = 0.9
@@ -44,7 +44,7 @@ class Model:
     profile: Profile
     tissue_classes: tuple[TissueClass, ...]
     classifier: Classifier
-    familiarity: Familiarity
+    familiarity: NoveltyDetector
     min_focus: float
     """In pixels. A focus no larger is noise."""
     threshold_log_odds: float = 0.0

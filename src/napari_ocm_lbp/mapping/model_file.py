@@ -16,17 +16,19 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError, check_version
 from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.features.family import Features, column_count, columns_of
 from napari_ocm_lbp.features.feature_text import parse_features, spelled_out
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.learning.classifier import Classifier
-from napari_ocm_lbp.learning.familiarity import Familiarity
+from napari_ocm_lbp.learning.novelty import NoveltyDetector
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.study.classes import Role, TissueClass, class_problems
-from napari_ocm_lbp.texture.operators import column_count
+from napari_ocm_lbp.texture.definitions import HIGHEST_THRESHOLD
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _DESCRIPTION = "model.json"
 _UNREADABLE = (
@@ -146,9 +148,15 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> Model:
     if found.block % (2 * found.stride) != found.stride:
         raise ValueError("its block is not an odd multiple of its stride")
     features = parse_features(found.features)
-    columns, weights = column_count(features), _arrays(archive, "classifier")
+    weights, novelty = _arrays(archive, "classifier"), _arrays(archive, "familiarity")
+    if found.version == 1:
+        for arrays in (weights, novelty):  # It took the square root of every column.
+            arrays["rooted"] = np.ones(arrays["gain"].shape, np.int8)
+    columns = column_count(features)
     classifier = Classifier.from_arrays(found.classifier, weights, columns, len(classes))
-    familiarity = Familiarity.from_arrays(_arrays(archive, "familiarity"), columns)
+    familiarity = NoveltyDetector.from_arrays(novelty, columns)
+    if found.version == 1 and found.pixel_type == "floating-point":
+        features = _with_ltp_kept_constant(features, classifier)
     return Model(
         found.kind,
         Extraction(features, found.block, found.stride, found.preparation, found.mask_artifacts),
@@ -163,6 +171,22 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> Model:
         found.training,
         found.grades_frames,
         found.fitted_windows,
+    )
+
+
+def _with_ltp_kept_constant(features: Features, classifier: Classifier) -> Features:
+    """Format 1 took a gray level for 1 even in floats from 0 to 1, so ``ltp`` was constant there.
+
+    A model that learned it so gets a threshold that no pixel reaches.
+    """
+    varying = classifier.columns[classifier.scaling.gain > 0]
+    return tuple(
+        family.with_threshold(HIGHEST_THRESHOLD)
+        if isinstance(family, Operator)
+        and family.counts_gray_levels
+        and not np.isin(columns_of([family], features), varying).any()
+        else family
+        for family in features
     )
 
 

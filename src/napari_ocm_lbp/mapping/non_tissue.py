@@ -10,7 +10,7 @@ from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.prepared import PreparedImage
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.learning.familiarity import Familiarity
+from napari_ocm_lbp.learning.novelty import NoveltyDetector
 
 _LARGEST_BLOCK = 500
 _SMALLEST_SIDE = 300
@@ -27,7 +27,7 @@ class Yardsticks:
 
 
 def yardsticks(
-    familiarity: Familiarity, extraction: Extraction, profile: Profile
+    familiarity: NoveltyDetector, extraction: Extraction, profile: Profile
 ) -> tuple[Yardsticks, Yardsticks]:
     """For cells, and for regions."""
     plain = replace(extraction, mask_artifacts=False)

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
+from napari_ocm_lbp.features.family import column_names
 from napari_ocm_lbp.reports import plots
 from napari_ocm_lbp.reports.parts import Column, Plot, Section, Shown, Table
-from napari_ocm_lbp.texture.operators import column_names
 from napari_ocm_lbp.validation.metrics import ClassMetrics, SpecimenMetrics
 from napari_ocm_lbp.validation.results import Evaluation, Selection
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from napari_ocm_lbp.features.family import column_count
 from napari_ocm_lbp.features.feature_text import spelled_out
 from napari_ocm_lbp.features.profile import size_text
-from napari_ocm_lbp.learning.table import kind_named
+from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.study.settings import Settings
-from napari_ocm_lbp.texture.operators import column_count
 from napari_ocm_lbp.training.groups import INNER_FOLDS
 from napari_ocm_lbp.training.methods import Method
 from napari_ocm_lbp.training.thresholds import FEWEST_OF_EACH
@@ -85,7 +85,9 @@ def _classifier(method: Method) -> str:
     recipe = method.recipe
     options = [f"{name} {value:g}" for name, value in recipe.settings().items()]
     options += ["specimens weighted equally"] if recipe.equal_specimens else []
-    return f"{kind_named(recipe.classifier).title} ({', '.join([recipe.classifier, *options])})"
+    return (
+        f"{classifier_named(recipe.classifier).title} ({', '.join([recipe.classifier, *options])})"
+    )
 
 
 def _folds(evaluation: Evaluation) -> Iterator[str]:

@@ -8,13 +8,13 @@ import shapely
 
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.family import column_count
 from napari_ocm_lbp.features.prepared import Cells, PreparedImage
 from napari_ocm_lbp.files.annotation import Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.labelled_cells import label_cells
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.texture.operators import column_count
 
 
 @dataclass(frozen=True, eq=False)

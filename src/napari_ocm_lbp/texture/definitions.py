@@ -28,7 +28,8 @@ class Definition:
     parameters: tuple[Parameter, ...]
     summary: str
     repeats: bool = False
-    depends_on_scale: bool = False
+    has_threshold: bool = False
+    """The last argument is a threshold in gray levels."""
 
 
 def _circle(points: int, radius: float) -> tuple[Value, ...]:
@@ -99,11 +100,13 @@ def _clbp(points: int, radius: float) -> list[Histogram]:
     ]
 
 
+HIGHEST_THRESHOLD = 2**32
+
 _P = Parameter("P", "number of neighbors", 2, 32, 8, whole=True)
 _R = Parameter("R", "radius in pixels", 1 / 256, 64, 2)
 _WHOLE_R = Parameter("R", "radius in pixels", 1, 64, 3, whole=True)
 _N = Parameter("N", "number of rings", 1, 8, 3, whole=True)
-_T = Parameter("t", "threshold in gray levels", 0, 2**32, 5)
+_T = Parameter("t", "threshold in gray levels", 0, HIGHEST_THRESHOLD, 5)
 
 DEFINITIONS = {
     "lbp": Definition(_lbp, (_P, _R), "Each neighbor against the center"),
@@ -116,10 +119,9 @@ DEFINITIONS = {
         _ltp,
         (_P, _R, _T),
         "Neighbors clearly above, and clearly below, the center",
-        depends_on_scale=True,
+        has_threshold=True,
     ),
     "clbp": Definition(_clbp, (_P, _R), "Sign, magnitude and center, against the image's means"),
     "lmbp": Definition(_lmbp, (_P, _R), "Each difference's size against the mean size"),
     "wlbp": Definition(_wlbp, (_P, _R), "As lbp, but spots and ridges weigh more than flat areas"),
-    "tone": Definition(list, (), "Brightness, contrast and color", depends_on_scale=True),
 }

@@ -9,12 +9,12 @@ import numpy as np
 import xxhash
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.features.family import columns_of
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.samples import StudySamples
 from napari_ocm_lbp.study.rows import DIAGNOSES
-from napari_ocm_lbp.texture.operators import columns_of
 from napari_ocm_lbp.wording import listing
 
 _CELLS_PER_CLASS = 30
@@ -89,7 +89,7 @@ def batches_of(groups: Iterable[Group]) -> list[Batch]:
 
 def trained_classes(groups: Iterable[Group]) -> Array:
     """The classes that the groups can teach, ascending."""
-    labels = [batch.sums.labels for batch in batches_of(groups)]
+    labels = [batch.summary.labels for batch in batches_of(groups)]
     return np.unique(np.concatenate(labels)) if labels else np.zeros(0, np.intp)
 
 

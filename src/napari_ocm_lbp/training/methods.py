@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
+from napari_ocm_lbp.features.family import Features, columns_of
 from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, features_text, parse_features
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.fitting import Recipe
@@ -15,7 +16,6 @@ from napari_ocm_lbp.samples.samples import (
 )
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.texture.operators import Features, columns_of
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.learning.batch import Batch
-from napari_ocm_lbp.learning.familiarity import Familiarity
+from napari_ocm_lbp.learning.novelty import NoveltyDetector
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.non_tissue import Yardsticks, yardsticks
 from napari_ocm_lbp.mapping.verdict import MUCH_UNFAMILIAR
@@ -59,7 +59,7 @@ def with_held_out_thresholds(model: Model, folds: Sequence[Fold], maps: bool = T
     for fold in folds:
         known = trained_classes(fold.training)
         batches, columns = batches_of(fold.training), model.familiarity.columns
-        familiarity = Familiarity.fit(batches, len(model.classes), columns)
+        familiarity = NoveltyDetector.fit(batches, len(model.classes), columns)
         for group in fold.held_out:
             ordinary = np.array([_is_mostly_known(image, known) for image in group.images])
             if maps or not model.grades_frames:
@@ -85,7 +85,7 @@ def _is_mostly_known(image: ImageSamples, known: Array) -> bool:
     return bool(2 * np.isin(image.labels, known).sum() >= len(image.labels))
 
 
-def _least_cell_thresholds(model: Model, familiarity: Familiarity, group: Group) -> Array:
+def _least_cell_thresholds(model: Model, familiarity: NoveltyDetector, group: Group) -> Array:
     """For each image, the least threshold that leaves its verdict standing; NaN if it has none."""
     needs = np.full(len(group.images), np.nan)
     places, probe = group.cell_probe
@@ -108,7 +108,7 @@ def _least_cell_thresholds(model: Model, familiarity: Familiarity, group: Group)
     return needs
 
 
-def _least_region_thresholds(familiarity: Familiarity, group: Group) -> Array:
+def _least_region_thresholds(familiarity: NoveltyDetector, group: Group) -> Array:
     """For each frame, its farthest region, or the whole frame if that lies farther."""
     needs = np.full(len(group.images), np.nan)
     parts = [

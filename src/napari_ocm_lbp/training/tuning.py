@@ -12,9 +12,9 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.classifier import Classifier
-from napari_ocm_lbp.learning.familiarity import Familiarity
 from napari_ocm_lbp.learning.fitting import Recipe, fit
-from napari_ocm_lbp.learning.table import kind_named
+from napari_ocm_lbp.learning.novelty import NoveltyDetector
+from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.samples.samples import StudySamples
@@ -99,7 +99,7 @@ def fit_and_tune(
 def _stand_in(method: Method) -> Method:
     """What is fitted in the inner folds to judge a method by, which has to be quick."""
     recipe = method.recipe
-    if kind_named(recipe.classifier).live:
+    if classifier_named(recipe.classifier).live:
         return method
     if any(candidate.classifier == recipe.classifier for candidate in CANDIDATES):
         return replace(method, recipe=replace(recipe, most_samples=_QUICK_SAMPLES))
@@ -142,7 +142,7 @@ def fit_model(
         samples.profile,
         study.classes,
         classifier,
-        Familiarity.fit(batches, len(study.classes), classifier.columns),
+        NoveltyDetector.fit(batches, len(study.classes), classifier.columns),
         study.settings.min_focus * extraction.block**2,
         grades_frames=samples.grades_frames,
     )

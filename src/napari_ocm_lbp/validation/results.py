@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.family import Features, columns_of
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.properties import cached_property
@@ -15,7 +16,6 @@ from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.study.classes import TissueClass, find_class
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.texture.operators import Features, columns_of
 from napari_ocm_lbp.training.methods import Method
 from napari_ocm_lbp.validation.estimates import resampling_weights
 from napari_ocm_lbp.validation.metrics import (

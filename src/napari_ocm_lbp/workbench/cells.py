@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.texture.operators import columns_of
+from napari_ocm_lbp.features.family import columns_of
 
 if TYPE_CHECKING:
+    from napari_ocm_lbp.features.family import FeatureFamily
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
-    from napari_ocm_lbp.texture.operators import Operator
     from napari_ocm_lbp.workbench.live import Mapped
     from napari_ocm_lbp.workbench.sampling import Gathered
 
@@ -84,7 +84,7 @@ class Histograms:
 
 
 def histograms(
-    mapped: Mapped, gathered: Gathered | None, cell: Cell, operator: Operator
+    mapped: Mapped, gathered: Gathered | None, cell: Cell, operator: FeatureFamily
 ) -> Histograms | None:
     """None for a cell without features. Class means come from the study, where it has them."""
     if mapped.cells is None:

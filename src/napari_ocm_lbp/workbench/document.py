@@ -12,7 +12,7 @@ from psygnal import Signal
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.feature_text import parse_features
 from napari_ocm_lbp.files.annotation import Annotation, means_excluded
-from napari_ocm_lbp.learning.table import kind_named
+from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.study.classes import (
     NBI_CLASSES,
     OCM_CLASSES,
@@ -303,4 +303,4 @@ def _check_method(settings: Settings) -> None:
     if settings.features not in (None, "auto"):
         parse_features(settings.features)
     if settings.classifier not in (None, "auto"):
-        kind_named(settings.classifier).settings(settings.classifier_options)
+        classifier_named(settings.classifier).settings(settings.classifier_options)

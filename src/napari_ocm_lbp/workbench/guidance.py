@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_ocm_lbp.files.annotation import Mask, Region
-from napari_ocm_lbp.learning.table import kind_named
+from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.verdict import to_log_odds
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.rows import Row
@@ -135,7 +135,7 @@ def model_summary(session: Session) -> str:
         "loaded": f"Loaded from {file.name if file else 'a file'}",
     }[learner.origin]
     features = model.features if len(model.features) < 40 else "custom features"
-    title = kind_named(model.classifier.name).title.lower()
+    title = classifier_named(model.classifier.name).title.lower()
     lines = [f"{origin}: {title} on {features}, block {model.block} px."]
     if learner.origin == "live" and model.has_verdict:
         lines.append("Its threshold is 0.5 until Train or Save fits one on held-out specimens.")

@@ -8,7 +8,7 @@ import numpy as np
 from napari_ocm_lbp.endoscopy.quality import frame_problem
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.prepared import Cells, PreparedImage
-from napari_ocm_lbp.learning.table import kind_named
+from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.study.study import Study
@@ -52,7 +52,9 @@ def take_turn(
     gathered = sampler.gather(study, edits, view) if study else None
     is_fitted = False
     if study and gathered and refit:
-        is_fitted = not can_fit(gathered) or kind_named(recipe_of(study.settings).classifier).live
+        is_fitted = (
+            not can_fit(gathered) or classifier_named(recipe_of(study.settings).classifier).live
+        )
         model = fit(gathered) if is_fitted else model
     if view and model:
         return Turn(gathered, model, is_fitted, map_view(sampler, view, model, resample))

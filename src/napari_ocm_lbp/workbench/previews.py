@@ -15,7 +15,7 @@ from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.reading import is_image_file, is_tile_folder, list_datasets, read_image
 
 if TYPE_CHECKING:
-    from napari_ocm_lbp.texture.operators import Operator
+    from napari_ocm_lbp.features.families.lbp import Operator
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ def neighborhood(operator: Operator) -> list[Array]:
                 return positions(value.of)
         return []
 
-    patterns = operator.histograms[0].patterns if operator.histograms else ()
+    patterns = operator.histograms[0].patterns
     return [
         np.array(positions(bit)) * operator.shrink / STEPS for each in patterns for bit in each.bits
     ]

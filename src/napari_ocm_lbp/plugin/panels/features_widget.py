@@ -10,17 +10,18 @@ from qtpy.QtWidgets import QLabel, QListWidget
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.features.family import FeatureFamily, Features, column_count
 from napari_ocm_lbp.features.feature_text import (
     DEFAULT_FEATURES,
     PRESETS,
+    TERMS,
     features_text,
     parse_features,
 )
 from napari_ocm_lbp.plugin.panels.controls import Fold, Text, pixmap_of, row, show_value
 from napari_ocm_lbp.plugin.panels.drawings import SIDE, Neighborhood
 from napari_ocm_lbp.plugin.panels.form import Form
-from napari_ocm_lbp.texture.definitions import DEFINITIONS
-from napari_ocm_lbp.texture.operators import Features, Operator, column_count
 from napari_ocm_lbp.workbench.previews import neighborhood, preview_patterns
 
 _TITLES = {"integrated": "integrated (Wan et al.)", "ish": "ish (Riaz et al.)"}
@@ -47,7 +48,7 @@ class FeaturesWidget(Form):
         self.operators = QListWidget()
         self.operators.setFixedHeight(96)
         self.operators.currentRowChanged.connect(self._selected)
-        names = [(f"{name}: {each.summary}", name) for name, each in DEFINITIONS.items()]
+        names = [(f"{name}: {each.summary}", name) for name, each in TERMS.items()]
         self.operator = field(ComboBox(label="Operator", choices=names), self._renamed)
         self.arguments = field(LineEdit(label="Numbers"), self._draw)
         self.add_operator = self._button("Add", self._add_operator)
@@ -113,29 +114,29 @@ class FeaturesWidget(Form):
 
     def _selected(self, at: int) -> None:
         if at >= 0:
-            operator = self._features[at]
-            show_value(self.operator, operator.name)
-            numbers = str(operator).removeprefix(operator.name)
+            name, _, numbers = self._features[at].key.partition("(")
+            show_value(self.operator, name)
             with self.arguments.changed.blocked():
-                self.arguments.value = numbers.replace("(", "").replace(")", " ").strip()
+                self.arguments.value = numbers.replace(")", " ").strip()
             self._draw()
 
     def _renamed(self) -> None:
-        parameters = DEFINITIONS[self.operator.value].parameters
+        parameters = TERMS[self.operator.value].parameters
         self.arguments.value = ",".join(f"{each.usual:g}" for each in parameters)
         self._draw()
 
-    def _drafted(self) -> Operator:
+    def _drafted(self) -> FeatureFamily:
         numbers, at, shrink = (part.strip() for part in self.arguments.value.partition("@"))
         name = self.operator.value
-        return parse_features(
-            f"{name}({numbers}){at}{shrink}" if DEFINITIONS[name].parameters else name
-        )[0]
+        return parse_features(f"{name}({numbers}){at}{shrink}" if TERMS[name].parameters else name)[
+            0
+        ]
 
     def _draw(self, *_: object) -> None:
-        parameters = DEFINITIONS[self.operator.value].parameters
+        parameters = TERMS[self.operator.value].parameters
         try:
-            self.drawing.bits = neighborhood(self._drafted())
+            drafted = self._drafted()
+            self.drawing.bits = neighborhood(drafted) if isinstance(drafted, Operator) else []
             meaning = ", then ".join(each.meaning for each in parameters)
             self._meaning.say(
                 meaning and f"The {meaning}. Add @4 to shrink the image 4 times first."
@@ -153,9 +154,11 @@ class FeaturesWidget(Form):
             self.patterns.clear()
             return
         preparation, center = self._session.study.settings.preparation, self._bench.scene.center()
-        if (wanted := (view.image, self._drafted(), preparation, center)) != self._previewed:
+        drafted = self._drafted()
+        wanted = view.image, drafted, preparation, center
+        if isinstance(drafted, Operator) and wanted != self._previewed:
             self._previewed = wanted
-            work = partial(preview_patterns, preparation.apply(view.image), wanted[1], center, SIDE)
+            work = partial(preview_patterns, preparation.apply(view.image), drafted, center, SIDE)
             self._session.jobs.submit(
                 "patterns", "Finding patterns", work, self._follower.guard(self._show_patterns)
             )
@@ -179,5 +182,5 @@ class FeaturesWidget(Form):
         at = self.operators.currentRow()
         self._set([*self._features[:at], *self._features[at + 1 :]])
 
-    def _set(self, operators: Sequence[Operator]) -> None:
+    def _set(self, operators: Sequence[FeatureFamily]) -> None:
         self._session.document.configure(features=features_text(tuple(dict.fromkeys(operators))))

@@ -8,11 +8,11 @@ import numpy as np
 
 from napari_ocm_lbp import progress
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.learning.methods.linear import Linear
-from napari_ocm_lbp.learning.pool import Pool, Samples
-from napari_ocm_lbp.learning.stored import Stored
+from napari_ocm_lbp.learning.algorithms.linear import Linear
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays
+from napari_ocm_lbp.learning.pool import Pool, WeightedSamples
 
-CAP = 10_000
+MOST_SAMPLES = 10_000
 _BATCH = 128
 _RATE = 0.003
 
@@ -36,10 +36,10 @@ class Network:
 
 
 def train(pool: Pool, options: Mapping[str, float], seed: int) -> Network:
-    return export(estimator(pool.standardized(CAP, seed), options, seed))
+    return export(estimator(pool.standardized(MOST_SAMPLES, seed), options, seed))
 
 
-def estimator(samples: Samples, options: Mapping[str, float], seed: int) -> Any:
+def estimator(samples: WeightedSamples, options: Mapping[str, float], seed: int) -> Any:
     from sklearn.neural_network import MLPClassifier
 
     batch = min(_BATCH, len(samples.labels))
@@ -65,14 +65,9 @@ def export(network: Any) -> Network:
     return Network(first, network.intercepts_[0], output.weights, output.biases)
 
 
-def load(stored: Stored, columns: int, classes: int) -> Network:
-    first = stored.numbers("hidden_weights", columns, None, dtype=np.float32)
+def load(arrays: CheckedArrays, columns: int, classes: int) -> Network:
+    first = arrays.numbers("hidden_weights", columns, None, dtype=np.float32)
     hidden = first.shape[1]
-    output = Linear.load(stored, hidden, classes)
-    biases = stored.numbers("hidden_biases", hidden, dtype=np.float32)
+    output = Linear.load(arrays, hidden, classes)
+    biases = arrays.numbers("hidden_biases", hidden, dtype=np.float32)
     return Network(first, biases, output.weights, output.biases)
-
-
-def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    per_sample = 2e-6 + 1.5e-10 * columns * options["hidden"]
-    return options["epochs"] * (1.5e-3 + min(samples, CAP) * per_sample)

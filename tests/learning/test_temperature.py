@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_ocm_lbp.learning import tempering
+from napari_ocm_lbp.learning import temperature
 from napari_ocm_lbp.learning.fitting import Recipe, fit
-from napari_ocm_lbp.learning.pool import Pool, Samples
+from napari_ocm_lbp.learning.pool import Pool, WeightedSamples
 
 from .clouds import clouds, stacked
 
@@ -53,12 +53,14 @@ def test_finds_a_known_temperature():
     random = np.random.default_rng(0)
     logits = random.normal(size=(4000, 3)) * 2
     labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
-    found = tempering.held_out_temperature(Samples(logits * 5, labels, np.ones(4000)), start=2)
+    found = temperature.held_out_temperature(
+        WeightedSamples(logits * 5, labels, np.ones(4000)), start=2
+    )
     assert found == pytest.approx(5, rel=0.15)
 
 
 def test_inner_folds_keep_each_specimen_on_one_side():
-    folds = list(tempering.inner_folds(Pool.of(clouds(specimens=7) * 2, 3), 0))
+    folds = list(temperature.inner_folds(Pool.of(clouds(specimens=7) * 2, 3), 0))
     assert sorted(s for _, held_out in folds for s in set(held_out.specimens)) == list(range(7))
     for training, held_out in folds:
         assert not set(training.specimens) & set(held_out.specimens)
@@ -66,5 +68,5 @@ def test_inner_folds_keep_each_specimen_on_one_side():
 
 def test_a_far_winner_still_ranks():
     assert (
-        np.diff(tempering.log_softmax(np.array([[50.0, 0], [60, 0], [600, 0]]))[:, 0]) > 0
+        np.diff(temperature.log_softmax(np.array([[50.0, 0], [60, 0], [600, 0]]))[:, 0]) > 0
     ).all()

@@ -1,18 +1,71 @@
-"""The pass over a tile's pixels for ``tone``."""
+"""Brightness, contrast and color, from sums that add up over the grid like counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.features.family import FeatureFamily, TileCounter
 from napari_ocm_lbp.features.patches import TilePixels
+from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.jit import kernel
 from napari_ocm_lbp.texture.shrinking import halve
-from napari_ocm_lbp.texture.tone import MOMENTS, PLANES, SCALES
+
+SCALES = (1, 2, 4, 8)
+PLANES = ("gray", "red-green", "blue-yellow")
+COLUMNS = (
+    "brightness",
+    "red share",
+    "blue share",
+    *(
+        f"{plane} {statistic}@{scale}"
+        for plane in PLANES
+        for scale in SCALES
+        for statistic in ("spread", "contrast", "contrast spread")
+    ),
+)
+
+MOMENTS = 5
+"""Pixels; the sums of the level and of its square; the same of the log contrast."""
 
 _FLOAT_LEVELS = 256
 """Floats are taken to run from 0 to 1, in judging what contrast is too faint to matter."""
 
 
-def sum_tone(pixels: TilePixels) -> Array:
+@dataclass(frozen=True)
+class Tone(FeatureFamily):
+    """What the patterns ignore: the columns named in ``COLUMNS``."""
+
+    key = "tone"
+    coarsest = SCALES[-1]
+    margin = coarsest + coarsest // 2
+    depends_on_scale = True
+    uses_color = True
+
+    def column_names(self) -> list[str]:
+        return [f"{self}[{name}]" for name in COLUMNS]
+
+    @classmethod
+    def counter(cls, families: Sequence[Self], source: Source) -> TileCounter:
+        return _count_tile
+
+    def columns(self, sums: Array) -> Array:
+        sums = sums.reshape(*sums.shape[:-1], len(PLANES), len(SCALES), MOMENTS)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            means = sums[..., 1:] / np.where(sums[..., :1] > 0, sums[..., :1], np.nan)
+        level, square, contrast, contrast_square = np.moveaxis(means, -1, 0)
+        spread = np.log2(1 + 2 * np.sqrt(np.maximum(square - level**2, 0)))
+        contrast_spread = np.sqrt(np.maximum(contrast_square - contrast**2, 0))
+        gray, red, blue = np.moveaxis(level[..., 0], -1, 0)
+        whole = np.abs(gray) + np.abs(red) + np.abs(blue) + 1
+        color = np.stack([gray, (1 + red / whole) / 2, (1 + blue / whole) / 2], -1)
+        by_scale = np.stack([spread, np.maximum(contrast, 0), contrast_spread], -1)
+        return np.concatenate([color, by_scale.reshape(*color.shape[:-1], -1)], -1)
+
+
+def _count_tile(pixels: TilePixels) -> list[Array]:
     """(rows, columns, sums) for a tile's grid entries. A gray image has no color."""
     is_color = pixels.raw.ndim == 3
     raw = pixels.raw.astype(np.float32, "C")
@@ -31,7 +84,7 @@ def sum_tone(pixels: TilePixels) -> Array:
             chosen = np.empty((0, 0), bool) if chosen is None else chosen
             _add_moments(plane, top, left, rows, columns, chosen, sums, index, level)
     sums[:, :, len(planes) :, :, 0] = sums[:, :, :1, :, 0]
-    return sums.reshape(*pixels.cell_shape, -1)
+    return [sums.reshape(*pixels.cell_shape, -1)]
 
 
 @kernel

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays, require
 from napari_ocm_lbp.learning.pool import Pool
-from napari_ocm_lbp.learning.stored import Stored, require
 
-CAP = 20_000
+MOST_SAMPLES = 20_000
 _LEAST_VARIANCE = 1e-3
 
 
@@ -32,7 +32,7 @@ class Gaussians:
 
 
 def train(pool: Pool, options: Mapping[str, float], seed: int) -> Gaussians:
-    samples = pool.standardized(CAP, seed)
+    samples = pool.standardized(MOST_SAMPLES, seed)
     means, variances = [], []
     for label in range(len(pool.classes)):
         own = samples.labels == label
@@ -45,11 +45,7 @@ def train(pool: Pool, options: Mapping[str, float], seed: int) -> Gaussians:
     return Gaussians(np.array(means), np.maximum(blended, _LEAST_VARIANCE))
 
 
-def load(stored: Stored, columns: int, classes: int) -> Gaussians:
-    variances = stored.numbers("variances", classes, columns)
+def load(arrays: CheckedArrays, columns: int, classes: int) -> Gaussians:
+    variances = arrays.numbers("variances", classes, columns)
     require((variances > 1e-30).all(), "'variances' is not positive")
-    return Gaussians(stored.numbers("means", classes, columns), variances)
-
-
-def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    return 2e-8 * min(samples, CAP) * columns
+    return Gaussians(arrays.numbers("means", classes, columns), variances)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.learning.stored import Stored
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,8 @@ class Linear:
         return np.asarray(points @ self.weights + self.biases)
 
     @classmethod
-    def load(cls, stored: Stored, columns: int, classes: int) -> "Linear":
-        return cls(stored.numbers("weights", columns, classes), stored.numbers("biases", classes))
+    def load(cls, arrays: CheckedArrays, columns: int, classes: int) -> "Linear":
+        return cls(arrays.numbers("weights", columns, classes), arrays.numbers("biases", classes))
 
     @classmethod
     def of_logits(cls, weights: Array, biases: Array) -> "Linear":

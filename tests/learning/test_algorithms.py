@@ -7,12 +7,12 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.learning.methods import bayes, forest, knn, lda, logistic, mlp, svm
-from napari_ocm_lbp.learning.methods.trees import Trees
+from napari_ocm_lbp.learning.algorithms import bayes, forest, knn, lda, logistic, mlp, svm
+from napari_ocm_lbp.learning.algorithms.trees import Trees
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays
 from napari_ocm_lbp.learning.pool import Pool
-from napari_ocm_lbp.learning.stored import Stored
 from napari_ocm_lbp.learning.table import CLASSIFIERS
-from napari_ocm_lbp.learning.tempering import log_softmax
+from napari_ocm_lbp.learning.temperature import log_softmax
 
 from .clouds import clouds
 
@@ -90,4 +90,4 @@ def test_a_tangled_tree_is_refused(children, message):
         np.array([0, -1, -1]), np.zeros(3), np.array([children, (0, 0), (0, 0)]), np.ones((3, 2)), 1
     )
     with pytest.raises(InputError, match=message):
-        Trees.load(Stored(vars(tree)), 1, 2)
+        Trees.load(CheckedArrays(vars(tree)), 1, 2)

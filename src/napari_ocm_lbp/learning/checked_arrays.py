@@ -19,7 +19,7 @@ def require(condition: object, problem: str) -> None:
 
 
 @dataclass(frozen=True)
-class Stored:
+class CheckedArrays:
     """Hands out arrays once they are checked. ``None`` in a shape is any length from 1."""
 
     arrays: Mapping[str, Array]
@@ -39,7 +39,8 @@ class Stored:
 
     def scaling(self, width: int) -> Scaling:
         """The scaling of ``width`` columns."""
-        return Scaling(self.numbers("center", width), self.numbers("gain", width))
+        rooted = self.indices("rooted", width, below=2).astype(bool)
+        return Scaling(self.numbers("center", width), self.numbers("gain", width), rooted)
 
     def points_by_class(self, name: str, columns: int, classes: int) -> tuple[Array, Array]:
         """Points that are sorted by class, and how many each class has."""

@@ -1,4 +1,4 @@
-"""How far features lie from everything seen in training."""
+"""Novelty detection: how far features lie from everything seen in training."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.learning.algorithms.lda import shrunk_covariance
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.blas import one_thread
-from napari_ocm_lbp.learning.distances import squared_distances
-from napari_ocm_lbp.learning.methods.lda import shrunk_covariance
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays
 from napari_ocm_lbp.learning.pool import Pool
-from napari_ocm_lbp.learning.scaling import Scaling, moved_columns
-from napari_ocm_lbp.learning.stored import Stored
+from napari_ocm_lbp.learning.scaling import Scaling, moved_columns, squared_distances
 
 _SHRINKAGE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Familiarity:
+class NoveltyDetector:
     """The shrunk Mahalanobis distance to the nearest class, or to a blend of it with another.
 
     A window across the border of two known tissues is such a blend, and is not unfamiliar.
@@ -36,8 +35,8 @@ class Familiarity:
         batches: Sequence[Batch],
         class_count: int,
         columns: Sequence[int] | Array | None = None,
-    ) -> "Familiarity":
-        """Fit from the batches' sums. One class is enough."""
+    ) -> "NoveltyDetector":
+        """Fit from the batches' summaries. One class is enough."""
         with one_thread():
             pool = Pool.of(batches, class_count, columns)
             whitening = np.linalg.inv(np.linalg.cholesky(shrunk_covariance(pool, _SHRINKAGE))).T
@@ -68,24 +67,24 @@ class Familiarity:
         out = np.empty((len(features), len(self.columns)))
         return self.scaling.map_rows(lambda p: p @ self.whitening, features, self.columns, out)
 
-    def reading(self, columns: Array) -> "Familiarity":
+    def reading(self, columns: Array) -> "NoveltyDetector":
         """The same distance for inputs that hold ``self.columns[i]`` at ``columns[i]``."""
         return replace(self, columns=moved_columns(self.columns, columns))
 
     def to_arrays(self) -> dict[str, Array]:
         """Everything, as numeric arrays."""
         arrays = {"columns": self.columns, "whitening": self.whitening, "means": self.means}
-        return arrays | vars(self.scaling)
+        return arrays | self.scaling.to_arrays()
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], column_count: int) -> "Familiarity":
+    def from_arrays(cls, stored: Mapping[str, Array], column_count: int) -> "NoveltyDetector":
         """Undo ``to_arrays``. Damaged arrays raise ``InputError``."""
-        stored = Stored(arrays)
-        columns = stored.indices("columns", None, below=column_count)
+        arrays = CheckedArrays(stored)
+        columns = arrays.indices("columns", None, below=column_count)
         width = len(columns)
         return cls(
             columns,
-            stored.scaling(width),
-            stored.numbers("whitening", width, width, dtype=np.float32),
-            stored.numbers("means", None, width, dtype=np.float32),
+            arrays.scaling(width),
+            arrays.numbers("whitening", width, width, dtype=np.float32),
+            arrays.numbers("means", None, width, dtype=np.float32),
         )

@@ -1,21 +1,21 @@
-"""One temperature that turns scores into usable probabilities, and keeps their order."""
+"""Temperature scaling: one divisor that turns scores into usable probabilities."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.learning.pool import Pool, Samples
+from napari_ocm_lbp.learning.pool import Pool, WeightedSamples
 
-LEAD = 4.0
+MARGIN = 4.0
 """Logits by which the median class leads its runner-up, where no specimens are held out."""
 
 FOLDS = 3
 
-# As factors on the temperature that gives LEAD. Held-out specimens without a mistake would
+# As factors on the temperature that gives MARGIN. Held-out specimens without a mistake would
 # drive it to zero, and ones at chance to infinity.
 _FACTORS = np.geomspace(1 / 8, 16, 29)
-_LEAST_DOUBT = 0.002
+_LEAST_SMOOTHING = 0.002
 
 
 def log_softmax(scores: Array) -> Array:
@@ -27,14 +27,14 @@ def log_softmax(scores: Array) -> Array:
     return np.asarray(shifted - np.log1p(others.sum(axis=1, keepdims=True)))
 
 
-def lead_temperature(scores: Array, labels: Array, weights: Array) -> float:
-    """The temperature at which the median class's mean score leads its runner-up by ``LEAD``."""
+def margin_temperature(scores: Array, labels: Array, weights: Array) -> float:
+    """The temperature at which the median class's mean score leads its runner-up by ``MARGIN``."""
     members = (labels == np.arange(scores.shape[1])[:, None]) * weights
     means = members @ scores / members.sum(axis=1, keepdims=True)
     ranked = np.sort(means, axis=1)
-    leads = ranked[:, -1] - ranked[:, -2]
-    leads = leads[leads > 1e-6]  # classes with the same samples have no lead to scale
-    return float(np.median(leads)) / LEAD if len(leads) else 1.0
+    margins = ranked[:, -1] - ranked[:, -2]
+    margins = margins[margins > 1e-6]  # classes with the same samples have no margin to scale
+    return float(np.median(margins)) / MARGIN if len(margins) else 1.0
 
 
 def inner_folds(pool: Pool, seed: int) -> Iterator[tuple[Pool, Pool]]:
@@ -47,7 +47,7 @@ def inner_folds(pool: Pool, seed: int) -> Iterator[tuple[Pool, Pool]]:
         return
     table = np.zeros((count, len(pool.classes)))
     np.add.at(table, (pool.specimens, pool.ranks), pool.weights)
-    # Dealing out specimens in the order of their rarest class spreads each class over the folds.
+    # Assigning specimens in the order of their rarest class spreads each class over the folds.
     spread = np.count_nonzero(table, axis=0)
     rarest = np.where(table > 0, spread, count + 1).argmin(axis=1)
     order = np.lexsort((np.random.default_rng(seed).random(count), rarest))
@@ -59,7 +59,7 @@ def inner_folds(pool: Pool, seed: int) -> Iterator[tuple[Pool, Pool]]:
             yield training, pool.where(held_out)
 
 
-def held_out_temperature(held_out: Samples, start: float) -> float:
+def held_out_temperature(held_out: WeightedSamples, start: float) -> float:
     """The temperature near ``start`` with the best Brier score, all classes counting the same.
 
     Log loss would let a few far outliers flatten every probability.
@@ -74,9 +74,9 @@ def held_out_temperature(held_out: Samples, start: float) -> float:
     rivals = scores.copy()
     rivals[rows, labels] = -np.inf
     # Platt's soft targets: a run without mistakes is no proof that none will come.
-    doubt = max(1 / (len(labels) + 2), _LEAST_DOUBT)
+    smoothing = max(1 / (len(labels) + 2), _LEAST_SMOOTHING)
     targets = np.zeros_like(scores)
-    targets[rows, labels], targets[rows, rivals.argmax(axis=1)] = 1 - doubt, doubt
+    targets[rows, labels], targets[rows, rivals.argmax(axis=1)] = 1 - smoothing, smoothing
 
     def brier(temperature: float) -> float:
         odds = np.exp(scores / temperature)

@@ -8,11 +8,11 @@ import numpy as np
 
 from napari_ocm_lbp import progress
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.learning.distances import squared_distances
-from napari_ocm_lbp.learning.pool import Pool, Samples
-from napari_ocm_lbp.learning.stored import Stored, require
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays, require
+from napari_ocm_lbp.learning.pool import Pool, WeightedSamples
+from napari_ocm_lbp.learning.scaling import squared_distances
 
-CAP = 4000
+MOST_SAMPLES = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +74,10 @@ class Machine:
 
 
 def train(pool: Pool, options: Mapping[str, float], seed: int) -> Machine:
-    return export(estimator(pool.standardized(CAP, seed), options, seed))
+    return export(estimator(pool.standardized(MOST_SAMPLES, seed), options, seed))
 
 
-def estimator(samples: Samples, options: Mapping[str, float], seed: int) -> Any:
+def estimator(samples: WeightedSamples, options: Mapping[str, float], seed: int) -> Any:
     from sklearn.svm import SVC
 
     kernel = _Gaussian(options["gamma"] / samples.points.shape[1], samples.points)
@@ -99,18 +99,14 @@ def export(machine: Any) -> Machine:
     )
 
 
-def load(stored: Stored, columns: int, classes: int) -> Machine:
-    vectors, counts = stored.points_by_class("vectors", columns, classes)
-    gamma = stored.numbers("gamma", 1)
+def load(arrays: CheckedArrays, columns: int, classes: int) -> Machine:
+    vectors, counts = arrays.points_by_class("vectors", columns, classes)
+    gamma = arrays.numbers("gamma", 1)
     require(gamma[0] > 0, "'gamma' is not positive")
     return Machine(
         vectors,
         counts,
-        stored.numbers("coefficients", classes - 1, len(vectors), dtype=np.float32),
-        stored.numbers("biases", classes * (classes - 1) // 2),
+        arrays.numbers("coefficients", classes - 1, len(vectors), dtype=np.float32),
+        arrays.numbers("biases", classes * (classes - 1) // 2),
         gamma,
     )
-
-
-def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    return 0.005 + 4e-11 * min(samples, CAP) ** 2 * (columns + 300)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.learning.distances import squared_distances
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays, require
 from napari_ocm_lbp.learning.pool import Pool
-from napari_ocm_lbp.learning.stored import Stored, require
+from napari_ocm_lbp.learning.scaling import squared_distances
 
-CAP = 5000
+MOST_SAMPLES = 5000
 _LEAST_VOTES = 10
 """A class's votes do not shrink below this, or one stray sample would blur all the others."""
 
@@ -58,7 +58,7 @@ def _reach(squares: Array, votes: Array) -> Array:
 
 
 def train(pool: Pool, options: Mapping[str, float], seed: int) -> Neighbors:
-    samples = pool.standardized(CAP, seed)
+    samples = pool.standardized(MOST_SAMPLES, seed)
     order = np.argsort(samples.labels, kind="stable")
     counts = np.bincount(samples.labels)
     class_votes = np.minimum(counts, max(counts.min(), _LEAST_VOTES))
@@ -67,12 +67,8 @@ def train(pool: Pool, options: Mapping[str, float], seed: int) -> Neighbors:
     return Neighbors(samples.points[order], counts, votes[order])
 
 
-def load(stored: Stored, columns: int, classes: int) -> Neighbors:
-    samples, counts = stored.points_by_class("samples", columns, classes)
-    votes = stored.numbers("votes", len(samples))
+def load(arrays: CheckedArrays, columns: int, classes: int) -> Neighbors:
+    samples, counts = arrays.points_by_class("samples", columns, classes)
+    votes = arrays.numbers("votes", len(samples))
     require((votes > 0).all(), "'votes' is not positive")
     return Neighbors(samples, counts, votes)
-
-
-def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    return 2e-8 * min(samples, CAP) * columns

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.jit import kernel
-from napari_ocm_lbp.learning.stored import Stored, require
+from napari_ocm_lbp.learning.checked_arrays import CheckedArrays, require
 
 LEAF = -1
 
@@ -65,17 +65,17 @@ class Trees:
         )
 
     @classmethod
-    def load(cls, stored: Stored, columns: int, classes: int) -> "Trees":
-        tested = stored.indices("tested", None, least=LEAF, below=columns)
+    def load(cls, arrays: CheckedArrays, columns: int, classes: int) -> "Trees":
+        tested = arrays.indices("tested", None, least=LEAF, below=columns)
         nodes, forks = len(tested), np.flatnonzero(tested != LEAF)
-        roots = stored.indices("roots", None, below=nodes)
-        children = stored.indices("children", nodes, 2, below=nodes)
+        roots = arrays.indices("roots", None, below=nodes)
+        children = arrays.indices("children", nodes, 2, below=nodes)
         require((children[forks] > forks[:, None]).all(), "a tree has a loop")
         parents = np.bincount(np.concatenate([roots, children[forks].ravel()]), minlength=nodes)
         require((parents == 1).all(), "the nodes do not form trees")
-        shares = stored.numbers("shares", nodes - len(forks), classes, dtype=np.float32)
+        shares = arrays.numbers("shares", nodes - len(forks), classes, dtype=np.float32)
         require((shares > 0).all(), "'shares' is not positive")
-        return cls(roots, tested, stored.numbers("thresholds", nodes), children, shares)
+        return cls(roots, tested, arrays.numbers("thresholds", nodes), children, shares)
 
 
 @kernel

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from napari_ocm_lbp import progress
-from napari_ocm_lbp.learning.methods.trees import Trees
-from napari_ocm_lbp.learning.pool import Pool, Samples
+from napari_ocm_lbp.learning.algorithms.trees import Trees
+from napari_ocm_lbp.learning.pool import Pool, WeightedSamples
 
-CAP = 20_000
+MOST_SAMPLES = 20_000
 _MOST_PER_TREE = 2500
 _LEAST_PER_CLASS = 50
 """So that one stray sample does not starve the trees of the other classes."""
@@ -23,10 +23,10 @@ load = Trees.load
 
 
 def train(pool: Pool, options: Mapping[str, float], seed: int) -> Trees:
-    return export(estimators(pool.standardized(CAP, seed), int(options["trees"]), seed))
+    return export(estimators(pool.standardized(MOST_SAMPLES, seed), int(options["trees"]), seed))
 
 
-def estimators(samples: Samples, count: int, seed: int) -> list[Any]:
+def estimators(samples: WeightedSamples, count: int, seed: int) -> list[Any]:
     from sklearn.tree import DecisionTreeClassifier
 
     random, sizes = np.random.default_rng(seed), np.bincount(samples.labels)
@@ -55,7 +55,3 @@ def export(trees: list[Any]) -> Trees:
             for tree in (estimator.tree_ for estimator in trees)
         ]
     )
-
-
-def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    return float(options["trees"] * (1e-3 + 9e-7 * min(samples, _MOST_PER_TREE) * columns**0.5))

@@ -9,11 +9,11 @@ import numpy as np
 
 from napari_ocm_lbp import progress
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.learning.algorithms.trees import LEAF, Trees
 from napari_ocm_lbp.learning.cuts import TIE, best_splits
-from napari_ocm_lbp.learning.methods.trees import LEAF, Trees
-from napari_ocm_lbp.learning.pool import Pool, Samples
+from napari_ocm_lbp.learning.pool import Pool, WeightedSamples
 
-CAP = 10_000
+MOST_SAMPLES = 10_000
 _DEEPEST = 200
 _PRUNING_SLACK = 0.1 + TIE
 """Estimated errors that a simpler tree may add."""
@@ -22,13 +22,9 @@ load = Trees.load
 
 
 def train(pool: Pool, options: Mapping[str, float], seed: int) -> Trees:
-    samples = pool.standardized(CAP, seed)
+    samples = pool.standardized(MOST_SAMPLES, seed)
     builder = _Builder(samples, len(pool.classes), options["leaf"], options["confidence"])
     return builder.build()
-
-
-def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    return min(samples, CAP) * (3e-5 + 8e-7 * columns)
 
 
 @dataclass
@@ -41,7 +37,9 @@ class _Node:
 class _Builder:
     """Grows and prunes one tree. ``rows`` are always the samples that reach a node."""
 
-    def __init__(self, samples: Samples, classes: int, leaf: float, confidence: float) -> None:
+    def __init__(
+        self, samples: WeightedSamples, classes: int, leaf: float, confidence: float
+    ) -> None:
         self.values = np.ascontiguousarray(samples.points.T, np.float64)
         self.labels, self.weights = samples.labels, samples.weights
         self.classes, self.leaf, self.confidence = classes, leaf, confidence

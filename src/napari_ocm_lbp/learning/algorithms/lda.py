@@ -1,11 +1,11 @@
-"""Linear discriminant analysis, shrunk toward the identity and fitted from sums."""
+"""Linear discriminant analysis, shrunk toward the identity and fitted from summaries."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.learning.methods.linear import Linear
+from napari_ocm_lbp.learning.algorithms.linear import Linear
 from napari_ocm_lbp.learning.pool import Pool
 
 _LEAST_VARIANCE = 1e-4
@@ -25,7 +25,3 @@ def train(pool: Pool, options: Mapping[str, float], seed: int) -> Linear:
     means = pool.scaling(pool.means).T
     weights = np.linalg.solve(shrunk_covariance(pool, options["shrinkage"]), means)
     return Linear(weights, -0.5 * (means * weights).sum(axis=0))
-
-
-def seconds(samples: int, columns: int, classes: int, options: Mapping[str, float]) -> float:
-    return 1e-10 * columns**3

@@ -1,0 +1,1 @@
+"""One module for each feature family. ``feature_text.TERMS`` lists them."""

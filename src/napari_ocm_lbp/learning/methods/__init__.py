@@ -1,1 +1,0 @@
-"""One module per classifier, each with ``train``, ``load`` and ``seconds``."""
