@@ -143,6 +143,7 @@ def test_an_open_table_stops_only_the_edits_that_change_it(draft, monkeypatch):
     assert EDITS["rename"](EDITS["stroke"](study)) == Study.open(draft) != study
 
 
+@pytest.mark.filterwarnings("ignore:.*It has no role")
 def test_two_writers_lose_no_edit_and_see_no_half_of_one(draft):
     names, saved = {"tumor": 0, "fat": 0}, []
 

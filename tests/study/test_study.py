@@ -128,7 +128,7 @@ def test_folders_are_studies(make):
         ("Tumour/2.PNG", "Tumour"),
         ("Tumour/10.png", "Tumour"),
     ]
-    assert [c.role for c in study.classes] == [None, "tumor"]
+    assert [c.role for c in study.classes] == ["benign", "tumor"]
     assert study.classes[0].color == OCM_CLASSES[3].color
     assert Study.open(folder / "Tumour").rows == (Row("2.PNG"), Row("10.png"))
     assert contents(folder) == before
@@ -144,19 +144,6 @@ def test_a_folder_of_tiles_is_one_image(make):
 def test_a_folder_of_masks_is_not_taken_for_a_class(make):
     with pytest.raises(InputError, match="looks like masks"):
         Study.open(make(images=["images/1.png", "masks/1.png"]))
-
-
-def test_classes_csv_decides_the_roles(make):
-    for role in "", "Normal", "n/a":
-        study = Study.open(make("image,label\na.png,tumor", f"name,role\ntumor,{role}"))
-        assert study.classes[0].role is None
-
-
-def test_without_a_role_column_the_names_decide_until_saved(make):
-    study = Study.open(make("image,label\na.png,fat", "name,value\nfat,n/a\nMalignant,2\nTotal,2"))
-    assert [(c.name, c.role) for c in study.classes] == [("fat", None), ("Malignant", "tumor")]
-    replace(study, classes=tuple(replace(c, role=None) for c in study.classes)).save()
-    assert [c.role for c in Study.open(study.folder).classes] == [None, None]
 
 
 def test_other_headings_and_a_code_fence(make):

@@ -13,7 +13,7 @@ from napari_ocm_lbp.files.annotation_reading import named_classes
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.imported_masks import LegendEntry, imported_mask_legend
 from napari_ocm_lbp.files.masks import write_mask
-from napari_ocm_lbp.progress import tell, track
+from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.study.classes import TissueClass, find_class, with_classes
 from napari_ocm_lbp.study.file_names import ANNOTATIONS
 from napari_ocm_lbp.study.rows import Problem, Row
@@ -78,7 +78,11 @@ def unknown_labels(rows: Sequence[Row], classes: Sequence[TissueClass]) -> list[
 
 
 def complete_classes(
-    folder: Path, rows: Sequence[Row], listed: Sequence[TissueClass], problems: list[Problem]
+    folder: Path,
+    rows: Sequence[Row],
+    listed: Sequence[TissueClass],
+    problems: list[Problem],
+    notices: list[str],
 ) -> tuple[TissueClass, ...]:
     """``listed``, and then the classes that the rows and their annotations name."""
     names = dict.fromkeys(row.label for row in rows if row.label)
@@ -98,7 +102,7 @@ def complete_classes(
         except InputError as error:
             problems.append(Problem(row, str(error)))
     if classless:
-        tell(
+        notices.append(
             f"{folder}: {len(classless)} annotations, such as {classless[0]}, name no class and "
             "give no samples. Give their rows a label."
         )
@@ -110,9 +114,11 @@ def complete_classes(
     if listed:
         classes = with_classes([*listed, *unnamed], names)
         if added := ", ".join(f"'{c.name}'" for c in classes[len(listed) :]):
-            tell(f"{folder}: annotations have classes that classes.csv does not list: {added}.")
+            notices.append(
+                f"{folder}: annotations have classes that classes.csv does not list: {added}."
+            )
         return classes
-    return with_classes(unnamed, names, guess_roles=True)
+    return with_classes(unnamed, names)
 
 
 def in_study_terms(annotation: Annotation, classes: Sequence[TissueClass]) -> Annotation:

@@ -2,11 +2,11 @@
 
 import colorsys
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import get_args
 
 from PIL import ImageColor
 
@@ -22,8 +22,8 @@ from napari_ocm_lbp.files.tables import (
     rewrite_table,
 )
 from napari_ocm_lbp.study.near_misses import check_headings
-
-Role: TypeAlias = Literal["tumor", "background"]
+from napari_ocm_lbp.study.roles import Role as Role
+from napari_ocm_lbp.study.roles import mentions_tumor, role_by_name
 
 _COLUMNS = ("name", "value", "color", "role", "merge_into", "description")
 _SYNONYMS = {"class": "name", "class name": "name", "label": "name", "colour": "color"}
@@ -32,12 +32,11 @@ _LOOKALIKES = {
     "role": "(is)?(tumou?r|malignant|cancer)",
     "merge_into": "merged?(to|with)?",
 }
-_ROLES: dict[str, Role | None] = {
+_TYPED_ROLES: dict[str, Role] = {
     **dict.fromkeys(("tumor", "tumour", "carcinoma", "cancer", "malignant"), "tumor"),
+    **dict.fromkeys(("benign", "normal", "healthy", "harmless", "tissue", "other"), "benign"),
     "background": "background",
-    **dict.fromkeys(("normal", "benign", "tissue", "other"), None),
 }
-"""By a role as it is typed or, where no roles are given, by a class's name."""
 
 
 @dataclass(frozen=True)
@@ -47,33 +46,50 @@ class TissueClass:
     name: str
     color: str
     role: Role | None = None
+    """None if it is not known whether the class is a tumor."""
     value: int | None = None
     merge_into: str | None = None
     description: str = ""
     extra: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
+    implied_role: Role | None = field(default=None, compare=False, repr=False)
+    """What ``with_roles`` filled in. It is not saved, so that it follows what it came from."""
+
+    @property
+    def stated_role(self) -> Role | None:
+        """The role, if it is the user's own word."""
+        return None if self.role == self.implied_role else self.role
 
 
 OCM_CLASSES = (
     TissueClass("background", "#ffffff", "background", description="No tissue"),
     TissueClass("carcinoma", "#0000ff", "tumor", description="Sheets and nests of tumor cells"),
-    TissueClass("lobule", "#ff0000", description="Clusters of small, round glands"),
-    TissueClass("stroma", "#00b000", description="Fibrous connective tissue"),
-    TissueClass("adipose", "#808080", description="Large, dark fat cells with bright walls"),
+    TissueClass("lobule", "#ff0000", "benign", description="Clusters of small, round glands"),
+    TissueClass("stroma", "#00b000", "benign", description="Fibrous connective tissue"),
+    TissueClass(
+        "adipose", "#808080", "benign", description="Large, dark fat cells with bright walls"
+    ),
 )
 """The breast tissues of Wan et al., in the colors of their maps."""
 
 NBI_CLASSES = (
-    TissueClass("Group I", "#009e73", None, None, "normal", "Round pits, regular vessels"),
+    TissueClass("Group I", "#009e73", "benign", None, "normal", "Round pits, regular vessels"),
     TissueClass(
-        "Group II", "#f0e442", None, None, "pre-cancer", "Villous or ridged pits, regular vessels"
+        "Group II",
+        "#f0e442",
+        "benign",
+        None,
+        "pre-cancer",
+        "Villous or ridged pits, regular vessels",
     ),
-    TissueClass("Group III", "#e69f00", None, None, "pre-cancer", "No pits, regular vessels"),
+    TissueClass("Group III", "#e69f00", "benign", None, "pre-cancer", "No pits, regular vessels"),
     TissueClass(
         "Group IV", "#cc33cc", "tumor", None, "cancer", "Distorted pits, irregular vessels"
     ),
 )
 """Singh's grades of Barrett's mucosa, merged as Riaz et al. do."""
 
+_TEMPLATE_ROLES = {(c.name, c.merge_into): c.role for c in NBI_CLASSES}
+"""Format 1 saved the template's harmless groups without a role."""
 _TEMPLATE_COLORS = {name_key(c.name): c.color for c in (*OCM_CLASSES, *NBI_CLASSES)}
 _FIRST_COLORS = "#e69f00 #56b4e9 #009e73 #f0e442 #cc79a7 #0072b2 #d55e00 #7f3c8d #8c564b #b2df8a"
 
@@ -84,15 +100,51 @@ def find_class(classes: Iterable[TissueClass], name: str) -> TissueClass | None:
     return next((c for c in classes if name_key(c.name) == key), None)
 
 
-def with_classes(
-    classes: Sequence[TissueClass], names: Iterable[str], *, guess_roles: bool = False
+def with_roles(
+    classes: Sequence[TissueClass], diagnosed_benign: Collection[str] = ()
 ) -> tuple[TissueClass, ...]:
+    """Give the classes that have no stated role the one that is implied, if any.
+
+    ``diagnosed_benign`` names the classes that the user's diagnoses show to be harmless.
+    """
+    stated = {name_key(c.name): c.stated_role for c in classes if c.stated_role}
+
+    def implied(name: str) -> Role | None:
+        # QuPath writes a derived class as "Tumor: Invasive".
+        parent, _, own = name.rpartition(":")
+        if not parent:
+            return role_by_name(name)
+        inherited = stated.get(name_key(parent)) or implied(parent)
+        return inherited if inherited == "tumor" or not mentions_tumor(own) else None
+
+    completed = []
+    for tissue in classes:
+        if not tissue.stated_role:
+            role = implied(tissue.name) or _TEMPLATE_ROLES.get((tissue.name, tissue.merge_into))
+            if role is None and tissue.name in diagnosed_benign and not mentions_tumor(tissue.name):
+                role = "benign"
+            tissue = replace(tissue, role=role, implied_role=role)
+        elif tissue.implied_role:
+            tissue = replace(tissue, implied_role=None)
+        completed.append(tissue)
+    return tuple(completed)
+
+
+def roles_text(classes: Sequence[TissueClass]) -> str:
+    """Such as "tumor: carcinoma; benign: stroma, adipose; no role: other"."""
+    parts = []
+    for role in (*get_args(Role), None):
+        if names := [c.name for c in classes if c.role == role]:
+            parts.append(f"{role or 'no role'}: {', '.join(names)}")
+    return "; ".join(parts)
+
+
+def with_classes(classes: Sequence[TissueClass], names: Iterable[str]) -> tuple[TissueClass, ...]:
     """Add a class, in a color of its own, for each of ``names`` that is new."""
     known = {name_key(c.name): c for c in classes}
     for name in names:
         if (key := name_key(name)) not in known and not means_excluded(name):
-            role = _ROLES.get(key) if guess_roles else None
-            known[key] = TissueClass(" ".join(name.split()), "", role)
+            known[key] = TissueClass(" ".join(name.split()), "")
     limits.check(len(known), limits.CLASSES, "Classes in the study")
     return _colored(list(known.values()))
 
@@ -145,7 +197,7 @@ def read_classes(path: Path, problems: list[str]) -> tuple[TissueClass, ...]:
     classes = []
     for index, record in enumerate(records):
         found: list[str] = []
-        classes.append(_parse(record, "role" in table.headings, found))
+        classes.append(_parse(record, found))
         faults += [(index, fault) for fault in found]
     for index, fault in sorted([*faults, *class_problems(classes)]):
         problems.append(f"{path.name}, row {records[index].line}: {fault}")
@@ -157,13 +209,13 @@ def read_classes(path: Path, problems: list[str]) -> tuple[TissueClass, ...]:
     return _colored(classes)
 
 
-def _parse(record: TableRow, has_roles: bool, faults: list[str]) -> TissueClass:
+def _parse(record: TableRow, faults: list[str]) -> TissueClass:
     cells = record.known
     color, value, typed_role = "", None, cells.get("role", "")
     if record.overflows:
         faults.append("it has more cells than the header.")
-    if not means_empty(typed_role) and name_key(typed_role) not in _ROLES:
-        faults.append(f"role is '{typed_role}', but must be tumor, background or empty.")
+    if not means_empty(typed_role) and name_key(typed_role) not in _TYPED_ROLES:
+        faults.append(f"role is '{typed_role}', but must be tumor, benign, background or empty.")
     if not means_empty(cells.get("value", "")):
         number = parse_number(cells["value"])
         if number is not None and number.is_integer() and 0 <= number <= 65535:
@@ -176,7 +228,7 @@ def _parse(record: TableRow, has_roles: bool, faults: list[str]) -> TissueClass:
         except InputError as error:
             faults.append(str(error))
     name = " ".join(cells.get("name", "").split())
-    role = _ROLES.get(name_key(typed_role if has_roles else name))
+    role = _TYPED_ROLES.get(name_key(typed_role))
     merge_into, description = cells.get("merge_into"), cells.get("description", "")
     return TissueClass(name, color, role, value, merge_into, description, record.extra)
 
@@ -199,8 +251,13 @@ def write_classes(path: Path, classes: Sequence[TissueClass], old: Path) -> None
     layout = Spreadsheet((), {"name": "name"})
     if old.exists():
         layout = read_table(old, _COLUMNS, _SYNONYMS)
-    records = [{**{name: getattr(c, name) for name in _COLUMNS}, **c.extra} for c in classes]
-    if "role" not in layout.headings and any(_ROLES.get(name_key(c.name)) for c in classes):
-        # Without this column, the names would decide the roles.
-        layout = replace(layout, headings={**layout.headings, "role": "role"})
+    records = [
+        {**{name: getattr(c, name) for name in _COLUMNS}, "role": c.stated_role, **c.extra}
+        for c in classes
+    ]
+    if any(c.role is None for c in classes):
+        # The empty cell shows where to answer.
+        layout = replace(
+            layout, headings={**layout.headings, "role": layout.headings.get("role", "role")}
+        )
     rewrite_table(path, layout, records)

@@ -1,6 +1,7 @@
 """Edits that reach past the tables, into the annotations or to another folder."""
 
 import os
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key
 from napari_ocm_lbp.files.annotation_reading import named_classes, read_annotation
 from napari_ocm_lbp.files.writing import copy_file
-from napari_ocm_lbp.progress import track
+from napari_ocm_lbp.progress import tell, track
 from napari_ocm_lbp.study.annotations import is_own_file
 from napari_ocm_lbp.study.classes import TissueClass, find_class, with_classes
 from napari_ocm_lbp.study.revisions import Revisions, undo_interrupted
@@ -18,13 +19,31 @@ from napari_ocm_lbp.study.rows import PATH_COLUMNS
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.study.unlisted import with_restored
 
+_PLACEHOLDER = re.compile(r"class \d+|color #\w{6}|foreground")
+"""The names of an imported mask's values, which stand for no tissue yet."""
+
 
 def rename_class(study: Study, old: str, new: str) -> Study:
-    """Rename a class in the tables and in every annotation, and save the study."""
+    """Rename a class in the tables and in every annotation, and save the study.
+
+    The new name may be another tissue's, so the role, merging and description do not carry over.
+    """
     tissue, new = _existing(study, old), " ".join(new.split())
-    classes = [replace(c, name=new) if c is tissue else c for c in study.classes]
+    renamed = replace(tissue, name=new)
+    if name_key(new) != name_key(tissue.name) and not _PLACEHOLDER.fullmatch(tissue.name):
+        renamed = replace(renamed, role=None, implied_role=None, merge_into=None, description="")
+    classes = [renamed if c is tissue else c for c in study.classes]
     classes = [replace(c, merge_into=new) if c.merge_into == tissue.name else c for c in classes]
-    return _relabel(replace(study, classes=tuple(classes)), old, new)
+    study = _relabel(replace(study, classes=tuple(classes)), old, new)
+    now = _existing(study, new)
+    changes = []
+    if tissue.role and now.role != tissue.role:
+        changes.append(f"Its role is {now.role}." if now.role else "It has no role: give it one.")
+    if now.description != tissue.description:
+        changes.append(f"Its description, '{tissue.description}', is cleared.")
+    if changes:
+        tell(" ".join([f"'{tissue.name}' is now '{new}'.", *changes]))
+    return study
 
 
 def remove_class(study: Study, name: str) -> Study:

@@ -21,6 +21,7 @@ from napari_ocm_lbp.study.classes import (
     class_problems,
     read_classes,
     with_classes,
+    with_roles,
     write_classes,
 )
 from napari_ocm_lbp.study.file_names import ROWS, STUDY_FILES
@@ -52,6 +53,23 @@ class Study:
     settings: Settings = field(default_factory=Settings)
     revisions: Revisions = field(default_factory=Revisions, compare=False, repr=False)
 
+    def __post_init__(self) -> None:
+        classes = with_roles(self.classes)
+        if any(c.role is None for c in classes):
+            classes = with_roles(classes, self._labels_diagnosed_benign())
+        object.__setattr__(self, "classes", classes)
+
+    def _labels_diagnosed_benign(self) -> set[str]:
+        """The labels that are found in benign specimens only."""
+        if not any(row.diagnosis for row in self.rows):
+            return set()
+        benign, others = set[str](), set[str]()
+        for row in self.rows:
+            if row.label:
+                is_benign = self.diagnoses.get(self.specimen_of(row)) == "benign"
+                (benign if is_benign else others).add(row.label)
+        return benign - others
+
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, check_files: bool = True) -> "Study":
         """Open a folder or its ``study.csv``. One ``InputError`` lists all that is wrong.
@@ -59,13 +77,17 @@ class Study:
         ``check_files=False`` opens unfinished work too: what ``check`` would refuse.
         """
         folder = _folder_of(Path(path))
-        study = read_together(folder, _files(folder), partial(cls._read, folder, check_files))
+        read = partial(cls._read, folder, check_files)
+        study, notices = read_together(folder, _files(folder), read)
         if lost := study.unlisted():
-            tell(unlisted_notice(folder, lost))
+            notices.append(unlisted_notice(folder, lost))
+        for notice in notices:
+            tell(notice)
         return study
 
     @classmethod
-    def _read(cls, folder: Path, check_files: bool) -> "Study":
+    def _read(cls, folder: Path, check_files: bool) -> tuple["Study", list[str]]:
+        """The study, and the notices to give if no edit came in between."""
         revisions = Revisions()
         rows_file, classes_file, settings_file = files = _files(folder)
         for file in files:
@@ -87,7 +109,8 @@ class Study:
         mistyped = {problem.row.label for problem in unknown}
         sound = [row for row in rows if row.label not in mistyped]
         unreadable: list[Problem] = []
-        classes = annotations.complete_classes(folder, sound, listed, unreadable)
+        notices: list[str] = []
+        classes = annotations.complete_classes(folder, sound, listed, unreadable, notices)
         study = cls(folder, rows, classes, settings, revisions)._spelled_alike()
         if version == 1:
             study = study._from_format_1()
@@ -96,7 +119,7 @@ class Study:
             problems += [*unreadable, *study.gaps()]
             faults += [] if rows or problems else ["the study has no images."]
         refuse(folder, faults, problems)
-        return study
+        return study, notices
 
     def _from_format_1(self) -> "Study":
         """Move the choices of planes to the column that format 2 has for them."""
@@ -163,7 +186,7 @@ class Study:
         study, writers = self._with_annotations(drawn or {})
         study.check_savable()
         labels = dict.fromkeys(row.label for row in study.rows if row.label)
-        classes = with_classes(study.classes, labels, guess_roles=not study.classes)
+        classes = with_classes(study.classes, labels)
         study = replace(study, classes=classes)._spelled_alike()
         writers |= files or {}
         seen = (self.relative(path) for path in self.revisions.hashes if path.suffix != ".csv")

@@ -33,7 +33,11 @@ _TOOLS = {
     "erase": "Rub strokes out (E)",
     "move": "Pan and zoom; a click shows a cell's histograms. Or hold the space bar (Z)",
 }
-_ROLES = {"No role": None, "Tumor": "tumor", "Background": "background"}
+_ROLES = {
+    "tumor": "It makes the verdict malignant",
+    "benign": "It is tissue, and no tumor",
+    "background": "It is not tissue",
+}
 
 
 class AnnotatePanel(Panel):
@@ -43,7 +47,8 @@ class AnnotatePanel(Panel):
         self.add(self.note)
         self.region_tools, self.grades = RegionTools(bench), RegionGrades(bench)
         self.classes = ClassList(bench)
-        for widget in (self.region_tools, self.classes, self.grades):
+        self.role_question = RoleQuestion(bench)
+        for widget in (self.region_tools, self.classes, self.role_question, self.grades):
             self.add(widget)
         holder, grid = QWidget(), QGridLayout()
         holder.setLayout(grid)
@@ -127,13 +132,9 @@ class ClassList(QTreeWidget):
             self.clear()
             for value, each in enumerate(classes, 1):
                 name = ": ".join(filter(None, [each.name, each.description]))
-                cells = [name, str(value) if value < 10 else "", each.role or ""]
-                self._add(
-                    value,
-                    cells,
-                    each.color,
-                    f"{name} ({each.merge_into})" if each.merge_into else name,
-                )
+                cells = [name, str(value) if value < 10 else "", each.role or "?"]
+                about = ", ".join(filter(None, [each.role or "no role", each.merge_into]))
+                self._add(value, cells, each.color, f"{name} ({about})")
             are_described = any(each.description for each in classes)
             self.setColumnHidden(2, are_described)
             self.setHeaderLabels(["Class", "Key", "Role", "n" if are_described else "Samples"])
@@ -164,6 +165,34 @@ class ClassList(QTreeWidget):
             bench.attempt(bench.brush.choose, value)
 
 
+class RoleQuestion(Panel):
+    """Asks about the first class whose role is not known."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.question = Text(style="font-weight: bold")
+        self.answers = {
+            role: self.button(role.capitalize(), partial(self._answer, role), tip)
+            for role, tip in _ROLES.items()
+        }
+        self.add(self.question)
+        self.add(*self.answers.values())
+        self.follow()
+
+    @property
+    def _name(self) -> str | None:
+        return next((c.name for c in self.session.study.classes if c.role is None), None)
+
+    def refresh(self) -> None:
+        self.setHidden(self._name is None)
+        if self._name:
+            self.question.say(f"What is “{self._name}”? Until you say, it is never called benign.")
+
+    def _answer(self, role: str) -> None:
+        if self._name:
+            self.session.document.edit_class(self._name, role=role)
+
+
 class ClassEditor(Panel):
     """Acts on the class that is selected."""
 
@@ -174,7 +203,8 @@ class ClassEditor(Panel):
         self.recolor = self.button("Color…", self._recolor)
         self.remove = self.button("Remove", self._remove)
         self.role = QComboBox()
-        self.role.addItems(list(_ROLES))
+        self.role.addItems([role.capitalize() for role in _ROLES])
+        self.role.setPlaceholderText("Not known")
         WheelGuard(self.role)
         self.role.setToolTip(as_tip("Tumor classes decide the verdict; background is not tissue"))
         self.role.activated.connect(lambda: bench.attempt(self._set_role))
@@ -189,7 +219,7 @@ class ClassEditor(Panel):
             widget.setEnabled(is_class)
         if is_class:
             self._role_label.say(f"Role of {self._chosen.name}")
-            self.role.setCurrentIndex([*_ROLES.values()].index(self._chosen.role))
+            self.role.setCurrentIndex(self.role.findText((self._chosen.role or "").capitalize()))
 
     @property
     def _chosen(self) -> TissueClass:
@@ -210,7 +240,7 @@ class ClassEditor(Panel):
             self.session.document.edit_class(self._chosen.name, color=color)
 
     def _set_role(self) -> None:
-        self.session.document.edit_class(self._chosen.name, role=_ROLES[self.role.currentText()])
+        self.session.document.edit_class(self._chosen.name, role=self.role.currentText().lower())
 
     def _remove(self) -> None:
         if len(self.session.study.classes) < 2:
