@@ -17,7 +17,7 @@ from napari_ocm_lbp.features.counting import Counts
 from napari_ocm_lbp.features.family import Features
 from napari_ocm_lbp.files.writing import replacing
 
-LIMIT_BYTES = 2_000_000_000
+LIMIT_BYTES = 5_000_000_000
 
 _room: dict[Path, int] = {}
 """How much this process may still write to a folder before it looks at the folder's size."""
@@ -34,8 +34,7 @@ def cached_counts(key: object, features: Features, count: Callable[[Features], C
 
     ``count`` is asked only for the families that the entry lacks.
     """
-    name = xxhash.xxh3_128_hexdigest(repr((_code_hash(), key)).encode())
-    path = cache_folder() / f"{name}.npz"
+    path = _path(key)
     arrays = _read(path)
     if missing := tuple(family for family in features if family.key not in arrays):
         counted = count(missing)
@@ -43,6 +42,19 @@ def cached_counts(key: object, features: Features, count: Callable[[Features], C
         arrays |= {family.key: _narrowed(counts) for family, counts in counted.of.items()}
         _write(path, arrays)
     return Counts(arrays["valid"], {family: arrays[family.key] for family in features})
+
+
+def cached_arrays(key: object, compute: Callable[[], dict[str, Array]]) -> dict[str, Array]:
+    """Arrays that are only ever computed together. One of them must be named "valid"."""
+    path = _path(key)
+    if not (arrays := _read(path)):
+        _write(path, arrays := compute())
+    return arrays
+
+
+def _path(key: object) -> Path:
+    name = xxhash.xxh3_128_hexdigest(repr((_code_hash(), key)).encode())
+    return cache_folder() / f"{name}.npz"
 
 
 def _narrowed(counts: Array) -> Array:

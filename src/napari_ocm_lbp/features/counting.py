@@ -1,6 +1,6 @@
 """One pass over an image leaves counts on a grid."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -55,13 +55,8 @@ def count(
     source: Source, families: Iterable[FeatureFamily], grid: Grid, region: Array | None = None
 ) -> Counts:
     """Count on ``grid``. ``region``, which spans the grid, chooses the centers that count."""
-    by_class: dict[type[FeatureFamily], list[FeatureFamily]] = {}
-    for family in dict.fromkeys(families):
-        by_class.setdefault(type(family), []).append(family)
-    unique = tuple(family for members in by_class.values() for family in members)
-    counters = [family_class.counter(members, source) for family_class, members in by_class.items()]
-    tiles, reach = cut_into_tiles(source, grid, region), reach_of(unique)
-    results = map_tiles(partial(_count_tile, unique, counters, reach), tiles, reach.pixels)
+    unique, tiles = tuple(dict.fromkeys(families)), cut_into_tiles(source, grid, region)
+    results = map_tiles(tile_counter(source, unique), tiles, reach_of(unique).pixels)
     if len(tiles) == 1:
         return list(results)[0][1]  # noqa: RUF015 (the pool ends with the last result)
     total: list[Array] = []
@@ -69,7 +64,17 @@ def count(
         total = total or [np.zeros(grid.shape + a.shape[2:], a.dtype) for a in part.arrays()]
         for whole, array in zip(total, part.arrays(), strict=True):
             whole[row : row + array.shape[0], column : column + array.shape[1]] += array
-    return Counts(total[0], dict(zip(unique, total[1:], strict=True)))
+    return Counts(total[0], dict(zip(part.of, total[1:], strict=True)))
+
+
+def tile_counter(source: Source, families: Features) -> Callable[[Tile], tuple[Shape, Counts]]:
+    """A pure function from a tile of ``source`` to its first grid entry and its counts."""
+    by_class: dict[type[FeatureFamily], list[FeatureFamily]] = {}
+    for family in dict.fromkeys(families):
+        by_class.setdefault(type(family), []).append(family)
+    ordered = tuple(family for members in by_class.values() for family in members)
+    counters = [family_class.counter(members, source) for family_class, members in by_class.items()]
+    return partial(_count_tile, ordered, counters, reach_of(ordered))
 
 
 def recount(counts: Counts, source: Source, grid: Grid, changed: Array) -> Counts:
@@ -86,7 +91,6 @@ def recount(counts: Counts, source: Source, grid: Grid, changed: Array) -> Count
 def _count_tile(
     families: Features, counters: list[TileCounter], reach: Reach, tile: Tile
 ) -> tuple[Shape, Counts]:
-    """A tile's first grid entry, and its counts from there on."""
     pixels = TilePixels(tile, reach)
     sums = [array for counter in counters for array in counter(pixels)]
     return pixels.first_cell, Counts(pixels.valid_counts(), dict(zip(families, sums, strict=True)))

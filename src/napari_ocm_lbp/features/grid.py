@@ -38,6 +38,23 @@ class Grid:
             self.rows[rows.start : rows.stop + 1], self.columns[columns.start : columns.stop + 1]
         )
 
+    def in_cells(self, side: int) -> "Grid":
+        """The same span in square cells, of which the last may be cut short."""
+        rows, columns = ((*range(e[0], e[-1], side), e[-1]) for e in (self.rows, self.columns))
+        return Grid(rows, columns)
+
+    def joined(self, other: "Grid") -> "Grid":
+        """The grid with the edges of both."""
+        rows, columns = {*self.rows, *other.rows}, {*self.columns, *other.columns}
+        return Grid(tuple(sorted(rows)), tuple(sorted(columns)))
+
+    def entries_at(self, ys: Array, xs: Array) -> tuple[Array, Array]:
+        """The rows that hold the pixels ``ys``, and the columns that hold ``xs``."""
+        return (
+            np.searchsorted(self.rows, ys, "right") - 1,
+            np.searchsorted(self.columns, xs, "right") - 1,
+        )
+
     def boxes_around(self, marked: Array, margin: int) -> list[tuple[slice, slice]]:
         """A few boxes of entries that hold every pixel within ``margin`` of the marked ones."""
         return [

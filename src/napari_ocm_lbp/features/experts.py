@@ -1,0 +1,39 @@
+"""What each expert of a fine map looks at. An expert is a classifier on windows of one size."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+PATTERNS, MEASURES, SURROUNDINGS = "patterns", "measures", "surroundings"
+"""The names of the fields of ``FineCells``."""
+
+
+@dataclass(frozen=True)
+class ExpertSpec:
+    """One row of the table of experts."""
+
+    name: str
+    fields: tuple[str, ...]
+    """It reads those of them that the features give, side by side."""
+    sigma: float
+    """Of its Gaussian window, in cells."""
+    prior_weight: float
+    """Its say in the map, until held-out samples tell otherwise."""
+    is_linear: bool = True
+    """A linear discriminant, whose window can be applied to its scores. Otherwise, trees."""
+
+
+EXPERTS = {
+    spec.name: spec
+    for spec in (
+        # Small windows alone are noisy on real tissue, and large ones alone lose the borders.
+        ExpertSpec("small", (PATTERNS, MEASURES), 0.7, 1),
+        ExpertSpec("medium", (PATTERNS, MEASURES), 2, 1),
+        ExpertSpec("large", (PATTERNS, MEASURES), 5, 1),
+        ExpertSpec("tone", (SURROUNDINGS,), 0, 3, is_linear=False),
+    )
+}
+
+
+def experts_for(fields: Collection[str]) -> list[ExpertSpec]:
+    """Those that have something to read."""
+    return [spec for spec in EXPERTS.values() if any(name in fields for name in spec.fields)]

@@ -1,0 +1,113 @@
+"""The small cells of a fine map, and the fields that its experts read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.features.experts import MEASURES, PATTERNS, SURROUNDINGS, ExpertSpec
+from napari_ocm_lbp.features.families.tone import COLUMNS, Tone
+from napari_ocm_lbp.features.family import Features
+from napari_ocm_lbp.features.fields import Field
+from napari_ocm_lbp.features.fine_counting import CellValues
+from napari_ocm_lbp.features.grid import Windows
+from napari_ocm_lbp.properties import cached_property
+
+_COLOR = ("brightness", "red share", "blue share")
+_LOOK = (*_COLOR, "gray spread@1", "gray contrast@1", "gray contrast@4")
+_SURROUNDING_SIGMAS = (0, 1, 2.5, 6, 14)
+"""In cells."""
+
+
+@dataclass(frozen=True, eq=False)
+class FineCells:
+    """Each cell is described by its own pixels. Experts average that over their windows."""
+
+    windows: Windows
+    """The map's cells, each of which is its own window."""
+    cell: int
+    """The side that was counted. In a very large image, the map's cells are multiples of it."""
+    valid_pixels: Array
+    known: Array
+    """(rows, cols): the cells that get a label."""
+    own_fields: Mapping[str, Field]
+    look: Array | None
+    """(rows, cols, ``_LOOK``), if ``tone`` was counted."""
+
+    @classmethod
+    def of(
+        cls, values: CellValues, features: Features, windows: Windows, cell: int, allowed: Array
+    ) -> "FineCells":
+        """Of the ``allowed`` cells that have a valid pixel. ``values`` is completed in place."""
+        known, look = allowed & (values.valid > 0) & values.counted.any(axis=(0, 1)).all(), None
+        nearest: dict[bytes, tuple[Array, ...]] = {}
+        for number, (family, columns) in enumerate(values.columns_by_family(features)):
+            # No pattern is counted within its margin of an edge, so cells there borrow.
+            counted = np.ascontiguousarray(values.counted[..., number])
+            if (key := counted.tobytes()) not in nearest:
+                nearest[key] = _nearest_counted(counted, known)
+            rows, cols, from_rows, from_cols = nearest[key]
+            columns[rows, cols] = columns[from_rows, from_cols]
+            if isinstance(family, Tone):
+                look = columns[..., [COLUMNS.index(name) for name in _LOOK]]
+        arrays, step = {PATTERNS: values.patterns, MEASURES: values.measures}, windows.stride
+        fields = {name: Field(a, (step, step), known) for name, a in arrays.items() if a.shape[2]}
+        return cls(windows, cell, values.valid, known, fields, look)
+
+    @property
+    def step(self) -> tuple[float, float]:
+        return self.windows.stride, self.windows.stride
+
+    @cached_property
+    def fields(self) -> Mapping[str, Field]:
+        """With the surroundings: the look in ever wider windows, and the steps between them."""
+        if self.look is None:
+            return self.own_fields
+        look = Field(np.ascontiguousarray(self.look), self.step, self.known)
+        levels = np.concatenate(
+            [look.blurred(sigma * self.cell).values for sigma in _SURROUNDING_SIGMAS], axis=-1
+        )
+        steps = levels[..., : -len(_LOOK)] - levels[..., len(_LOOK) :]
+        surroundings = Field(np.concatenate([levels, steps], axis=-1), self.step, self.known)
+        return {**self.own_fields, SURROUNDINGS: surroundings}
+
+    @cached_property
+    def edges(self) -> tuple[Array, Array]:
+        """How much each cell differs in color from the next one down, and the next one across.
+
+        1 is usual in this image. It is infinite beside a cell that is not known.
+        """
+        colors = np.zeros((1, *self.known.shape), np.float32)
+        if self.look is not None:
+            gray, red, blue = (np.square(self.look[..., k]) for k in range(len(_COLOR)))
+            colors = np.stack([gray, 2 * gray * (2 * red - 1), 2 * gray * (2 * blue - 1)])
+        squares = [np.square(np.diff(colors, axis=axis)).sum(axis=0) for axis in (1, 2)]
+        pairs = self.known[1:] & self.known[:-1], self.known[:, 1:] & self.known[:, :-1]
+        inner = np.concatenate([each[pair] for each, pair in zip(squares, pairs, strict=True)])
+        usual = np.float32(inner.mean(dtype=np.float64) if inner.any() else 1)
+        down, across = (
+            np.where(pair, np.sqrt(each / usual), np.float32(np.inf))
+            for each, pair in zip(squares, pairs, strict=True)
+        )
+        return down, across
+
+    def fields_of(self, spec: ExpertSpec) -> list[Field]:
+        return [self.fields[name] for name in spec.fields if name in self.fields]
+
+    def inputs(self, spec: ExpertSpec, cells: Array) -> Array:
+        """(cells, columns): what an expert sees at some cells, given by their flat indices."""
+        centers = (np.column_stack(np.unravel_index(cells, self.known.shape)) + 0.5) * self.step
+        sigma = spec.sigma * self.cell
+        return np.hstack([field.sample(centers, sigma) for field in self.fields_of(spec)])
+
+
+def _nearest_counted(counted: Array, known: Array) -> tuple[Array, ...]:
+    """Rows and columns: of the known cells that were not counted, and of the nearest that was."""
+    from scipy.ndimage import distance_transform_edt
+
+    rows, columns = np.nonzero(known & ~counted)
+    if not rows.size:
+        return rows, columns, rows, columns
+    nearest = distance_transform_edt(~counted, return_distances=False, return_indices=True)
+    return rows, columns, *nearest[:, rows, columns]
