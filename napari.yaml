@@ -56,6 +56,12 @@ contributions:
         - "unfamiliar.ome.tif"
         - "probabilities.ome.tif"
         - "tumor-probability.ome.tif"
+        # npe2 takes a drive letter for a URL's scheme, and then matches the whole path.
+        - '*[/\]study.csv'
+        - '*[/\]labels.ome.tif'
+        - '*[/\]unfamiliar.ome.tif'
+        - '*[/\]probabilities.ome.tif'
+        - '*[/\]tumor-probability.ome.tif'
   sample_data:
     - command: napari-ocm-lbp.ocm_sample
       key: ocm

@@ -67,7 +67,7 @@ def test_the_demo_opens_the_window_of_the_plugin(run, monkeypatch):
     shown = []
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
     plugin = SimpleNamespace(show_demo=shown.append)
-    monkeypatch.setitem(sys.modules, "napari_ocm_lbp.plugin.demo", plugin)
+    monkeypatch.setitem(sys.modules, "napari_ocm_lbp.plugin.dock", plugin)
     assert (run("demo")[0], run("demo", "--nbi")[0], shown) == (0, 0, [False, True])
 
 

@@ -12,7 +12,7 @@ from qtpy.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
 from qtpy.QtWidgets import QApplication, QLabel
 
 from napari_ocm_lbp import Study, progress
-from napari_ocm_lbp.plugin import demo
+from napari_ocm_lbp.plugin.dock import show_demo
 from napari_ocm_lbp.training import training
 from napari_ocm_lbp.workbench import live
 from napari_ocm_lbp.workbench.drafts import list_drafts
@@ -267,9 +267,9 @@ def test_a_study_dropped_on_the_dock_opens_and_scrolling_changes_no_setting(user
 
 
 def test_the_demo_shows_a_map(user, monkeypatch):
-    monkeypatch.setattr(demo.napari, "Viewer", lambda **_: user.viewer)
-    monkeypatch.setattr(demo.napari, "run", user.settle)
-    demo.show_demo(nbi=True)
+    monkeypatch.setattr("napari.Viewer", lambda **_: user.viewer)
+    monkeypatch.setattr("napari.run", user.settle)
+    show_demo(nbi=True)
     layers, curve = user.viewer.layers, user.session.video.curve
     assert layers["Regions"].text.values[0].startswith("Region 1: no class yet\nModel: Group IV")
     assert layers["Left out"].data.any()

@@ -103,6 +103,16 @@ def test_the_manifest_is_sound_and_the_same_in_both_places():
     assert ViewerModel().open_sample("napari-ocm-lbp", "nbi")[0].rgb
 
 
+@pytest.mark.parametrize("folder", ["/data/", "C:\\data\\", "C:/data/"])
+def test_our_reader_is_offered_our_files_on_any_system(folder):
+    def is_offered(name):
+        readers = PluginManager.instance().iter_compatible_readers([folder + name])
+        return any(reader.plugin_name == "napari-ocm-lbp" for reader in readers)
+
+    assert all(map(is_offered, ["study.csv", "labels.ome.tif", "m.ocmlbp"]))
+    assert not any(map(is_offered, ["my-study.csv", "scan.ome.tif"]))
+
+
 @pytest.mark.parametrize("size", [None, 2.5])
 def test_exported_maps_lie_exactly_over_their_image(model, size, tmp_path, monkeypatch):
     image = Image.from_array(pixels()[:390], pixel_size_um=size)

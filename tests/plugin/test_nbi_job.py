@@ -43,11 +43,8 @@ def test_from_a_video_to_a_model_and_its_curve(user, tmp_path):
     (region,) = saved(user)
     assert (region.label, region.confidence) == ("Group I", 0.8)
     np.testing.assert_allclose(region.geometry.bounds, (130, 60, 250, 180), atol=1)
-    (plate,), corner = user.bench.regions.captions.labels, user.on_canvas(60, 130)
-    assert plate.text() == "Region 1: Group I (medium)"
-    assert (plate.geometry().bottomLeft() - corner.toPoint()).manhattanLength() < 10
+    assert [*layers["Regions"].text.values] == ["Region 1: Group I (medium)"]
     go_to(user, 1)
-    assert plate.isHidden()
     assert layers["Regions"].nshapes == 0
     user.press("1")
     go_to(user, 28)

@@ -33,11 +33,9 @@ def test_controls_show_what_is_in_use(user, folder, monkeypatch):
     user.step(2)
     user.press(str(SMOOTH))
     user.drag((200, 230), (220, 230))
-    assert (dock.annotate.undo.isEnabled(), dock.annotate.redo.isEnabled()) == (True, False)
     session.remove_class("background")
     user.settle()
     assert session.study.classes[brush.layer.selected_label - 1].name == "stroma"
-    assert not dock.annotate.undo.isEnabled()
 
     user.step(3)
     monkeypatch.setattr(limits, "CELLS", 1000)

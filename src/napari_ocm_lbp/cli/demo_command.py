@@ -32,7 +32,7 @@ def demo(
         # Without a screen, Qt ends the process with a core dump.
         if sys.platform == "linux" and not any(map(os.environ.get, _SCREEN_VARIABLES)):
             raise InputError("There is no screen for a window. Try: ocm-lbp demo --out demo")
-        importlib.import_module("napari_ocm_lbp.plugin.demo").show_demo(nbi)
+        importlib.import_module("napari_ocm_lbp.plugin.dock").show_demo(nbi)
         return
 
     from napari_ocm_lbp.batch.demo import make_demo

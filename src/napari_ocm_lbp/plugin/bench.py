@@ -10,14 +10,14 @@ import numpy as np
 from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal  # type: ignore[attr-defined]
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.plugin.background_slicing import slice_in_background
+from napari_ocm_lbp.files.ome_tiff import read_map
 from napari_ocm_lbp.plugin.brush import Brush
-from napari_ocm_lbp.plugin.gl_context import guard_layer_removal
 from napari_ocm_lbp.plugin.layer_set import SAMPLE, SOURCE, LayerSet, unwrapped
+from napari_ocm_lbp.plugin.map_layers import exported_map_layers
+from napari_ocm_lbp.plugin.napari_internals import guard_layer_removal, slice_in_background
 from napari_ocm_lbp.plugin.placement import Placement, from_layer
-from napari_ocm_lbp.plugin.region_layer import RegionLayer
+from napari_ocm_lbp.plugin.region_layer import CLICK_PIXELS, RegionLayer
 from napari_ocm_lbp.plugin.scene import Scene
-from napari_ocm_lbp.plugin.short_collections import shorten_collections, thaw
 from napari_ocm_lbp.progress import reporting_to
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.workbench.cells import Box, Cell, cell_at, window_of
@@ -65,8 +65,6 @@ class Bench(QObject):
         self.session.changed.connect(self.redraw)
         self.session.jobs.failed.connect(_log)
         guard_layer_removal(viewer)
-        shorten_collections()
-        viewer.layers.events.removing.connect(thaw)
         slice_in_background(viewer, self.scene.is_video)
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self._quit)
@@ -130,20 +128,18 @@ class Bench(QObject):
 
     def lay_maps(self, paths: list[str]) -> list[str]:
         """Lay the exported maps among these files over their image, and return the others."""
-        from napari_ocm_lbp.files.ome_tiff import read_map
-        from napari_ocm_lbp.plugin.exported_maps import map_layers_of
 
         others = []
         for path in paths:
             if path.lower().endswith(".ome.tif") and (stored := read_map(Path(path))):
-                for data, options, kind in map_layers_of(Path(path), stored, self.viewer):
+                for data, options, kind in exported_map_layers(Path(path), stored, self.viewer):
                     getattr(self.viewer, f"add_{kind}")(data, **options)
             else:
                 others.append(path)
         return others
 
     def use_tool(self, tool: str) -> None:
-        self.scene.slide.is_aligning = False
+        self.scene.histology.is_aligning = False
         if not self.shows_block:
             self.scene.show_block(None)
         view = self.session.view
@@ -235,20 +231,17 @@ class Bench(QObject):
         yield
         while event.type == "mouse_move":
             yield
-        if button == 1 and np.abs(np.array(event.pos) - start).max() < 4:
+        if button == 1 and np.abs(np.array(event.pos) - start).max() < CLICK_PIXELS:
             self.attempt(self._clicked, position)
 
     def _clicked(self, world: Any) -> None:
-        place, tissue, active = (
-            self.scene.place,
-            self.session.tissue,
-            self.viewer.layers.selection.active,
-        )
+        place, tissue = self.scene.place, self.session.tissue
+        active = self.viewer.layers.selection.active
         if place is None or (active is not None and str(active.mode) != "pan_zoom"):
             return
         pixel = place.to_pixel(world)
-        if self.scene.slide.is_aligning:
-            self.scene.slide.click(place, world)
+        if self.scene.histology.is_aligning:
+            self.scene.histology.click(place, world)
         elif self.brush.tool == "block" and active is self.brush.layer:
             if box := self.block_at(*pixel):
                 self.brush.paint_box(box)

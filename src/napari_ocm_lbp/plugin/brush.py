@@ -1,7 +1,6 @@
 """The annotation layer: its classes, tools and keys, and handing its strokes to the session."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,9 +12,9 @@ from qtpy.QtGui import QColor
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Mask
-from napari_ocm_lbp.plugin.keys import bind_key
-from napari_ocm_lbp.plugin.layer_set import LayerSet
+from napari_ocm_lbp.plugin.layer_set import LayerSet, bind_keys
 from napari_ocm_lbp.plugin.map_layers import name_labels
+from napari_ocm_lbp.plugin.napari_internals import discard_unfinished_polygon
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.workbench.cells import Box
 from napari_ocm_lbp.workbench.session import Session
@@ -32,9 +31,10 @@ TOOLS = {
 }
 """Each tool's mode in napari."""
 _HELP = "Keys 1 to 9 pick a class and 0 picks Exclude. Hold the space bar to move."
-"""In place of napari's, which gives the number keys to tools."""
 _LARGEST_OUTLINED = 1_000_000
+"""In pixels. napari is slow to outline a larger mask."""
 _LARGEST_FILL = 0.5
+"""A fill of more than this share of the image has leaked out of its outline."""
 
 
 class Brush:
@@ -71,15 +71,6 @@ class Brush:
         """The labels of the strokes; None under a mask of whole areas."""
         return self._stored if self._canvas and self._canvas.strokes else None
 
-    @property
-    def can_undo(self) -> bool:
-        # napari has no public word on its history; should this one go, the button stays on.
-        return self.layer is not None and bool(getattr(self.layer, "_undo_history", True))
-
-    @property
-    def can_redo(self) -> bool:
-        return self.layer is not None and bool(getattr(self.layer, "_redo_history", True))
-
     def follow(self, place: Placement | None) -> None:
         """Show the session's view."""
         self._follow_classes()
@@ -94,6 +85,7 @@ class Brush:
         if (
             self._canvas is None
             or self.layer is None
+            or not self._fits(self.layer)
             or self._source is not view.canvas
             or place is not self._place
         ):
@@ -117,7 +109,7 @@ class Brush:
 
     def use(self, tool: str) -> None:
         self.tool = tool
-        if self.layer is None:
+        if self.layer is None or not self._fits(self.layer):
             self._changed()
         self.take_focus()
         self._changed()
@@ -145,6 +137,11 @@ class Brush:
         if view and self._canvas and layer is not None and self._source is view.canvas:
             self._hand_in(layer)
 
+    def _fits(self, layer: Any) -> bool:
+        """False once the user has given the layer other data, or a type too narrow for Exclude."""
+        data = layer.data
+        return bool(data.size == self._stored.size and np.can_cast(np.uint8, data.dtype))
+
     def _follow_classes(self) -> None:
         """Keep the chosen class where the removal of another changes its number."""
         chosen = self._classes[self.value - 1 : self.value]
@@ -154,7 +151,8 @@ class Brush:
 
     def _hand_in(self, layer: Any) -> None:
         assert self._canvas is not None
-        if layer.data.size != self._stored.size:
+        if not self._fits(layer):
+            self._changed()
             return
         labels = np.asarray(layer.data).reshape(self._stored.shape)
         if np.array_equal(labels, self._stored):
@@ -187,8 +185,7 @@ class Brush:
         self._allow(False)  # This also empties napari's undo history, which was of another image.
         data, where = place.shaped(canvas.labels.copy()), place.over(canvas.scale, plane)
         is_resized = old is None or old.data.shape != data.shape
-        with suppress(AttributeError, KeyError):  # A polygon that was begun on the last image.
-            old._overlays["polygon"].points = []
+        discard_unfinished_polygon(old)
         if old is not None and old.contour:
             old.contour = 0
         layer = self._layers.put(ANNOTATIONS, "labels", data, where)
@@ -196,7 +193,7 @@ class Brush:
             self._adopt(layer)
         if is_resized:
             layer.brush_size = max(2, max(canvas.labels.shape) // 50)
-        # Whole areas would hide the image and the map, but napari outlines large masks slowly.
+        # Filled, whole areas would hide the image and the map.
         is_outlined = not canvas.strokes and canvas.labels.size <= _LARGEST_OUTLINED
         if is_outlined:
             layer.contour = max(1, round(max(canvas.labels.shape) / 400))
@@ -216,9 +213,8 @@ class Brush:
         layer.events.selected_label.connect(self._label_changed)
         layer.events.mode.connect(self._mode_changed)
         layer.mouse_drag_callbacks.insert(0, self._dragged)
-        for number in range(1, 10):
-            bind_key(layer, str(number), partial(self.choose, number))
-        bind_key(layer, "0", partial(self.choose, EXCLUDED))
+        keys = {str(number): partial(self.choose, number or EXCLUDED) for number in range(10)}
+        bind_keys(layer, keys, _HELP)
 
     def _stroke_ended(self) -> None:
         if not self._is_pressed:
@@ -245,9 +241,7 @@ class Brush:
 
     def _mode_changed(self, event: Any) -> None:
         """Follow napari's own buttons and keys."""
-        mode, event.source.help = str(event.source.mode), _HELP
-        if self._layers.viewer.layers.selection.active is event.source:
-            self._layers.viewer.help = _HELP
+        mode = str(event.source.mode)
         if not self._layers.is_changing and TOOLS[self.tool] != mode:
             tools = {each: tool for tool, each in TOOLS.items()}
             self.tool = tools.get(mode, self.tool)

@@ -4,8 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import napari
 from qtpy.QtCore import QPoint, QSize, Qt, QTimer
-from qtpy.QtWidgets import QScrollArea, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtWidgets import QApplication, QScrollArea, QSizePolicy, QTabWidget, QWidget
 from superqt import QElidingLabel
 
 from napari_ocm_lbp.plugin.bench import bench_of
@@ -158,3 +159,12 @@ def show_dock(viewer: Any) -> Dock:
     frame.show()
     assert isinstance(dock, Dock)
     return dock
+
+
+def show_demo(nbi: bool = False) -> None:
+    """Open napari with the dock on a synthetic study, and return when it is closed."""
+    viewer = napari.Viewer(title="napari-ocm-lbp: synthetic sample")
+    room = QApplication.screens()[0].availableGeometry()
+    viewer.window.resize(min(room.width(), 1600), min(room.height(), 1000))
+    show_dock(viewer).session.open_sample(nbi)
+    napari.run()

@@ -1,20 +1,24 @@
-"""The layers that we own, which a user may rename or delete at any time."""
+"""The layers that we own, which a user may rename, copy, convert or delete at any time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.workbench.view import Picture
 
-ROLE = "ocm_lbp_role"
-"""The key in a layer's metadata that says what it is to us."""
+DERIVED = "ocm_lbp_derived"
+"""In the metadata of our layers and of their copies, none of which is an image to work on."""
 SAMPLE = "ocm_lbp_sample"
 """In a sample layer's metadata: its kind of study, and the annotation of each plane."""
 SOURCE = "ocm_lbp_source"
 """In the metadata of a layer that our reader made: its dataset and channel."""
+
+_roles: WeakKeyDictionary[Any, tuple[object, str]] = WeakKeyDictionary()
+"""The owner and role of each layer. Not in its metadata, which napari hands on to copies."""
 
 
 def unwrapped(thing: Any) -> Any:
@@ -33,7 +37,11 @@ class LayerSet:
 
     def get(self, role: str) -> Any:
         mark = self._owner, role
-        return next((each for each in self.viewer.layers if each.metadata.get(ROLE) == mark), None)
+        return next((each for each in self.viewer.layers if _roles.get(each) == mark), None)
+
+    def present(self, *roles: str) -> list[Any]:
+        """The layers of those roles that have one."""
+        return [layer for role in roles if (layer := self.get(role)) is not None]
 
     def put(self, role: str, kind: str, data: Any, place: dict[str, Any], **first: Any) -> Any:
         """Show ``data`` in the role's layer. ``first`` styles only a new layer."""
@@ -51,17 +59,22 @@ class LayerSet:
         return layer
 
     def add(self, role: str, kind: str, data: Any, **options: Any) -> Any:
-        options = {"name": role, "metadata": {ROLE: (self._owner, role)}, **options}
+        options = {"name": role, "metadata": {DERIVED: True}, **options}
         with self.changing():
-            return getattr(self.viewer, f"add_{kind}")(data, **options)
+            layer = getattr(self.viewer, f"add_{kind}")(data, **options)
+        _roles[layer] = self._owner, role
+        return layer
+
+    @property
+    def others(self) -> list[Any]:
+        """The layers that we did not make."""
+        return [layer for layer in self.viewer.layers if layer not in _roles]
 
     def put_picture(self, role: str, picture: Picture, name: str, place: dict[str, Any]) -> Any:
         """Reuse the layer where napari can, since it stalls for every layer that is removed."""
         (data, options), layer = picture_layer(picture), self.get(role)
-        if layer is not None and (layer.multiscale, layer.rgb) != (
-            options["multiscale"],
-            options["rgb"],
-        ):
+        form = options["multiscale"], options["rgb"]
+        if layer is not None and (layer.multiscale, layer.rgb) != form:
             self.remove(role)
         layer = self.put(role, "image", data, place, name=name, **options)
         if layer.metadata.setdefault("limits", picture.limits) != picture.limits:
@@ -72,8 +85,12 @@ class LayerSet:
 
     def remove(self, *roles: str) -> None:
         """These roles' layers, or all that are ours."""
-        marks = ((layer, *layer.metadata.get(ROLE, (None, None))) for layer in self.viewer.layers)
-        ours = [x for x, owner, role in marks if owner == self._owner and role in (roles or [role])]
+        ours = [
+            layer
+            for layer in self.viewer.layers
+            for owner, role in [_roles.get(layer, (None, None))]
+            if owner == self._owner and (role in roles or not roles)
+        ]
         if ours:
             with self.changing(), self.viewer.layers.batched_update():
                 for layer in ours:
@@ -117,17 +134,35 @@ class LayerSet:
 def foreign_images(viewer: Any) -> list[Any]:
     """The Image layers that are the user's own, bottom first."""
     return [
-        layer for layer in viewer.layers if hasattr(layer, "rgb") and ROLE not in layer.metadata
+        layer for layer in viewer.layers if hasattr(layer, "rgb") and DERIVED not in layer.metadata
     ]
+
+
+def bind_keys(layer: Any, actions: Mapping[str, Callable[[], object]], help_text: str) -> None:
+    """Give a layer our keys, and keep the status bar from describing napari's in their place."""
+
+    def bind(key: str) -> None:
+        # napari 0.9 asks every bound function for its name, which a partial lacks.
+        def pressed(_: Any) -> None:
+            actions[key]()
+
+        layer.bind_key(key, pressed, overwrite=True)
+
+    def restore_help(event: Any) -> None:
+        event.source.help = help_text
+
+    for key in actions:
+        bind(key)
+    layer.help = help_text
+    layer.events.help.connect(restore_help)
 
 
 def picture_layer(picture: Picture) -> tuple[Any, dict[str, Any]]:
     """The data and options of an Image layer that shows a picture."""
     is_large = len(picture.levels) > 1
-    options = {"multiscale": is_large, "rgb": picture.stack.is_color}
-    return picture.levels if is_large else picture.levels[0], options | {
-        "contrast_limits": picture.limits
-    }
+    data = picture.levels if is_large else picture.levels[0]
+    is_color = picture.stack.is_color
+    return data, {"multiscale": is_large, "rgb": is_color, "contrast_limits": picture.limits}
 
 
 def spacing_options(image: Image, spacing_um: tuple[float, float] | None) -> dict[str, Any]:

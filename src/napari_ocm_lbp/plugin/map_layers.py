@@ -1,8 +1,9 @@
-"""A map as layers: classes, heat map, uncertainty, unfamiliar cells and foci."""
+"""A map, live or exported, as layers: classes, heat map, uncertainty, unfamiliar cells and foci."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.plugin.layer_set import LayerSet, unwrapped
+from napari_ocm_lbp.files.ome_tiff import StoredMap
+from napari_ocm_lbp.plugin.layer_set import DERIVED, LayerSet, unwrapped
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.workbench.cells import outline, uncertainty
 
@@ -48,7 +50,7 @@ def add_to_viewer(
         raise InputError(f"{over.name}: is {shape} px, but the map is of {maps[0].image_shape}.")
     layers = LayerSet(viewer, str(unwrapped(over).unique_id))
     show_maps(layers, place, maps, plane or 0, (TISSUE, HEAT))
-    return [layer for role in MAP_ROLES if (layer := layers.get(role)) is not None]
+    return layers.present(*MAP_ROLES)
 
 
 def show_maps(
@@ -147,3 +149,41 @@ def ramp_style(role: str = HEAT, opacity: float = 0.7) -> dict[str, Any]:
     name, color = _RAMPS[role]
     ramp = Colormap([(*color, 0), (*color, 1)], name=name)
     return {"colormap": ramp, "contrast_limits": (0, 1), "opacity": opacity}
+
+
+def exported_map_layers(path: Path, stored: StoredMap, viewer: Any = None) -> list[tuple[Any, ...]]:
+    """A layer for each channel, over the topmost image that it fits; else at its own size."""
+    place = _image_under(stored, viewer) or _alone(stored)
+    where = place.over(stored.cell_size, place.plane_at(viewer.dims.point) if viewer else 0)
+    name = path.name.partition(".")[0]
+    options = {"name": name, "metadata": {DERIVED: True}, **where}
+    if stored.legend:
+        style = {"opacity": 0.3, **label_style(dict(enumerate(stored.legend, 1)))}
+        return [(place.shaped(stored.values[0]), options | style, "labels")]
+    return [
+        (
+            place.shaped(np.nan_to_num(values)),
+            options | ramp_style() | {"name": f"{name} {channel}".strip(), "visible": not number},
+            "image",
+        )
+        for number, (channel, values) in enumerate(zip(stored.channels, stored.values, strict=True))
+    ]
+
+
+def _image_under(stored: StoredMap, viewer: Any) -> Placement | None:
+    images = (
+        [layer for layer in unwrapped(viewer).layers if hasattr(layer, "rgb")] if viewer else []
+    )
+    for layer in sorted(images, key=lambda layer: layer.visible)[::-1]:
+        place = Placement.of(layer)
+        shape = np.array(place.shape)[place.yx]
+        covered = np.multiply(stored.values.shape[1:], stored.cell_size)
+        if (np.abs(covered - shape) < np.maximum(stored.cell_size, 1)).all():
+            return place
+    return None
+
+
+def _alone(stored: StoredMap) -> Placement:
+    units = ("micrometer" if stored.spacing_um else "pixel",) * 2
+    scale = np.array(stored.spacing_um or (1, 1), float)
+    return Placement((1, 1), scale, np.zeros(2), np.eye(2), np.zeros(1), np.eye(3), units)

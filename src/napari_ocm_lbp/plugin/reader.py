@@ -4,7 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import napari
+
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.ome_tiff import read_map
+from napari_ocm_lbp.files.reading import list_datasets, read_image
+from napari_ocm_lbp.plugin.dock import show_dock
+from napari_ocm_lbp.plugin.layer_set import SOURCE, picture_layer, spacing_options
+from napari_ocm_lbp.plugin.map_layers import exported_map_layers
+from napari_ocm_lbp.workbench.session import Session
+from napari_ocm_lbp.workbench.view import Picture
 
 LayerData = list[tuple[Any, ...]]
 
@@ -28,11 +37,7 @@ def _read_model(path: str) -> LayerData:
     return [(None,)]
 
 
-def _session() -> Any:
-    import napari
-
-    from napari_ocm_lbp.plugin.dock import show_dock
-
+def _session() -> Session:
     if (viewer := napari.current_viewer()) is None:
         raise InputError("A study or a model opens in napari's window, and there is none.")
     return show_dock(viewer).session
@@ -40,16 +45,8 @@ def _session() -> Any:
 
 def _read_image(path: str) -> LayerData:
     """A layer for every array and channel in the file, so that nothing is chosen in silence."""
-    import napari
-
-    from napari_ocm_lbp.files.ome_tiff import read_map
-    from napari_ocm_lbp.files.reading import list_datasets, read_image
-    from napari_ocm_lbp.plugin.exported_maps import map_layers_of
-    from napari_ocm_lbp.plugin.layer_set import SOURCE, picture_layer, spacing_options
-    from napari_ocm_lbp.workbench.view import Picture
-
     if stored := read_map(Path(path)):
-        return map_layers_of(Path(path), stored, napari.current_viewer())
+        return exported_map_layers(Path(path), stored, napari.current_viewer())
     layers: LayerData = []
     datasets: list[str | None] = [*list_datasets(path)]
     for dataset in datasets or [None]:

@@ -9,9 +9,7 @@ from qtpy.QtCore import QObject, Qt, Signal  # type: ignore[attr-defined]
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, Region
-from napari_ocm_lbp.plugin.captions import Captions
-from napari_ocm_lbp.plugin.keys import bind_key
-from napari_ocm_lbp.plugin.layer_set import LayerSet
+from napari_ocm_lbp.plugin.layer_set import LayerSet, bind_keys
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.workbench.frame_text import captions
 from napari_ocm_lbp.workbench.marking import CONFIDENCES
@@ -31,7 +29,8 @@ TOOLS = {
 """Each tool's mode in napari."""
 _HELP = "1 to 9: class. 0: Exclude. H, M, L: confidence. N, B: next, back. Space: move."
 _UNCLASSIFIED, _EXCLUDED = "white", "#9aa0a6"
-_CLICK_PIXELS = 4
+CLICK_PIXELS = 4
+"""A press and a release that are nearer than this on screen are a click, and no drag."""
 
 
 class RegionLayer(QObject):
@@ -45,7 +44,6 @@ class RegionLayer(QObject):
         self._session, self._marking = session, session.marking
         self._layers, self._attempt = layers, attempt
         self.tool = "freehand"
-        self.captions = Captions(layers, REGIONS)
         self._image: object = None
         self._place: Placement | None = None
         self._regions: tuple[Region, ...] | None = None
@@ -91,7 +89,6 @@ class RegionLayer(QObject):
             with self._layers.changing():
                 self._layers.take_in_hand(layer)
                 layer.mode = TOOLS[self.tool]
-            self._show_help()
 
     def choose(self, number: int) -> None:
         """Give the targets the class of this number, from 1; 0 is Exclude."""
@@ -159,7 +156,6 @@ class RegionLayer(QObject):
                 if style:
                     layer.edge_width, layer.edge_color = [*widths], [*edges]
                 layer.text.string = {"array": [*strings], "default": ""}
-            self.captions.place()
 
     def _compile(self) -> None:
         def work() -> None:
@@ -175,7 +171,7 @@ class RegionLayer(QObject):
     def _put(self, place: Placement) -> None:
         """One layer serves every frame: it has no time axis."""
         self._place, old = place, self.layer
-        text = {"color": "transparent"}  # ``Captions`` shows it.
+        text = {"color": "yellow", "size": 11, "anchor": "upper_left"}
         style = {"ndim": 2, "face_color": "transparent", "opacity": 1, "text": text}
         self._is_creating = False
         layer = self._layers.put(REGIONS, "shapes", [], place.flat(), **style)
@@ -210,8 +206,7 @@ class RegionLayer(QObject):
             "Control-Z": partial(self.apply, marking.undo),
             "Control-Shift-Z": partial(self.apply, marking.redo),
         }
-        for key, action in keys.items():
-            bind_key(layer, key, partial(self._attempt, action))
+        bind_keys(layer, {key: partial(self._attempt, do) for key, do in keys.items()}, _HELP)
 
     def delete(self) -> None:
         """The selected outlines, which may be a hole or one part; else the targets."""
@@ -258,23 +253,17 @@ class RegionLayer(QObject):
             while event.type == "mouse_move":
                 yield
         finally:
-            is_click = np.abs(np.array(event.pos) - start).max() < _CLICK_PIXELS
+            is_click = np.abs(np.array(event.pos) - start).max() < CLICK_PIXELS
             is_stray = is_click and self.tool in ("rectangle", "ellipse")
             self._is_pressed, self._stray_click = False, event.position if is_stray else None
             self._soon()
 
     def _mode_changed(self, event: Any) -> None:
         """Follow napari's own buttons and keys."""
-        self._show_help()
         if not self._layers.is_changing:
             tools = {mode: tool for tool, mode in TOOLS.items()}
             self.tool = tools.get(str(event.source.mode), "corners")
             self._soon()
-
-    def _show_help(self) -> None:
-        self.layer.help = _HELP
-        if self._layers.viewer.layers.selection.active is self.layer:
-            self._layers.viewer.help = _HELP
 
 
 def _compile_shapes() -> None:

@@ -6,12 +6,11 @@ import numpy as np
 
 from napari_ocm_lbp.plugin import map_layers
 from napari_ocm_lbp.plugin.brush import ANNOTATIONS, Brush
-from napari_ocm_lbp.plugin.layer_set import ROLE, LayerSet, spacing_options
+from napari_ocm_lbp.plugin.histology_layers import HISTOLOGY_MARKS, SPECIMEN_MARKS, HistologyLayers
+from napari_ocm_lbp.plugin.layer_set import LayerSet, spacing_options
 from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY, UNFAMILIAR
-from napari_ocm_lbp.plugin.narrowing import keeping_canvas_width
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.plugin.region_layer import REGIONS, RegionLayer
-from napari_ocm_lbp.plugin.slide import SLIDE_MARKS, SPECIMEN_MARKS, Slide
 from napari_ocm_lbp.workbench.cells import Box, outline
 from napari_ocm_lbp.workbench.frame_reading import GLARE, SURROUND
 from napari_ocm_lbp.workbench.session import Session
@@ -30,7 +29,7 @@ class Scene:
     ) -> None:
         self._session, self._layers, self._brush = session, layers, brush
         self._viewer, self._regions = layers.viewer, regions
-        self.slide = Slide(session, layers)
+        self.histology = HistologyLayers(session, layers)
         self.place: Placement | None = None
         self.overlay: str | None = TISSUE
         self.shows_left_out = True
@@ -52,7 +51,7 @@ class Scene:
                 self._follow_left_out(view)
                 self._regions.follow(self.place if view and view.takes_regions else None)
             self._follow_brush()
-            self.slide.follow(self.place)
+            self.histology.follow(self.place)
             if set(self._viewer.layers) - set(before):
                 self._restack()
 
@@ -62,9 +61,8 @@ class Scene:
         for each in OVERLAYS:
             if (layer := self._layers.get(each)) is not None:
                 layer.visible = each == role
-        for each in (UNFAMILIAR, FOCI):
-            if (layer := self._layers.get(each)) is not None:
-                layer.visible = role is not None
+        for layer in self._layers.present(UNFAMILIAR, FOCI):
+            layer.visible = role is not None
 
     def show_left_out(self, shown: bool) -> None:
         self.shows_left_out = shown
@@ -112,9 +110,8 @@ class Scene:
 
     def fit_lines(self) -> None:
         self._regions.restyle()
-        for role in (FOCI, BLOCK, SLIDE_MARKS, SPECIMEN_MARKS):
-            if (layer := self._layers.get(role)) is not None:
-                map_layers.fit_lines(layer, self._viewer.scene.camera.zoom)
+        for layer in self._layers.present(FOCI, BLOCK, HISTOLOGY_MARKS, SPECIMEN_MARKS):
+            map_layers.fit_lines(layer, self._viewer.scene.camera.zoom)
 
     def restore(self) -> None:
         """Draw again whatever the user has deleted."""
@@ -125,12 +122,12 @@ class Scene:
     def _restack(self) -> None:
         """Lines lie over areas, and the annotation over all."""
         roles = (*map_layers.MAP_ROLES, LEFT_OUT, BLOCK, SPECIMEN_MARKS, ANNOTATIONS, REGIONS)
-        ours = [layer for role in roles if (layer := self._layers.get(role)) is not None]
+        ours = self._layers.present(*roles)
         for depth, layer in enumerate(reversed(ours), 1):
             self._layers.move(layer, len(self._viewer.layers) - depth)
         self._brush.take_focus()
         self._regions.take_focus()
-        self.slide.arrange()
+        self.histology.arrange()
 
     def _moved(self, event: Any) -> None:
         """The user has scaled, shifted or turned the image."""
@@ -184,15 +181,14 @@ class Scene:
     def _show_picture(self, picture: Picture) -> None:
         layer, stack = picture.layer, picture.stack
         if layer is None:
-            theirs = [each for each in self._viewer.layers if ROLE not in each.metadata]
+            theirs = self._layers.others
             # napari can show lengths only if every layer has them.
             spacing = stack.spacing_um if all(Placement.has_lengths(x) for x in theirs) else None
             was = self.place and (len(self.place.shape), self.place.spacing_um is None)
             if was != (len(stack.axes) + 2, spacing is None):
                 self._layers.remove()
-            with keeping_canvas_width(self._viewer):
-                where = spacing_options(stack, spacing)
-                layer = self._layers.put_picture(IMAGE, picture, stack.name, where)
+            where = spacing_options(stack, spacing)
+            layer = self._layers.put_picture(IMAGE, picture, stack.name, where)
             self._layers.move(layer, len(theirs))
             if stack.frame_rate and len(stack.axes) == 1:
                 layer.axis_labels = ("t", *layer.axis_labels[1:])
@@ -248,14 +244,8 @@ class Scene:
         if maps != self._maps:
             self._maps, self._foci = maps, None
             shown = [self.overlay] if self.overlay else []
-            map_layers.show_maps(
-                self._layers,
-                self.place,
-                maps,
-                view.plane,
-                shown,
-                0.35 if view.kind == "nbi" else 0.7,
-            )
+            opacity = 0.35 if view.kind == "nbi" else 0.7
+            map_layers.show_maps(self._layers, self.place, maps, view.plane, shown, opacity)
         tissue = session.tissue or maps[view.plane]
         if tissue is not self._foci:
             self._foci = tissue

@@ -16,13 +16,15 @@ from napari_ocm_lbp.workbench.view import Picture
 
 
 @dataclass(frozen=True, eq=False)
-class Histology:
+class Alignment:
+    """An H&E image, and the point pairs that lay it over its specimen."""
+
     picture: Picture
     pairs: Array
     """(pairs, 2, 2): the (y, x) of a place in the specimen, then in the H&E image."""
 
     @classmethod
-    def load(cls, study: Study, row: Row) -> "Histology":
+    def load(cls, study: Study, row: Row) -> "Alignment":
         picture = Picture.of(read_image(study.path_of(row.histology or "")).select())
         points = row.histology_points
         return cls(
@@ -42,8 +44,8 @@ class Histology:
         if not self.is_aligned:
             zoom = min(np.divide(shape, self.picture.stack.shape))
             return np.diag([zoom, zoom, 1])
-        specimen, slide = (np.insert(self.pairs[:, side], 2, 1, axis=1) for side in (0, 1))
-        return np.vstack([np.linalg.lstsq(slide, specimen[:, :2])[0].T, [0, 0, 1]])
+        specimen, stained = (np.insert(self.pairs[:, side], 2, 1, axis=1) for side in (0, 1))
+        return np.vstack([np.linalg.lstsq(stained, specimen[:, :2])[0].T, [0, 0, 1]])
 
     def misfit(self, shape: Shape) -> float:
         """The largest distance that is left within a pair, in the specimen's pixels."""

@@ -20,7 +20,15 @@ from napari_ocm_lbp.files.annotation import EXCLUDED, means_excluded
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.brush import EXCLUDE_COLOR
-from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, WheelGuard, as_tip, row, swatch
+from napari_ocm_lbp.plugin.panels.controls import (
+    Collapsible,
+    Panel,
+    Text,
+    WheelGuard,
+    as_tip,
+    row,
+    swatch,
+)
 from napari_ocm_lbp.plugin.panels.regions import RegionGrades, RegionTools
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.workbench.guidance import annotation_note
@@ -70,10 +78,10 @@ class AnnotatePanel(Panel):
             self.add(QLabel("Size"), self.brush_size, self.undo, self.redo),
         )
         self.editor = ClassEditor(bench)
-        self.edit_fold = Fold("Edit classes", self.editor)
+        self.edit_fold = Collapsible("Edit classes", self.editor)
         self.edit_fold.heading.toggled.connect(self.refresh)
         self.histology = HistologyPanel(bench)
-        self.histology_fold = Fold("H&E image", self.histology)
+        self.histology_fold = Collapsible("H&E image", self.histology)
         self.add(self.edit_fold)
         self.add(self.histology_fold)
         self.column.addStretch(1)
@@ -93,9 +101,7 @@ class AnnotatePanel(Panel):
         for tool, button in self.tools.items():
             button.setChecked(tool == brush.tool)
         for widget in self._painting:
-            widget.setEnabled(view is not None and not view.lock)
-        self.undo.setEnabled(brush.can_undo)
-        self.redo.setEnabled(brush.can_redo)
+            widget.setEnabled(brush.layer is not None and view is not None and not view.lock)
         if brush.layer is not None:
             self.brush_size.blockSignals(True)
             self.brush_size.setValue(int(brush.layer.brush_size))
@@ -138,7 +144,7 @@ class ClassList(QTreeWidget):
             are_described = any(each.description for each in classes)
             self.setColumnHidden(2, are_described)
             self.setHeaderLabels(["Class", "Key", "Role", "n" if are_described else "Samples"])
-            self.setStyleSheet("QTreeWidget { font-size: 11px }" * are_described)
+            self.setStyleSheet("QTreeWidget { font-size: 11px }" if are_described else "")
             tip = "Bubbles and other artifacts; they are never counted"
             self._add(EXCLUDED, ["Exclude", "0", "artifacts"], EXCLUDE_COLOR, tip)
             self.setFixedHeight(34 + self.sizeHintForRow(0) * min(len(classes) + 1, 10))
@@ -253,7 +259,7 @@ class ClassEditor(Panel):
 class HistologyPanel(Panel):
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
-        self._slide = bench.scene.slide
+        self._histology = bench.scene.histology
         self.choose = self.button("Choose…", self._choose, "This specimen's H&E image")
         self.beside = QCheckBox("Show beside the specimen")
         self.beside.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -267,27 +273,27 @@ class HistologyPanel(Panel):
         self.follow()
 
     def refresh(self) -> None:
-        slide, view = self._slide, self.session.view
+        histology, view = self._histology, self.session.view
         self.setEnabled(view is not None)
         self.beside.setEnabled(bool(view and view.row.histology))
-        self.beside.setChecked(slide.is_wanted)
-        self._pairs_row.setHidden(slide.histology is None)
-        self.align.setText("Done" if slide.is_aligning else "Add point pairs")
-        self.take_back.setEnabled(bool(slide.histology and len(slide.histology.pairs)))
-        self.prompt.say(slide.prompt)
+        self.beside.setChecked(histology.is_wanted)
+        self._pairs_row.setHidden(histology.alignment is None)
+        self.align.setText("Done" if histology.is_aligning else "Add point pairs")
+        self.take_back.setEnabled(bool(histology.alignment and len(histology.alignment.pairs)))
+        self.prompt.say(histology.prompt)
 
     def _choose(self) -> None:
         if path := dialogs.ask_file(self, "Choose the H&E image"):
-            self._slide.choose(path)
+            self._histology.choose(path)
 
     def _show(self) -> None:
-        self._slide.is_wanted = self.beside.isChecked()
+        self._histology.is_wanted = self.beside.isChecked()
 
     def _align(self) -> None:
-        is_aligning = not self._slide.is_aligning
+        is_aligning = not self._histology.is_aligning
         self.bench.use_tool("move" if is_aligning else "brush")
-        self._slide.is_aligning = is_aligning
+        self._histology.is_aligning = is_aligning
 
     def _take_back(self) -> None:
-        if self._slide.histology:
-            self._slide.set_pairs(self._slide.histology.pairs[:-1])
+        if self._histology.alignment:
+            self._histology.set_pairs(self._histology.alignment.pairs[:-1])

@@ -10,6 +10,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QColor, QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QBoxLayout,
+    QComboBox,
     QDoubleSpinBox,
     QFrame,
     QHBoxLayout,
@@ -109,7 +110,7 @@ class Text(QLabel):
         self.setHidden(not text)
 
 
-class Fold(QWidget):
+class Collapsible(QWidget):
     """A heading that hides its content until it is clicked."""
 
     def __init__(self, title: str, *content: QWidget) -> None:
@@ -192,3 +193,9 @@ def show_value(widget: Any, value: object) -> None:
     if widget.value != value and not is_typed_in:
         with widget.changed.blocked():
             widget.value = value
+
+
+def narrow(combo: QComboBox) -> None:
+    """Keep a long choice from widening its dock."""
+    combo.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    combo.setMinimumContentsLength(6)

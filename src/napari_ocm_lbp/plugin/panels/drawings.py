@@ -67,7 +67,8 @@ class HistogramPlot(QWidget):
                 points = [QPointF((k + 0.5) * step, floor - v * rise) for k, v in enumerate(means)]
                 painter.drawPolyline(QPolygonF(points))
             painter.setPen(_INK)
-            painter.drawText(4, 13, "Bars: this cell." + " Lines: class means." * bool(found.means))
+            legend = "Bars: this cell. Lines: class means." if found.means else "Bars: this cell."
+            painter.drawText(4, 13, legend)
         painter.end()
 
 

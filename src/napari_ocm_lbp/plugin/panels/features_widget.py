@@ -19,7 +19,7 @@ from napari_ocm_lbp.features.feature_text import (
     features_text,
     parse_features,
 )
-from napari_ocm_lbp.plugin.panels.controls import Fold, Text, pixmap_of, row, show_value
+from napari_ocm_lbp.plugin.panels.controls import Collapsible, Text, pixmap_of, row, show_value
 from napari_ocm_lbp.plugin.panels.drawings import SIDE, Neighborhood
 from napari_ocm_lbp.plugin.panels.form import Form
 from napari_ocm_lbp.workbench.previews import neighborhood, preview_patterns
@@ -58,7 +58,7 @@ class FeaturesWidget(Form):
         self.drawing, self.patterns = Neighborhood(), QLabel()
         self.patterns.setFixedSize(SIDE, SIDE)
         self.patterns.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.editor = Fold(
+        self.editor = Collapsible(
             "Edit operators",
             self._size,
             self.operators,

@@ -8,8 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QVBoxLayout, QWidget
 
 from napari_ocm_lbp.plugin.bench import bench_of
-from napari_ocm_lbp.plugin.narrowing import narrow
-from napari_ocm_lbp.plugin.panels.controls import Follower, WheelGuard, as_tip, scrolling
+from napari_ocm_lbp.plugin.panels.controls import Follower, WheelGuard, as_tip, narrow, scrolling
 from napari_ocm_lbp.plugin.panels.status import Status
 
 
@@ -75,5 +74,5 @@ class Form(Container):  # type: ignore[type-arg]
 def offer(combo: Any, choices: list[Any]) -> None:
     """Change a combo box's choices without telling its listeners."""
     with combo.changed.blocked():
-        combo.choices = choices
-        combo._default_choices = choices  # napari resets all choices whenever layers change.
+        # A function, because napari resets a plain list whenever layers change.
+        combo.choices = lambda _: choices

@@ -74,7 +74,7 @@ class OpenWidget(Form):
 
     def refresh(self) -> None:
         settings = self._session.study.settings
-        self.hint.say(step_without_dock(self._session) * self._is_alone)
+        self.hint.say(step_without_dock(self._session) if self._is_alone else "")
         show_value(self.kind, settings.kind)
         preparation = settings.preparation
         if not self._session.jobs.is_busy("contrast"):

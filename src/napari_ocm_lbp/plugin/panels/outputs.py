@@ -34,7 +34,8 @@ class OutputPanel(Panel):
             self.outcome.say("")
         else:
             counts = ", ".join(f"{count} {name}" for name, count in summary.counts.items())
-            counts += " (by an earlier model)" * session.results.is_summary_stale
+            if session.results.is_summary_stale:
+                counts += " (by an earlier model)"
             errors = [str(row.error) for row in summary.failed[:2]]
             self.outcome.say("\n".join([f"{counts}. See {summary.table}", *errors]))
 

@@ -7,8 +7,7 @@ from qtpy.QtWidgets import QComboBox, QGridLayout, QLabel, QSlider, QWidget
 
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.map_layers import HEAT, TISSUE, UNCERTAINTY
-from napari_ocm_lbp.plugin.narrowing import narrow
-from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, swatch
+from napari_ocm_lbp.plugin.panels.controls import Collapsible, Panel, Text, narrow, swatch
 from napari_ocm_lbp.plugin.panels.drawings import HistogramPlot
 from napari_ocm_lbp.plugin.panels.outputs import OutputPanel
 from napari_ocm_lbp.plugin.panels.validation import ValidationPanel
@@ -28,10 +27,10 @@ class ResultsPanel(Panel):
         super().__init__(bench)
         self.map = MapPanel(bench)
         self.cell = CellPanel(bench)
-        self.cell_fold = Fold("Histograms of a cell", self.cell)
+        self.cell_fold = Collapsible("Histograms of a cell", self.cell)
         self.cell_fold.heading.clicked.connect(self._inspect)
         self.outputs = OutputPanel(bench)
-        self.outputs_fold = Fold("Export, and map other images", self.outputs)
+        self.outputs_fold = Collapsible("Export, and map other images", self.outputs)
         self.validation = ValidationPanel(bench)
         for widget in (self.map, self.cell_fold, self.outputs_fold, self.validation):
             self.add(widget)
@@ -89,7 +88,9 @@ class MapPanel(Panel):
         headline, basis = (
             verdict_text(tissue, mapped.view.regions) if tissue and mapped else ("No map yet", "")
         )
-        self.verdict.say(headline + " (out of date)" * bool(tissue and session.learner.is_stale))
+        if tissue and session.learner.is_stale:
+            headline += " (out of date)"
+        self.verdict.say(headline)
         if mapped and basis and session.results.threshold is not None:
             basis += f"\nThe threshold is moved; the model's is {mapped.model.threshold:.2f}."
         self.basis.say(basis)

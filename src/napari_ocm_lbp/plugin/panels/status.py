@@ -40,8 +40,10 @@ class Status(Panel):
         message = self.session.message
         self._message_row.setHidden(message is None)
         if message:
-            is_long = len(message.text) > _LONGEST_MESSAGE
-            self.message.say(message.text[:_LONGEST_MESSAGE] + "… (point here for all)" * is_long)
+            text = message.text
+            if len(text) > _LONGEST_MESSAGE:
+                text = f"{text[:_LONGEST_MESSAGE]}… (point here for all)"
+            self.message.say(text)
             self.message.setToolTip(as_tip(message.text).replace("\n", "<br>"))
             color = (
                 "#e5484d" if message.is_error else "#f5a623" if message.is_warning else "#888888"

@@ -11,7 +11,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.layer_set import foreign_images
-from napari_ocm_lbp.plugin.panels.controls import Fold, Panel, Text, as_tip, column, row
+from napari_ocm_lbp.plugin.panels.controls import Collapsible, Panel, Text, as_tip, column, row
 from napari_ocm_lbp.plugin.panels.open_widget import OpenWidget
 from napari_ocm_lbp.plugin.panels.study_table import StudyTable
 from napari_ocm_lbp.workbench.drafts import draft_title, list_drafts
@@ -75,7 +75,7 @@ class StudyPanel(Panel):
         self.add(self.more)
         self._table_row = self.add(self.name, self.locate, self.remove)
         self.opener = OpenWidget(bench.viewer, alone=False)
-        self.options = Fold("Open with options, and preparation", self.opener.native)
+        self.options = Collapsible("Open with options, and preparation", self.opener.native)
         self.add(self.opener.kind_row)
         self.add(self.options)
         self.column.addStretch(1)
@@ -99,6 +99,9 @@ class StudyPanel(Panel):
         self.place.say("Draft, kept for recovery" if is_draft else f"In folder {study.folder.name}")
         self.place.setToolTip(as_tip(str(study.folder)))
         self.table.refresh()
+        # By the time that a deferred edit is made, its row number may mean another row.
+        for widget in (self.table, self._table_row):
+            widget.setEnabled(not self.session.jobs.defers_edits)
         self.more.setHidden(is_empty)
         self._show_details()
 
@@ -156,12 +159,9 @@ class StudyPanel(Panel):
 
         if not (paths := self.bench.lay_maps(paths)):
             return
-        self.session.jobs.submit(
-            "add",
-            "Opening images",
-            partial(needs_choice, self.session.study, Path(paths[0])),
-            self.follower.guard(go_on),
-        )
+        jobs, ask = self.session.jobs, partial(needs_choice, self.session.study, Path(paths[0]))
+        start = partial(jobs.submit, "add", "Opening images", ask, self.follower.guard(go_on))
+        jobs.enqueue(start, "add")
 
     def _open(self) -> None:
         if folder := dialogs.ask_folder(self, "Open a study, or a folder of images"):

@@ -8,7 +8,7 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
 
 from napari_ocm_lbp.learning.table import CLASSIFIERS, Option
 from napari_ocm_lbp.plugin import dialogs
-from napari_ocm_lbp.plugin.panels.controls import Fold, Text, column, show_value
+from napari_ocm_lbp.plugin.panels.controls import Collapsible, Text, column, show_value
 from napari_ocm_lbp.plugin.panels.form import Form
 from napari_ocm_lbp.study.settings import NBI_PAPER_METHOD
 from napari_ocm_lbp.workbench.guidance import model_summary
@@ -61,7 +61,7 @@ class TrainWidget(Form):
         self._options, self._options_of = self._group(), ""
         self._description, self._summary = Text(), Text()
         shared = self._group(self.select, self.sensitivity)
-        self.settings = Fold(
+        self.settings = Collapsible(
             "Classifier settings", self._description, self._options.native, shared.native
         )
         self._add(self._group(self.classifier), self.settings, self._nbi, self.live)

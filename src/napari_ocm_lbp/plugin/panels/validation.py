@@ -38,7 +38,8 @@ class ValidationPanel(Panel):
         tip = "Score each specimen with a model that was trained without it"
         self.validate = self.button("Validate", self.session.results.validate, tip)
         self.report = self.button("Open the report", self._open_report)
-        self.summary, self.stale = Text(), Text(style="font-weight: bold")
+        self.summary = Text()
+        self.stale = Text("The study has changed since this validation.", "font-weight: bold")
         self.notes = Text()
         self.plots = [QLabel(), QLabel()]
         self.mistakes = QListWidget()
@@ -64,7 +65,7 @@ class ValidationPanel(Panel):
         )
         self.validate.setEnabled(bool(session.study.rows) and not session.jobs.is_busy("validate"))
         self.report.setEnabled(results.evaluation is not None)
-        self.stale.say("The study has changed since this validation." * results.is_evaluation_stale)
+        self.stale.setHidden(not results.is_evaluation_stale)
         if results.evaluation is not self._evaluation:
             self._evaluation, self._drawn = results.evaluation, None
             session.jobs.cancel("plots")

@@ -59,11 +59,8 @@ class VideoPanel(Panel):
 
     def _describe(self, frame: int) -> None:
         curve, frame = self.plot.curve, self.plot.frame if frame < 0 else frame
-        self.text.say(
-            curve_text(curve, frame) + " · earlier model" * self.session.video.is_stale
-            if curve
-            else ""
-        )
+        text = curve_text(curve, frame) if curve else ""
+        self.text.say(f"{text} · earlier model" if self.session.video.is_stale else text)
 
     def _save(self) -> None:
         name = f"{Path(self.session.view.image.name).stem}-frames.csv" if self.session.view else ""
