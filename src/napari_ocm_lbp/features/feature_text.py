@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.families.gabor import Gabor
 from napari_ocm_lbp.features.families.lbp import Operator
 from napari_ocm_lbp.features.families.tone import Tone
 from napari_ocm_lbp.features.family import FeatureFamily, Features, column_count
@@ -32,6 +33,8 @@ TERMS = {
         for name, each in DEFINITIONS.items()
     },
     "tone": Term(Tone, "Brightness, contrast and color"),
+    "gabor": Term(Gabor, "Gabor filters at four scales and six orientations"),
+    "rigabor": Term(partial(Gabor, rotation_invariant=True), "Gabor filters, in any rotation"),
 }
 
 PRESETS = {
