@@ -1,0 +1,121 @@
+"""Stretches: the spans of a video that look like tumor for too long to be noise.
+
+They are to time what foci are to space. A stretch is a run of frames of which more than half
+reach the threshold, so a lesion may flicker, and a single odd frame decides nothing. Frames that
+show nothing or are unfamiliar are passed over: they neither end a stretch nor add to it. But a
+stretch of unfamiliar frames could hide a lesion, and so rules out ``benign``.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from napari_ocm_lbp.mapping.verdict import Evidence, to_probability
+from napari_ocm_lbp.wording import counted
+
+MIN_STRETCH_SECONDS = 0.5
+"""An endoscopist holds a lesion in view for longer; a bubble or a flash passes sooner."""
+_SHORT_CLIP_PARTS = 8
+"""In a short clip, an eighth of the frames is enough. So a few frames are judged as stills are."""
+_ASSUMED_FRAME_RATE = 25.0
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """From the first to the last frame, both included."""
+
+    kind: Literal["tumor", "unfamiliar"]
+    first_frame: int
+    last_frame: int
+    frame_rate: float | None
+    score: float | None = None
+    """For tumor: the highest threshold at which it would still be a stretch."""
+
+    @property
+    def start_s(self) -> float | None:
+        return self.first_frame / self.frame_rate if self.frame_rate else None
+
+    @property
+    def end_s(self) -> float | None:
+        return (self.last_frame + 1) / self.frame_rate if self.frame_rate else None
+
+    def __str__(self) -> str:
+        if self.start_s is None or self.end_s is None:
+            return f"frame {self.first_frame} to {self.last_frame}"
+        return f"{_clock(self.start_s)} to {_clock(self.end_s)}"
+
+
+class Timeline:
+    """The evidence of each frame of a video, in order. None is a frame that shows nothing."""
+
+    def __init__(self, frames: Sequence[Evidence | None], frame_rate: float | None) -> None:
+        self._frame_count, self._frame_rate = len(frames), frame_rate
+        seen = {number: frame for number, frame in enumerate(frames) if frame is not None}
+        by_time = math.ceil(MIN_STRETCH_SECONDS * (frame_rate or _ASSUMED_FRAME_RATE))
+        needed = max(1, min(by_time, math.ceil(len(seen) / _SHORT_CLIP_PARTS)))
+        scores = {
+            number: frame.log_odds
+            for number, frame in seen.items()
+            if frame.log_odds is not None and (frame.doubt is None or frame.doubt_is_partial)
+        }
+        self._scores = _Series(scores, needed)
+        self._doubts = _Series({n: frame.doubt is not None for n, frame in seen.items()}, needed)
+
+    @property
+    def evidence(self) -> Evidence:
+        """The score is the highest threshold at which there is a stretch."""
+        log_odds = float(self._scores.levels.max()) if len(self._scores.levels) else None
+        graded, doubt = len(self._scores.numbers), None
+        if unfamiliar := self._unfamiliar():
+            others = len(unfamiliar) - 1
+            more = f", and in {counted(others, 'other place')}" if others else ""
+            doubt = f"It is unlike anything in training from {unfamiliar[0]}{more}."
+        elif log_odds is None or 2 * graded < self._frame_count:
+            doubt = f"Only {graded:,} of its {self._frame_count:,} frames could be graded."
+        return Evidence(log_odds, doubt, doubt_is_partial=bool(doubt) and log_odds is not None)
+
+    def stretches(self, threshold_log_odds: float) -> list[Stretch]:
+        """Those of tumor and those that are unfamiliar, in the order of time."""
+        tumor = [
+            Stretch("tumor", first, last, self._frame_rate, to_probability(peak))
+            for first, last, peak in self._scores.runs(threshold_log_odds)
+        ]
+        return sorted([*tumor, *self._unfamiliar()], key=lambda stretch: stretch.first_frame)
+
+    def _unfamiliar(self) -> list[Stretch]:
+        return [
+            Stretch("unfamiliar", first, last, self._frame_rate)
+            for first, last, _ in self._doubts.runs(True)
+        ]
+
+
+class _Series:
+    """A value for some of the frames, and its running median."""
+
+    def __init__(self, by_frame: Mapping[int, float], needed: int) -> None:
+        self.numbers = list(by_frame)
+        self._values = np.array(list(by_frame.values()), float)
+        self._width = min(2 * needed - 1, len(by_frame))
+        self.levels = np.zeros(0)
+        """For each window of frames, the value that ``needed`` of them reach."""
+        if len(by_frame) >= needed:
+            windows = sliding_window_view(self._values, self._width)
+            self.levels = np.sort(windows, axis=1)[:, -needed].copy()
+
+    def runs(self, threshold: float) -> Iterator[tuple[int, int, float]]:
+        """Each stretch's first and last frame that reach the threshold, and its highest level."""
+        starts = np.flatnonzero(self.levels >= threshold)
+        for touching in np.split(starts, np.flatnonzero(np.diff(starts) > self._width) + 1):
+            if len(touching):
+                covered = np.arange(touching[0], touching[-1] + self._width)
+                first, last = covered[self._values[covered] >= threshold][[0, -1]]
+                yield self.numbers[first], self.numbers[last], float(self.levels[touching].max())
+
+
+def _clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from napari_ocm_lbp.mapping.stretches import Timeline
+from napari_ocm_lbp.mapping.verdict import Evidence
+
+FRAMES = {
+    ".": Evidence(-3.0),
+    "T": Evidence(3.0),
+    "?": Evidence(5.0, "It is unfamiliar."),
+    " ": None,
+}
+
+
+def timeline(text, frame_rate=10):
+    return Timeline([FRAMES[letter] for letter in text], frame_rate)
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        (" " + "." * 99, "benign"),
+        (("." * 19 + "T") * 500, "benign"),
+        ("." * 50 + "TTTT" + "." * 50, "benign"),
+        ("." * 50 + "TTTTT" + "." * 50, "malignant"),
+        ("." * 50 + "T.T.T.T.T" + "." * 50, "malignant"),
+        ("." * 50 + "T   " * 5 + "." * 50, "malignant"),
+        ("." * 50 + "????" + "." * 50, "benign"),
+        ("." * 50 + "?????" + "." * 50, "inconclusive"),
+        ("." * 50 + "T?." * 5 + "." * 50, "malignant"),
+        ("?" * 50 + "TTTTT", "malignant"),
+        (" " * 60 + "." * 40, "inconclusive"),
+        (" " * 60 + "T" * 5, "malignant"),
+        ("   ", "inconclusive"),
+        ("?", "inconclusive"),
+        ("...T....", "malignant"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_verdict_rests_on_stretches(text, verdict):
+    assert timeline(text).evidence.verdict(0.0) == verdict
+
+
+def test_stretches_are_listed_with_their_times():
+    text = "." * 20 + "TT TTT.T" + "." * 600 + "??????" + "." * 30
+    tumor, unfamiliar = timeline(text).stretches(0.0)
+    assert (tumor.kind, tumor.first_frame, tumor.last_frame) == ("tumor", 20, 27)
+    assert (str(tumor), str(unfamiliar)) == ("0:02.0 to 0:02.8", "1:02.8 to 1:03.4")
+    assert str(unfamiliar) in timeline(text).evidence.doubt
+    assert str(timeline("." * 8 + "TT", None).stretches(0.0)[0]) == "frame 8 to 9"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_score_is_the_highest_threshold_that_leaves_a_stretch(seed):
+    scores = np.random.default_rng(seed).normal(size=80).tolist()
+    video = Timeline([Evidence(score) for score in scores], 10)
+    expected = max(sorted(scores[start : start + 9])[-5] for start in range(72))
+    assert video.evidence.log_odds == expected
+    assert video.stretches(expected)
+    assert not video.stretches(expected + 1e-9)
