@@ -17,7 +17,7 @@ from napari_ocm_lbp.errors import Notice
 from napari_ocm_lbp.features.prepared import PreparedImage
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.fitting import Recipe, fit
-from napari_ocm_lbp.samples.samples import with_settings
+from napari_ocm_lbp.samples.store import with_settings
 from napari_ocm_lbp.texture.gray import to_gray
 from napari_ocm_lbp.training.methods import open_methods
 from napari_ocm_lbp.validation.evaluation import Design, Protocol

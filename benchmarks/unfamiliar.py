@@ -43,9 +43,8 @@ def withholds(model, image):
 
 
 def doubts(model, image):
-    if model.grades_frames:
-        return is_unfamiliar(model, grades=model.grade_all(image.regions))
-    return is_unfamiliar(model, model.map_cells(image.cells))
+    tissue = model.judge(image.plane)
+    return is_unfamiliar(model, tissue, tissue.grades)
 
 
 def ordinary(samples, methods):

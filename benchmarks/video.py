@@ -11,8 +11,8 @@ import psutil
 from tables import publish
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.batch.video import map_video
 from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES
+from napari_ocm_lbp.mapping.video import map_video
 from napari_ocm_lbp.synthetic.nbi import write_video
 from napari_ocm_lbp.synthetic.studies import write_nbi_study
 

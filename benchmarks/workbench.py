@@ -71,9 +71,9 @@ class Window:
             self.pause(0.03)
             QTest.mouseMove(canvas, point)
         self.pause(0.1)
-        revision = self.session.document.revision
+        digest = self.session.document.digest
         seconds = self.timed(lambda: QTest.mouseRelease(canvas, left, pos=points[-1]))
-        if self.session.document.revision == revision:
+        if self.session.document.digest == digest:
             return self.stroke(value % 5 + 1, number)  # That place had this class already.
         return seconds
 

@@ -7,7 +7,7 @@ import pytest
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.files.annotation import EXCLUDED
-from napari_ocm_lbp.samples.samples import collect_samples
+from napari_ocm_lbp.samples.store import collect_samples
 
 FROZEN = Path(__file__).parent / "format_v1"
 MODELS = ["lda", "mlp", "svm", "knn", "bayes", "c45", "logistic", "forest"]

@@ -2,10 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from itertools import groupby
 from threading import get_ident
 from typing import Any, Protocol, TypeVar
 
@@ -14,6 +15,8 @@ from napari_ocm_lbp.errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 
+SMALL_IMAGE = 4_000_000
+"""In pixels."""
 _MOST_FEEDERS = 32
 """Each holds a small image, and all share one interpreter."""
 
@@ -91,13 +94,26 @@ def map_on_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R
     return _map_on(thread_count(), function, items)
 
 
-def map_small_images(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like ``map_on_threads``, but with enough items under way to keep a cluster busy."""
-    feeders = min(2 * cluster_threads(), _MOST_FEEDERS)
-    return _map_on(max(thread_count(), feeders), function, items)
+def map_images(
+    function: Callable[[Any], R],
+    items: Iterable[T],
+    pixels_of: Callable[[T], int],
+    read: Callable[[T], Any] = lambda item: item,
+) -> Generator[R]:
+    """Yield ``function(read(item))`` in order, by the one rule for what runs in parallel.
+
+    Small images get a thread each, with enough under way to keep a cluster busy. Large ones take
+    turns and share out their tiles, so that memory holds one at a time while the next is read.
+    """
+    for is_small, same in groupby(items, lambda item: pixels_of(item) <= SMALL_IMAGE):
+        if is_small:
+            threads = max(thread_count(), min(2 * cluster_threads(), _MOST_FEEDERS))
+            yield from _map_on(threads, lambda item: function(read(item)), list(same))
+        else:
+            yield from map(function, _map_ahead(read, list(same)))
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def _map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Yield the results in order, and work on the next item while the caller uses this one."""
     context = copy_context()
     return _pooled(1, lambda item: context.copy().run(function, item), items, ahead=1)

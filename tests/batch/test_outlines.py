@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from napari_ocm_lbp.batch.outlines import outlines
 from napari_ocm_lbp.features.coverage import Enlarged
 from napari_ocm_lbp.files.annotation import Region, regions_to_mask
+from napari_ocm_lbp.files.outlines import outlines
 
 
 @pytest.mark.parametrize("seed", range(40))

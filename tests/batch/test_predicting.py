@@ -11,7 +11,7 @@ import tifffile
 from filelock import FileLock
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.batch import exports, predicting
+from napari_ocm_lbp.batch import exports
 from napari_ocm_lbp.batch.run import Run
 from napari_ocm_lbp.errors import Cancelled
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Mask, Region
@@ -165,7 +165,7 @@ def test_the_next_image_is_read_while_this_one_is_counted(scans, model, out, mon
             waits.extend(has_read_both.acquire(timeout=10) for _ in range(2))
         return finish(run, opened)
 
-    monkeypatch.setattr(predicting, "SMALL_IMAGE", 0)
+    monkeypatch.setattr("napari_ocm_lbp.workers.SMALL_IMAGE", 0)
     monkeypatch.setattr(Run, "read", reading)
     monkeypatch.setattr(Run, "finish", finishing)
     assert not ocm.predict_many(model, scans, out).failed

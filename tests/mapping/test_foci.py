@@ -20,7 +20,7 @@ def test_foci_and_score_equal_labelling_at_every_threshold(seed):
     areas, min_focus = rng.integers(1, 4, shape), rng.integers(0, 15)
     levels = [t for t in range(-9, 9) if plain_foci(values, areas, t, min_focus)]
     assert focus_score(values, areas, min_focus) == max(levels, default=None)
-    numbers = find_foci(values, areas, 3, min_focus)
+    numbers = find_foci(values >= 3, areas, min_focus)
     found = [numbers == k for k in range(1, numbers.max() + 1)]
     expected = plain_foci(values, areas, 3, min_focus)
     assert sorted(map(bytes, found)) == sorted(map(bytes, expected))

@@ -7,7 +7,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
-from napari_ocm_lbp.samples.samples import with_settings
+from napari_ocm_lbp.samples.store import with_settings
 from napari_ocm_lbp.training.training import train
 
 

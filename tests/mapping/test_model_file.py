@@ -9,7 +9,7 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.learning.table import CLASSIFIERS
 from napari_ocm_lbp.mapping.model import Model
-from napari_ocm_lbp.samples.samples import collect_samples, with_settings
+from napari_ocm_lbp.samples.store import collect_samples, with_settings
 from napari_ocm_lbp.training.groups import batches_of, specimen_groups
 from napari_ocm_lbp.training.methods import recipe_of
 from napari_ocm_lbp.training.tuning import fit_model
@@ -59,7 +59,7 @@ def test_it_keeps_colors_and_holds_no_paths_or_specimen_names(path, study):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3"),
         ({"stride": 0}, "stride"),
         ({"block": 40}, "odd multiple"),
         ({"features": "mlbp"}, "columns"),

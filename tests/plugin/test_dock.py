@@ -133,7 +133,7 @@ def test_failed_or_cancelled_training_keeps_the_model_and_frees_the_buttons(work
 
 def test_a_stroke_during_a_fit_is_not_lost(working, monkeypatch):
     gate, fit = threading.Event(), live.fit
-    monkeypatch.setattr(live, "fit", lambda gathered: gate.wait() and fit(gathered))
+    monkeypatch.setattr(live, "fit", lambda *given: gate.wait() and fit(*given))
     for value, y in ((3, 20), (5, 380)):
         working.viewer.layers["Annotations"].paint((y, 200), value)
         working.qtbot.wait(20)
@@ -282,7 +282,7 @@ def test_stray_clicks_fills_and_polygons_paint_nothing(user, folder):
     dock = user.open_dock()
     user.session.open_study(folder)
     user.settle()
-    revision = user.session.document.revision
+    digest = user.session.document.digest
     user.step(4)
     user.drag((200, 200))
     user.step(2)
@@ -294,4 +294,4 @@ def test_stray_clicks_fills_and_polygons_paint_nothing(user, folder):
     user.click(dock.next)
     user.drag((200, 250))
     user.double_click(200, 250)
-    assert user.session.document.revision == revision
+    assert user.session.document.digest == digest

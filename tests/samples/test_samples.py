@@ -9,8 +9,7 @@ import tifffile
 from napari_ocm_lbp.errors import InputError, Notice
 from napari_ocm_lbp.features.describing import describe
 from napari_ocm_lbp.files.annotation import EXCLUDE, Mask, Region
-from napari_ocm_lbp.samples import samples as samples_module
-from napari_ocm_lbp.samples.samples import collect_samples, with_settings
+from napari_ocm_lbp.samples.store import collect_samples, with_settings
 from napari_ocm_lbp.study.classes import NBI_CLASSES
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
@@ -80,10 +79,10 @@ def test_nbi_shapes_are_regions_with_confidences_and_tiny_ones_are_named(tmp_pat
         box(60, 60, 70, 70, label=EXCLUDE),
     )
     with pytest.warns(Notice, match="a.tif, region speck"):
-        (image,) = collect_samples(study.store_annotation(0, shapes), for_verdicts=True).images
+        (image,) = collect_samples(study.store_annotation(0, shapes)).images
     assert image.labels.tolist() == [1, 3]
     assert (image.weights.tolist(), image.trainable.tolist()) == ([0.8, 0.4], [True, False])
-    assert len(image.regions) == 3
+    assert [each is None for each in image.plane.region_features] == [False, False, False, True]
     expected = describe(PIXELS, "blbp", ~inside(60, 60, 70, 70), region=inside(20, 20, 120, 120))
     np.testing.assert_allclose(image.features[0], expected, 1e-6)
 
@@ -105,7 +104,7 @@ def test_every_unreadable_image_is_listed_before_any_work(tmp_path):
 def test_images_at_another_scale_are_refused(tmp_path):
     rows = [Row(f"{k}.tif", label="Group I", pixel_size_um=v) for k, v in enumerate([1, 1.04, 2])]
     study = study_of(tmp_path, *rows)
-    with pytest.raises(InputError, match=r"2\.tif: its pixels are 2 um.* 1\.04 um"):
+    with pytest.raises(InputError, match=r"2\.tif: its pixels are 2 um.* 1 um"):
         collect_samples(study)
     study = replace(study, rows=study.rows[:2])
     tifffile.imwrite(tmp_path / "1.tif", PIXELS.astype(np.uint16) * 257)
@@ -116,7 +115,7 @@ def test_images_at_another_scale_are_refused(tmp_path):
 
 
 def test_memory_holds_one_large_image_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(samples_module, "SMALL_IMAGE", 0)
+    monkeypatch.setattr("napari_ocm_lbp.workers.SMALL_IMAGE", 0)
     pixels = np.tile(PIXELS, (5, 4))
     study = study_of(
         tmp_path, *(Row(f"{k}.tif", label="Group I") for k in range(20)), pixels=pixels

@@ -7,7 +7,7 @@ import napari_ocm_lbp as ocm
 from napari_ocm_lbp.errors import Notice
 from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.geojson import write_regions
-from napari_ocm_lbp.samples.samples import collect_samples
+from napari_ocm_lbp.samples.store import collect_samples
 
 
 @pytest.fixture

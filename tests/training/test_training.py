@@ -10,7 +10,7 @@ import napari_ocm_lbp as ocm
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.fitting import Recipe
-from napari_ocm_lbp.samples.samples import collect_samples
+from napari_ocm_lbp.samples.store import collect_samples
 from napari_ocm_lbp.training.groups import batches_of, specimen_groups, whole_specimens
 from napari_ocm_lbp.training.methods import Method, suited
 from napari_ocm_lbp.training.training import train_on_samples
@@ -84,7 +84,7 @@ def test_identical_images_are_noticed_beside_a_constant_column_but_blank_ones_ar
 
 @pytest.fixture(scope="module")
 def sampled(dense):
-    return collect_samples(dense, for_verdicts=True)
+    return collect_samples(dense)
 
 
 @pytest.mark.parametrize("cells", [1, 4, 30])
@@ -92,7 +92,7 @@ def test_a_few_strokes_judge_their_specimen_but_not_noise(sampled, cells):
     whole = batches_of(specimen_groups(sampled))[0]
     kept = np.concatenate([np.flatnonzero(whole.labels == k)[:cells] for k in (1, 3)])
     model = fit_model(sampled, [Batch(whole.features[kept], whole.labels[kept], "a")], Recipe())
-    assert model.map_cells(sampled.images[0].cells).verdict != "inconclusive"
+    assert model.judge(sampled.images[0].plane).verdict != "inconclusive"
     assert model.predict(NON_TISSUE[1], block=100).verdict == "inconclusive"
     assert {model.predict(image).verdict for image in NON_TISSUE} == {"inconclusive"}
 
@@ -102,9 +102,9 @@ def test_held_out_specimens_draw_the_bound_in():
     model, new = train_on_samples(samples), made_up([0, 1] * 100, signal=2, seed=1)
     widest = fit_model(samples, batches_of(specimen_groups(samples)), Recipe())
     assert model.region_bound < widest.region_bound
-    doubted = [any(g.unfamiliar for g in model.grade_all(image.regions)) for image in new.images]
+    doubted = [any(g.unfamiliar for g in model.grade(image.features)) for image in new.images]
     assert np.mean(doubted) < 0.05
-    assert model.grade(made_up([1], signal=8).images[0].regions[0]).unfamiliar
+    assert model.grade(made_up([1], signal=8).images[0].features)[0].unfamiliar
 
 
 def test_a_finished_model_judges_a_new_specimen_but_not_noise(sampled):

@@ -4,11 +4,16 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import shapely
 from scipy.ndimage import gaussian_filter
 
+from napari_ocm_lbp.features.grid import Windows
+from napari_ocm_lbp.features.prepared import Cells
 from napari_ocm_lbp.features.profile import Profile
+from napari_ocm_lbp.files.annotation import Region
+from napari_ocm_lbp.samples.described import DescribedPlane
 from napari_ocm_lbp.samples.image_samples import ImageSamples
-from napari_ocm_lbp.samples.samples import StudySamples
+from napari_ocm_lbp.samples.store import StudySamples
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
@@ -22,6 +27,13 @@ SETTINGS = Settings(features="lbp(8,1)+lbp(8,2)", classifier="lda")
 COLUMNS = 20
 
 
+def described(vectors):
+    """A frame with a region for each vector, and one cell that cannot be described."""
+    cells = Cells(Windows((64, 64), 64, 64), np.full((1, COLUMNS), np.nan), np.zeros((1, 1)))
+    regions = (Region(shapely.box(0, 0, 64, 64)),) * len(vectors)
+    return DescribedPlane(cells, (64, 64), regions, tuple(vectors))
+
+
 def made_up(labels, signal=0.0, look=1.0, each=8, seed=0):
     """A specimen for each label, with a look of its own. ``signal`` parts the classes."""
     rng, images = np.random.default_rng(seed), []
@@ -32,7 +44,7 @@ def made_up(labels, signal=0.0, look=1.0, each=8, seed=0):
         row = Row(f"{number}.png", f"s{number:02}", diagnosis=DIAGNOSES[label])
         ones, boxes = np.ones(each), np.zeros((each, 4), int)
         parts = vectors, np.arange(each), np.full(each, label), ones, ones > 0, boxes
-        images.append(ImageSamples(row, row.specimen, *parts, regions=vectors))
+        images.append(ImageSamples(row, row.specimen, *parts, plane=described(vectors)))
     settings = Settings("nbi", SETTINGS.features)
     study = Study(Path("made-up"), tuple(image.row for image in images), CLASSES, settings)
     return StudySamples(study, settings.extraction([(64, 64)]), Profile(), tuple(images))

@@ -6,7 +6,7 @@ import pytest
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.errors import Notice
-from napari_ocm_lbp.samples import samples
+from napari_ocm_lbp.samples import store
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.validation import trials
 from tests.validation.studies import CLASSES, write_tiles
@@ -109,9 +109,9 @@ def test_a_saved_model_refuses_another_pixel_size(tiles):
 
 def test_compare_reads_once_and_agrees_with_evaluate(tiles, monkeypatch):
     alone = ocm.evaluate(tiles, "rblbp(8,1,1)", "bayes", folds=3, rounds=1)
-    read, sample_row = [], samples.sample_row
+    read, sample_plane = [], store.sample_plane
     monkeypatch.setattr(
-        samples, "sample_row", lambda *a, **k: read.append(a) or sample_row(*a, **k)
+        store, "sample_plane", lambda *a, **k: read.append(a) or sample_plane(*a, **k)
     )
     found = ocm.compare(tiles, ["mlbp", "rblbp(8,1,1)"], ["lda", "bayes"], folds=3, rounds=1)
     assert len(read) == len(tiles.rows)

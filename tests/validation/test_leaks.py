@@ -11,7 +11,7 @@ from napari_ocm_lbp.learning.table import CLASSIFIERS
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.training.methods import Method
 from napari_ocm_lbp.validation.splits import honest_split, random_split
-from tests.validation.studies import SETTINGS, made_up, validated, write_tiles
+from tests.validation.studies import SETTINGS, described, made_up, validated, write_tiles
 
 QUICK = {"mlp": {"epochs": 15, "hidden": 20}, "forest": {"trees": 8}}
 
@@ -60,7 +60,7 @@ def test_nothing_of_a_held_out_specimen_reaches_its_model_or_threshold():
     first, rng = samples.images[0], np.random.default_rng(0)
     # One region is kept, to read the model off; all else about the specimen changes.
     vectors = np.vstack([first.vectors[:1], rng.random((7, 20), np.float32)])
-    changed = replace(first, vectors=vectors, regions=vectors, labels=1 - first.labels)
+    changed = replace(first, vectors=vectors, plane=described(vectors), labels=1 - first.labels)
     rows = (replace(first.row, diagnosis="malignant"), *samples.study.rows[1:])
     other = replace(
         samples, study=replace(samples.study, rows=rows), images=(changed, *samples.images[1:])

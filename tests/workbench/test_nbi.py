@@ -9,7 +9,7 @@ import shapely
 from napari_ocm_lbp import InputError, Study
 from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.geojson import write_regions
-from napari_ocm_lbp.samples.samples import collect_samples
+from napari_ocm_lbp.samples.store import collect_samples
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.synthetic.nbi import make_frame, write_video
@@ -106,7 +106,7 @@ def test_the_frames_of_a_video_stay_with_one_patient(session, tmp_path):
         session.document.edit_row(0, specimen=patient)
         session.join()
     study = Study.open(session.study.folder)
-    assert [(row.plane, row.specimen) for row in study.rows] == [(0, "C"), (2, "C"), (4, "C")]
+    assert [(row.plane, row.specimen) for row in study.rows] == [(2, "C"), (4, "C")]
     assert study.settings.kind == "nbi"
 
 
@@ -118,7 +118,7 @@ def test_a_video_that_is_added_again_has_all_its_graded_frames(session, tmp_path
     session.wait(60)
     session.marking.set_class("Group I")
     rows = session.study.rows
-    session.document.remove_rows([0, 1])
+    session.document.remove_rows([0])
     session.add_images([tmp_path / "v.mp4"])
     session.wait(60)
     assert session.study.rows == rows
@@ -134,5 +134,5 @@ def test_a_new_frame_takes_its_place_in_its_video(session, tmp_path):
         session.wait(60)
         session.marking.set_class("Group I")
     rows = [(row.image[-5], row.plane, bool(row.label)) for row in session.study.rows]
-    assert rows == [("a", 0, False), ("a", 2, True), ("a", 4, True), ("b", 0, False)]
-    assert session.view.index == 1
+    assert rows == [("a", 2, True), ("a", 4, True), ("b", None, False)]
+    assert session.view.index == 0

@@ -10,9 +10,10 @@ from napari_ocm_lbp import InputError, Model, Study
 from napari_ocm_lbp.files.annotation import EXCLUDED, Region
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
+from napari_ocm_lbp.samples import store
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.synthetic.studies import write_nbi_study
-from napari_ocm_lbp.workbench import live, sampling
+from napari_ocm_lbp.workbench import live
 from napari_ocm_lbp.workbench.drafts import list_drafts
 from napari_ocm_lbp.workbench.guidance import next_step, row_status
 from napari_ocm_lbp.workbench.session import Session
@@ -57,12 +58,15 @@ def test_looking_and_training_write_nothing(folder, session):
 
 
 def test_a_stroke_samples_one_image_and_matches_a_fresh_start(opened, folder, monkeypatch):
-    monkeypatch.setattr(sampling, "sample_row", None)
+    read, sample_plane = [], store.sample_plane
+    monkeypatch.setattr(
+        store, "sample_plane", lambda *a, **k: read.append(a) or sample_plane(*a, **k)
+    )
     mask = strokes()
     mask.labels[180:220, 120:160] = EXCLUDED
     mask.labels[:30, :100] = FINE
     paint(opened, mask)
-    monkeypatch.undo()
+    assert len(read) == 1
     fresh = Session()
     fresh.open_study(folder)
     fresh.wait(60)
@@ -105,7 +109,7 @@ def test_a_failed_fit_keeps_the_last_model(opened, monkeypatch):
 
     monkeypatch.setattr(live, "fit_model", fail)
     with pytest.raises(MemoryError):
-        paint(opened, strokes())
+        paint(opened, strokes([FINE]))
     assert opened.model is model
     assert opened.message.is_error
     assert opened.learner.awaits_update
@@ -201,7 +205,8 @@ def test_a_damaged_annotation_is_never_painted_over(session, folder):
     with pytest.raises(InputError, match="cannot be read"):
         session.annotate(strokes())
     assert file.read_bytes() == b"damaged"
-    assert is_right(session.tissue)
+    assert session.tissue is None  # It may exclude something, so predict refuses it too.
+    assert file.name in next_step(session)
 
 
 def test_each_slice_has_its_own_strokes_and_map(session, tmp_path):

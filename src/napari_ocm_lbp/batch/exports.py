@@ -9,20 +9,20 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.batch.backdrop import read_backdrop
-from napari_ocm_lbp.batch.outlines import cell_edges, outlines
 from napari_ocm_lbp.batch.records import Findings, Provenance, Record, plain_name, write_record
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.ome_tiff import write_mask_tiff, write_ome_tiff
+from napari_ocm_lbp.files.outlines import cell_edges, outlines
 from napari_ocm_lbp.files.owned_folder import publishing
 from napari_ocm_lbp.files.reading import as_image
 from napari_ocm_lbp.files.tables import write_table
-from napari_ocm_lbp.mapping.admission import with_channel
 from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR, write_overview
+from napari_ocm_lbp.samples.described import with_channel
 
 PICTURE = "overview.png"
 
@@ -35,23 +35,20 @@ def export_map(
     image: Image | Any,
     tissue: TissueMap,
     model: Model,
-    regions: Sequence[Region] = (),
 ) -> None:
     """Write a map's OME-TIFFs, table of cells, outlines, overview picture and ``result.json``.
 
-    ``image`` is the plane that was mapped, and ``regions`` are the NBI regions that were graded.
+    ``image`` is the plane that was mapped.
     An earlier export in ``folder`` is replaced; nothing else there is.
     """
     image = with_channel(as_image(image), model.profile)
     backdrop = read_backdrop(image, model)
     with publishing(Path(folder).expanduser()) as draft:
-        write_exports(draft, plain_name(image.name), backdrop, tissue, regions)
+        write_exports(draft, plain_name(image.name), backdrop, tissue)
         write_record(draft, Record(Findings.of(tissue), Provenance.of(image, tissue, model)))
 
 
-def write_exports(
-    folder: Path, title: str, backdrop: Array, tissue: TissueMap, regions: Sequence[Region]
-) -> None:
+def write_exports(folder: Path, title: str, backdrop: Array, tissue: TissueMap) -> None:
     """All of ``export_map`` but the record, into an empty folder."""
     colors = {each.name: each.color for each in tissue.tissue_classes}
     place = tissue.cell_size, tissue.spacing_um
@@ -67,7 +64,7 @@ def write_exports(
         write_ome_tiff(folder / "tumor-probability.ome.tif", tumor.astype(np.float32), *place)
         write_regions(folder / "foci.geojson", _foci(tissue), colors)
     _write_cells(folder / "cells.csv", tissue)
-    graded = _graded(tissue, [region for region in regions if not region.is_excluded])
+    graded = _graded(tissue)
     if tissue.grades is not None:
         _write_grades(folder / "regions.csv", tissue, graded)
     if graded:
@@ -123,12 +120,11 @@ def _rows_of(columns: Sequence[Array]) -> Iterator[tuple[object, ...]]:
         yield from zip(*(column[first : first + 1000].tolist() for column in columns), strict=True)
 
 
-def _graded(tissue: TissueMap, regions: Sequence[Region]) -> list[Region]:
-    if tissue.grades is None or not regions:
-        return []
+def _graded(tissue: TissueMap) -> list[Region]:
+    pairs = zip(tissue.regions, tissue.grades or (), strict=False)
     return [
         Region(each.geometry, grade.label if grade else None, name=each.name or f"Region {number}")
-        for number, (each, grade) in enumerate(zip(regions, tissue.grades, strict=True), 1)
+        for number, (each, grade) in enumerate(pairs, 1)
     ]
 
 

@@ -1,28 +1,32 @@
 """Feature vectors as a CSV table, for analysis elsewhere."""
 
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.batch.jobs import Choices, is_study
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.family import column_names
-from napari_ocm_lbp.features.prepared import PreparedImage, exclusion_of
+from napari_ocm_lbp.features.modality import MODALITIES
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import read_image
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.progress import tell, track, track_stream
-from napari_ocm_lbp.samples.image_samples import sample_image
-from napari_ocm_lbp.samples.samples import SMALL_IMAGE, extraction_for, read_headers, with_settings
+from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane
+from napari_ocm_lbp.samples.image_samples import sample_plane
+from napari_ocm_lbp.samples.planes import Plane, files_of
+from napari_ocm_lbp.samples.store import SampleStore, Survey, with_settings
 from napari_ocm_lbp.study.folders import is_one_image
-from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workers import Client, computing_on, map_small_images
+from napari_ocm_lbp.workers import Client, computing_on, map_images
 
 _PLACE = ("image", "plane", "specimen", "label", "top", "left", "bottom", "right")
 
@@ -58,13 +62,9 @@ def write_features(
     with computing_on(threads, client):
         if isinstance(source, Study):
             study = with_settings(source, features=features, block=block, stride=stride)
-            headers = read_headers(study)
-            extraction = extraction_for(study, headers)
-            are_small = all(h.shape[0] * h.shape[1] <= SMALL_IMAGE for h in headers)
-            parts = (map_small_images if are_small else map)(
-                lambda row: _of_row(study, row, extraction, whole), study.rows
-            )
-            described = track_stream(parts, "Describing images", len(study.rows))
+            survey = SampleStore(strict=True).survey(study)
+            extraction = survey.extraction()
+            described = _of_study(survey, extraction, whole)
         else:
             settings = Settings(features=features, block=block, stride=stride)
             extraction = settings.extraction([source.shape])
@@ -75,34 +75,49 @@ def write_features(
 
 def _of_planes(image: Image, extraction: Extraction, whole: bool) -> Iterator[_Lines]:
     for plane in track(range(image.plane_count), "Describing planes"):
-        prepared = PreparedImage(image.select(plane=plane), extraction)
+        prepared = prepare_plane(image.select(plane=plane), None, extraction, MODALITIES["ocm"])
         place: list[object] = [image.name, plane if image.plane_count > 1 else None, None]
         yield _of_image(place, None, prepared, whole)
 
 
-def _of_row(study: Study, row: Row, extraction: Extraction, whole: bool) -> _Lines:
-    image = study.image(row).select()
-    annotation = study.annotation(row, image.shape)
-    prepared = PreparedImage(image, extraction, exclusion_of(annotation, image.shape))
-    place: list[object] = [row.image, row.plane, study.specimen_of(row)]
+def _of_study(survey: Survey, extraction: Extraction, whole: bool) -> Iterator[_Lines]:
+    study, shapes = survey.study, dict[Plane, Shape]()
+    for file in files_of(study):
+        stack = study.image(file.source)
+        marked = file.marked_planes(stack.plane_count)
+        numbers = range(stack.plane_count) if stack.plane_count > 1 else [None]
+        shapes |= dict.fromkeys(marked or map(file.plane, numbers), stack.shape)
+    describe = partial(_of_plane, extraction=extraction, whole=whole)
+    parts = map_images(describe, shapes, lambda plane: math.prod(shapes[plane]))
+    return track_stream(parts, "Describing images", len(shapes))
+
+
+def _of_plane(plane: Plane, extraction: Extraction, whole: bool) -> _Lines:
+    study, image = plane.study, plane.read_image()
+    modality = MODALITIES[study.settings.kind]
+    prepared = prepare_plane(image, plane.read_markup(image.shape), extraction, modality)
+    place: list[object] = [plane.source.image, plane.number, study.specimen_of(plane.source)]
     if whole:
-        return _of_image(place, row.label, prepared, whole)
-    samples = sample_image(study, row, prepared, annotation)
-    for name in samples.too_small:
-        tell(f"{name}: too few valid pixels to describe.")
-    if not samples.labels.size and not samples.too_small:
+        labels = dict.fromkeys(row.label for row in plane.rows if row.label) or [None]
+        return chain(*(_of_image(place, label, prepared, whole) for label in labels))
+    parts, found = [], sample_plane(plane, prepared, for_verdict=False)
+    if not any(samples.labels.size or samples.too_small for samples in found):
         return _of_image(place, None, prepared, whole)
-    labels = [study.classes[label].name for label in samples.labels]
-    return _lines(place, labels, samples.boxes, samples.features)
+    for samples in found:
+        for name in samples.too_small:
+            tell(f"{name}: too few valid pixels to describe.")
+        names = [study.classes[label].name for label in samples.labels]
+        parts.append(_lines(place, names, samples.boxes, samples.features))
+    return chain(*parts)
 
 
 def _of_image(
-    place: list[object], label: str | None, prepared: PreparedImage, whole: bool
+    place: list[object], label: str | None, prepared: PreparedPlane, whole: bool
 ) -> _Lines:
     if not whole:
-        cells = prepared.cells()
+        cells = prepared.cells
         boxes, vectors = cells.windows.boxes(cells.described), cells.features[cells.described]
-    elif (vector := prepared.describe()) is not None:
+    elif (vector := prepared.features_of(None)) is not None:
         boxes, vectors = np.array([[0, 0, *prepared.image.shape]]), vector[None]
     else:
         boxes = vectors = np.empty((0, 0))

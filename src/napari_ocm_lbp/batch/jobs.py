@@ -3,8 +3,7 @@
 import math
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -12,12 +11,11 @@ from typing import TypeAlias
 import xxhash
 
 from napari_ocm_lbp.arrays import Shape
-from napari_ocm_lbp.batch.outlines import outlines
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.features.prepared import exclusion_of
-from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Annotation, Mask, Region
+from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.tile_layout import TileGrid
-from napari_ocm_lbp.samples.image_samples import regions_of
+from napari_ocm_lbp.samples.markup import Markup
+from napari_ocm_lbp.samples.planes import ImageFile, Plane, Video, files_of
 from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.study.folders import NOT_IMAGES, entries, is_one_image
 from napari_ocm_lbp.study.rows import Row
@@ -53,16 +51,25 @@ class Job:
     """The image, as the user or the study spells it."""
     path: Path
     choices: Choices
-    study: Study | None = None
-    rows: tuple[Row, ...] = ()
+    file: ImageFile | None = None
+    """With its rows, if the image is in a study."""
+    part: Plane | Video | None = None
+    """What the job covers of that file, once it has been opened."""
     error: str | None = None
     pixels: int = 0
     """In the plane, or in all the frames of a video; 0 until the file has been opened."""
-    is_video: bool = False
+    frames: Sequence[int] | None = None
+    """Those to judge, if it is a video."""
+
+    @property
+    def study(self) -> Study | None:
+        return self.file.study if self.file else None
 
     @property
     def specimen(self) -> str:
-        return self.study.specimen_of(self.rows[0]) if self.study else self.name
+        if self.file is None:
+            return self.name
+        return self.file.study.specimen_of(self.part.source if self.part else self.file.rows[0])
 
     @property
     def title(self) -> str:
@@ -74,33 +81,39 @@ class Job:
         """Depends on this image alone, so that it stays as other inputs come and go."""
         own = self.choices
         identity = [os.path.realpath(self.path), own.dataset, own.channel]
-        if self.study:
-            row = self.rows[0]
-            identity += [os.path.realpath(self.study.folder), row.tiles]
+        if self.file:
+            identity += [os.path.realpath(self.file.study.folder), self.file.rows[0].tiles]
+        if self.frames and self.frames[0]:
+            identity.append(f"from frame {self.frames[0]}")  # A video may hold several specimens.
         digest = xxhash.xxh3_64_hexdigest(ascii(identity).encode())[:10]
         stem = re.sub(r"[^\w-]+", "_", self.path.stem)[:40]
         return f"{stem}-{digest}" + ("" if own.plane is None else f"-plane{own.plane:04}")
 
-    def annotation(self, shape: Shape, with_regions: bool) -> Annotation | None:
-        """What the image's rows exclude and, if asked for, the regions that they outline."""
-        exclusions: list[Mask] = []
-        regions: list[Region] = []
-        for row in self.rows:
-            on_plane = replace(row, plane=self.choices.plane)
-            drawn = self.study.annotation(on_plane, shape) if self.study else None
-            exclusions += filter(None, [exclusion_of(drawn, shape)])
-            for area in filter(None, regions_of(row, drawn) if with_regions else ()):
-                regions += _outlined(area, shape) if isinstance(area, Mask) else [area]
-        if len(exclusions) == 1 and not regions:
-            return exclusions[0]
-        for mask in exclusions:
-            regions.append(Region(outlines(mask.labels, mask.scale, shape)[EXCLUDED], EXCLUDE))
-        return tuple(regions)
+    def split(self, image: Image) -> list["Job"]:
+        """A job for each plane or video that a verdict rests on. ``image`` is the whole file."""
+        count, chosen, pixels = image.plane_count, self.choices.plane, math.prod(image.shape)
+        if self.file is None:
+            if chosen is not None or count == 1:
+                return [replace(self, pixels=pixels)]
+            if image.is_video:
+                return [replace(self, pixels=pixels * count, frames=range(count))]
+            planes = (replace(self.choices, plane=plane) for plane in range(count))
+            return [replace(self, choices=choices, pixels=pixels) for choices in planes]
+        parts: Sequence[Plane | Video]
+        if chosen is None:
+            parts = self.file.judged_parts(count, image.is_video)
+        else:
+            numbers = {chosen if row.plane is None else row.plane for row in self.file.rows}
+            parts = [self.file.plane(number) for number in sorted(numbers | {chosen})]
+        jobs = []
+        for part in parts:
+            frames = part.frames if isinstance(part, Video) else None
+            choices, size = self.choices.under(part.source), pixels * len(frames or [0])
+            jobs.append(replace(self, choices=choices, part=part, pixels=size, frames=frames))
+        return jobs
 
-
-def _outlined(mask: Mask, shape: Shape) -> list[Region]:
-    marked = (mask.labels != 0) & (mask.labels != EXCLUDED)
-    return [Region(area) for area in outlines(marked, mask.scale, shape).values()]
+    def read_markup(self, shape: Shape) -> Markup:
+        return self.part.read_markup(shape) if isinstance(self.part, Plane) else Markup(shape)
 
 
 def find_jobs(inputs: Iterable[Input], choices: Choices) -> Iterator[Job]:
@@ -154,12 +167,6 @@ def _loops(folder: Path) -> bool:
 
 
 def _of_study(study: Study, choices: Choices) -> Iterator[Job]:
-    """Rows that mark several regions of one image share a job."""
-    rows: defaultdict[tuple[str, Choices], list[Row]] = defaultdict(list)
-    for row in study.rows:
-        rows[row.image, replace(choices.under(row), pixel_size_um=None)].append(row)
-    for (image, own), same in rows.items():
-        sizes = {row.pixel_size_um for row in same} - {None} or {choices.pixel_size_um}
-        error = f"{image}: its rows give it several pixel sizes." if len(sizes) > 1 else None
-        own = replace(own, pixel_size_um=sizes.pop())
-        yield Job(image, study.path_of(image), own, study, tuple(same), error)
+    for file in files_of(study):
+        source = file.source
+        yield Job(source.image, study.path_of(source.image), choices.under(source), file)

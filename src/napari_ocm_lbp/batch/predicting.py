@@ -1,7 +1,7 @@
 """Map many images, unattended."""
 
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +10,14 @@ from filelock import FileLock, Timeout
 
 from napari_ocm_lbp.batch.jobs import Choices, Input, Job, find_jobs
 from napari_ocm_lbp.batch.run import Run
-from napari_ocm_lbp.batch.summary import PAGE, TABLE, Outcome, Summary, write_summary
+from napari_ocm_lbp.batch.summary import PAGE, TABLE, Summary, write_summary
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.owned_folder import refuse_foreign, remove_drafts
 from napari_ocm_lbp.files.writing import writing_to
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track, track_stream
-from napari_ocm_lbp.samples.samples import SMALL_IMAGE
-from napari_ocm_lbp.workers import Client, computing_on, map_ahead, map_small_images
+from napari_ocm_lbp.samples.planes import Plane
+from napari_ocm_lbp.workers import Client, computing_on, map_images
 
 
 def predict_many(
@@ -64,9 +64,9 @@ def predict_many(
     with computing_on(threads, client), _taking(out):
         jobs = _distinct([part for job in track(found, "Opening images") for part in run.plan(job)])
         _refuse_inputs_among_results(jobs, out)
-        with closing(_do(run, jobs)) as outcomes:
-            done = {each.job: each for each in track_stream(outcomes, "Mapping images", len(jobs))}
-        return write_summary(out, [done[job] for job in jobs], run.model, model.hash)
+        with closing(map_images(run.finish, jobs, lambda job: job.pixels, run.read)) as outcomes:
+            done = list(track_stream(outcomes, "Mapping images", len(jobs)))
+        return write_summary(out, done, run.model, model.hash)
 
 
 @contextmanager
@@ -91,26 +91,20 @@ def _distinct(jobs: Sequence[Job]) -> list[Job]:
     by_folder: dict[str, Job] = {}
     for job in jobs:
         first = by_folder.setdefault(name := job.folder_name, job)
-        if more := [row for row in job.rows if row not in first.rows]:
-            by_folder[name] = replace(first, rows=(*first.rows, *more))
+        if isinstance(first.part, Plane) and isinstance(job.part, Plane):
+            rows = tuple(dict.fromkeys([*first.part.rows, *job.part.rows]))
+            by_folder[name] = replace(first, part=replace(first.part, rows=rows))
     return list(by_folder.values())
 
 
 def _refuse_inputs_among_results(jobs: Sequence[Job], out: Path) -> None:
     results = {out.resolve() / job.folder_name for job in jobs}
     for job in jobs:
-        drawn = [job.study.path_of(r.annotation) for r in job.rows if job.study and r.annotation]
+        rows = job.part.rows if isinstance(job.part, Plane) else ()
+        drawn = [job.study.path_of(r.annotation) for r in rows if job.study and r.annotation]
         for path in (job.path, *drawn):
             if Path(os.path.realpath(path)).parent in results:
                 raise InputError(
                     f"{path}: is an input, and also a result that this run may replace. "
                     "Copy it into the study, or choose another output folder."
                 )
-
-
-def _do(run: Run, jobs: Sequence[Job]) -> Generator[Outcome]:
-    """Small images get a thread each. Large ones take turns, while the next is being read."""
-    is_small = {job: job.pixels <= SMALL_IMAGE and not job.is_video for job in jobs}
-    small, large = ([job for job in jobs if is_small[job] == kind] for kind in (True, False))
-    yield from map_small_images(lambda job: run.finish(run.read(job)), small)
-    yield from map(run.finish, map_ahead(run.read, large))

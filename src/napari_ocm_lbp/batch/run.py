@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import xxhash
 
 from napari_ocm_lbp.arrays import Array
@@ -21,29 +20,28 @@ from napari_ocm_lbp.batch.records import (
     write_record,
 )
 from napari_ocm_lbp.batch.summary import Outcome
-from napari_ocm_lbp.batch.video import map_video
 from napari_ocm_lbp.batch.video_exports import write_video_exports
 from napari_ocm_lbp.errors import Cancelled, InputError
-from napari_ocm_lbp.files.annotation import Annotation, Mask
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
 from napari_ocm_lbp.files.reading import LastStack
-from napari_ocm_lbp.mapping.admission import Admitted
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.mapping.video import map_video
 from napari_ocm_lbp.reports.software import versions
+from napari_ocm_lbp.samples.described import PreparedPlane
+from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.workers import ClusterError
 
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """A job that is ready to be counted. A video has neither ``admitted`` nor ``backdrop``."""
+    """A job that is ready to be counted. A video has neither ``prepared`` nor ``backdrop``."""
 
     job: Job
     image: Image
     key: str
-    annotation: Annotation | None
-    admitted: Admitted | None = None
+    prepared: PreparedPlane | None = None
     backdrop: Array | None = None
 
 
@@ -61,19 +59,9 @@ class Run:
         if job.error:
             return [job]
         try:
-            image = self._open(job)
+            return job.split(self._open(replace(job, choices=replace(job.choices, plane=None))))
         except InputError as error:
             return [replace(job, error=str(error))]
-        job = replace(job, pixels=image.shape[0] * image.shape[1])
-        if image.plane_count == 1:
-            return [job]
-        if image.frame_rate and any(row.annotation for row in job.rows):
-            cause = "an annotation belongs to one frame of a video. Give its row a plane."
-            return [replace(job, error=f"{job.name}: {cause}")]
-        if image.frame_rate:
-            return [replace(job, is_video=True)]
-        planes = range(image.plane_count)
-        return [replace(job, choices=replace(job.choices, plane=plane)) for plane in planes]
 
     def read(self, job: Job) -> Opened | Outcome:
         """All that comes before counting. A result that is up to date ends the job here."""
@@ -81,17 +69,16 @@ class Run:
             if job.error:
                 raise InputError(job.error)
             image = self._open(job)
-            annotation = job.annotation(image.shape, with_regions=self.model.kind == "nbi")
-            opened = Opened(job, image, self._key(image, annotation), annotation)
+            markup = job.read_markup(image.shape)
+            opened = Opened(job, image, self._key(job, image, markup))
             record = read_record(self._out / job.folder_name)
             if record and record.key == opened.key:
                 return Outcome(job, record.findings, reused=True)
-            if job.is_video:
+            if job.frames:
                 return opened
-            admitted = self.model.admit(image, annotation, resample=self._resample)
-            admitted.prepared.windows  # noqa: B018 (refuses too many cells before any reading)
-            backdrop = read_backdrop(admitted.original, self.model)
-            return replace(opened, admitted=admitted, backdrop=backdrop)
+            plane = self.model.prepare(image, markup, resample=self._resample)
+            plane.prepared.windows  # noqa: B018 (refuses too many cells before any reading)
+            return replace(opened, prepared=plane, backdrop=read_backdrop(plane.image, self.model))
         except Exception as error:  # noqa: BLE001
             return self._failure(job, error)
 
@@ -115,27 +102,22 @@ class Run:
 
     def _export(self, opened: Opened, draft: Path) -> tuple[Findings, TissueMap | None]:
         title = plain_name(opened.job.title)
-        if opened.admitted is None or opened.backdrop is None:
-            frames = map_video(self.model, opened.image, resample=self._resample)
-            return write_video_exports(draft, title, frames, self.model)
-        tissue = self.model.map_admitted(opened.admitted)
-        regions = opened.annotation if isinstance(opened.annotation, tuple) else ()
-        write_exports(draft, title, opened.backdrop, tissue, regions)
+        if opened.prepared is None or opened.backdrop is None:
+            video, frames = opened.image, opened.job.frames
+            results = map_video(self.model, video, frames=frames, resample=self._resample)
+            return write_video_exports(draft, title, results, self.model, video.frame_rate)
+        tissue = self.model.judge(opened.prepared.describe())
+        write_exports(draft, title, opened.backdrop, tissue)
         return Findings.of(tissue), tissue
 
     def _open(self, job: Job) -> Image:
         own = job.choices
-        tiles = own.tiles if job.path.is_dir() or job.rows else None
+        tiles = own.tiles if job.path.is_dir() or job.file else None
         image = self._last_stack.read(job.path, own.dataset, own.plane, tiles)
         return image.narrow(own.channel).with_pixel_size(own.pixel_size_um)
 
-    def _key(self, image: Image, annotation: Annotation | None) -> str:
-        drawn: object
-        if isinstance(annotation, Mask):
-            labels = np.ascontiguousarray(annotation.labels)
-            drawn = labels.shape, annotation.scale, xxhash.xxh3_128_hexdigest(labels.data)
-        else:
-            drawn = [(r.geometry.wkb, r.is_excluded, r.name) for r in annotation or ()]
+    def _key(self, job: Job, image: Image, markup: Markup) -> str:
+        drawn = markup.digest, job.frames and list(job.frames)
         model = self.model
         settings = model.block, model.stride, model.threshold_log_odds, self._resample
         release = versions()["napari-ocm-lbp"]

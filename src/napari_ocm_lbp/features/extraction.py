@@ -7,11 +7,10 @@ from statistics import median_low
 from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.features.family import Features
 from napari_ocm_lbp.features.grid import Windows, nearest_block, odd_multiple
+from napari_ocm_lbp.features.modality import MODALITIES, StudyKind
 from napari_ocm_lbp.files.preparation import Preparation
 
 _BLOCK_FROM_SIDE = {2500: 500, 1500: 300, 1000: 200, 300: 100, 0: 60}
-_LARGEST_TILE = {"ocm": 1000, "nbi": 256}
-"""A larger image with one label is a whole specimen or frame, not a cut-out tile."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,10 @@ class Extraction:
         return Windows(shape, self.block, self.stride)
 
 
-def usual_block(shapes: Sequence[Shape], kind: str, tiles: bool) -> int:
+def usual_block(shapes: Sequence[Shape], kind: StudyKind, tiles: bool) -> int:
     """The block that suits images of these shapes. ``tiles`` says that each has one label."""
     side = median_low(min(shape) for shape in shapes)
-    if tiles and side <= _LARGEST_TILE[kind]:
+    if tiles and side <= MODALITIES[kind].largest_tile:
         return side if _divisor(side) else max(1, round(side / 5)) * 5
     return next(block for least, block in _BLOCK_FROM_SIDE.items() if side >= least)
 

@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 
 from napari_ocm_lbp import limits
-from napari_ocm_lbp.arrays import Array, Shape, Sliceable
+from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.endoscopy.artifacts import Artifacts, find_artifacts
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.cache import cached_counts
@@ -17,7 +17,7 @@ from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.family import Features
 from napari_ocm_lbp.features.grid import Grid, Windows
 from napari_ocm_lbp.features.tiles import Source
-from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
+from napari_ocm_lbp.files.annotation import EXCLUDED, Mask, Region
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.properties import cached_property
 
@@ -49,8 +49,7 @@ class PreparedImage:
     image: Image
     extraction: Extraction
     excluded: Mask | None = None
-    """See ``exclusion_of``."""
-    cache: bool = True
+    """What is painted out, as a mask with no other value."""
 
     @cached_property
     def artifacts(self) -> Artifacts | None:
@@ -92,15 +91,15 @@ class PreparedImage:
         features[valid_pixels == 0] = np.nan
         return Cells(self.windows, features.reshape(valid_pixels.size, -1), valid_pixels)
 
-    def describe(self, area: Region | Mask | None = None) -> Array | None:
-        """The features of a region, of all that a mask marks, or of the whole image.
-
-        None if that is too small to describe.
-        """
-        grid, chosen = self.pixels_of(area)
+    def describe(self, region: Region | None = None) -> Array | None:
+        """The features of a region, or of the whole image. None if that is too small."""
+        grid, chosen = Grid.whole(self.image.shape), None
+        if region is not None:
+            box, chosen = region.rasterize(self.image.shape)
+            grid = Grid.of_box(*box)
         if chosen is not None and not chosen.any():
             return None
-        if area is None and "counts" in vars(self):
+        if region is None and "counts" in vars(self):
             counts = self.counts
         else:
             counts = self._cached(
@@ -112,20 +111,14 @@ class PreparedImage:
         too_small = counts.valid.sum() < FEWEST_REGION_PIXELS or np.isnan(vector).any()
         return None if too_small else vector
 
-    def pixels_of(self, area: Region | Mask | None) -> tuple[Grid, Array | None]:
-        """An area's bounding box, and which pixels in the box belong to it."""
-        shape = self.image.shape
-        if isinstance(area, Region):
-            box, inside = area.rasterize(shape)
-            return Grid.of_box(*box), inside
-        if area is None:
-            return Grid.whole(shape), None
-        marked = (area.labels != 0) & (area.labels != EXCLUDED)
-        rows, columns = (
-            _span(Enlarged(marked.any(1 - axis, keepdims=True), area.scale, line)[:, :].ravel())
-            for axis, line in enumerate([(shape[0], 1), (1, shape[1])])
+    def gives_same_features(self, other: "PreparedImage") -> bool:
+        """Whether both count the same pixels in the same way."""
+        origin = self.image.origin
+        is_same = self.image is other.image or (origin is not None and origin == other.image.origin)
+        return is_same and (self.extraction, self._exclusion) == (
+            other.extraction,
+            other._exclusion,
         )
-        return Grid.of_box(rows, columns), Enlarged(marked, area.scale, shape)[rows, columns]
 
     def _count_grid(self, features: Features) -> Counts:
         grid = self.windows.grid
@@ -144,28 +137,15 @@ class PreparedImage:
     @cached_property
     def _key(self) -> tuple[object, ...] | None:
         height, width = self.image.shape
-        worth_it = self.cache and height * width >= _WORTH_CACHING
+        worth_it = height * width >= _WORTH_CACHING
         if not (worth_it and (fingerprint := self.image.fingerprint())):
             return None
-        excluded = self.excluded and (_hash(self.excluded.labels), self.excluded.scale)
-        return fingerprint, self.extraction.preparation, self.extraction.mask_artifacts, excluded
+        extraction = self.extraction
+        return fingerprint, extraction.preparation, extraction.mask_artifacts, self._exclusion
 
-
-def exclusion_of(annotation: Annotation | None, shape: Shape) -> Mask | None:
-    """What an annotation paints out, as a mask with no other value; None if nothing."""
-    if not annotation:
-        return None
-    if not isinstance(annotation, Mask):
-        if not (regions := [region for region in annotation if region.is_excluded]):
-            return None
-        annotation = regions_to_mask(regions, shape)
-    excluded = annotation.labels == EXCLUDED
-    return Mask(excluded * np.uint8(EXCLUDED), (), annotation.scale) if excluded.any() else None
-
-
-def _span(marked: Array) -> slice:
-    found = np.flatnonzero(marked)
-    return slice(found[0], found[-1] + 1) if found.size else slice(0, 0)
+    @cached_property
+    def _exclusion(self) -> object:
+        return self.excluded and (_hash(self.excluded.labels), self.excluded.scale)
 
 
 def _hash(array: Array) -> tuple[object, ...]:

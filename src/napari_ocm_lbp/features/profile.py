@@ -1,6 +1,5 @@
 """What a study's images have in common, which a model then expects of new ones."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -54,20 +53,23 @@ class Profile:
 
     @classmethod
     def of(cls, headers: Sequence[Header], extraction: Extraction) -> "Profile":
-        """The images' common ground. One that does not fit the others is an ``InputError``."""
-        sized = sorted((h.spacing_um for h in headers if h.spacing_um), key=math.prod)
+        """The images' common ground. Where they differ it is that of most, or of the first."""
+        if not headers:
+            return cls()
+        sizes = Counter(header.spacing_um for header in headers if header.spacing_um)
+
+        def fitting(size: Spacing) -> int:
+            return sum(count for other, count in sizes.items() if cls(size).has_size(other))
+
         channels = {header.channel for header in headers}
         if len(channels) > 1:
             tell("The images use different channels, so the model will not choose one by itself.")
-        profile = cls(
-            sized[len(sized) // 2] if sized else None,
+        return cls(
+            max(sizes, key=fitting, default=None),
             channels.pop() if len(channels) == 1 else None,
             all(header.is_color for header in headers),
             Counter(header.pixel_type for header in headers).most_common(1)[0][0],
         ).for_fewer(extraction)
-        for header in headers:
-            profile.check(header, "the study's other images")
-        return profile
 
     def for_fewer(self, extraction: Extraction) -> "Profile":
         """Without the demands that the operators of ``extraction`` do not make."""

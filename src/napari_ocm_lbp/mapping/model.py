@@ -2,30 +2,31 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.features.extraction import Extraction, block_and_stride
+from napari_ocm_lbp.features.extraction import block_and_stride
 from napari_ocm_lbp.features.family import keep_used
 from napari_ocm_lbp.features.feature_text import features_text
+from napari_ocm_lbp.features.modality import MODALITIES, Modality
 from napari_ocm_lbp.features.prepared import Cells
-from napari_ocm_lbp.features.profile import Profile
-from napari_ocm_lbp.files.annotation import Annotation, Mask, Region
+from napari_ocm_lbp.files.annotation import Annotation
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.learning.classifier import Classifier
-from napari_ocm_lbp.learning.novelty import NoveltyDetector
-from napari_ocm_lbp.mapping.admission import Admitted, admit
+from napari_ocm_lbp.files.reading import as_image
 from napari_ocm_lbp.mapping.grades import Grade
+from napari_ocm_lbp.mapping.model_file import ModelData, content_hash, read_model, write_model
 from napari_ocm_lbp.mapping.non_tissue import yardsticks
-from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.mapping.tissue_map import CellScores, TissueMap
 from napari_ocm_lbp.mapping.verdict import threshold_to_log_odds, to_probability
-from napari_ocm_lbp.properties import cached_property
-from napari_ocm_lbp.study.classes import TissueClass
+from napari_ocm_lbp.properties import Deferred, cached_property
+from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane, prepare_plane
+from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.workers import Client, computing_on
 
 _NEAREST_TO_NOISE = 0.9
@@ -35,28 +36,9 @@ _DILUTED = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(ModelData):
     """All that is needed to map an image. It holds no paths or specimen names."""
-
-    kind: Literal["ocm", "nbi"]
-    extraction: Extraction
-    profile: Profile
-    tissue_classes: tuple[TissueClass, ...]
-    classifier: Classifier
-    familiarity: NoveltyDetector
-    min_focus: float
-    """In pixels. A focus no larger is noise."""
-    threshold_log_odds: float = 0.0
-    cell_bound: float | None = None
-    region_bound: float | None = None
-    """A cell or a region is unfamiliar beyond its bound. Without one, none is."""
-    training: Mapping[str, Any] = field(default_factory=dict)
-    """How it was trained and how it did, as JSON data. No prediction depends on it."""
-    grades_frames: bool = False
-    """It learned NBI regions or frames, and grades a frame whole. Otherwise foci decide."""
-    fitted_windows: tuple[int, int] | None = None
-    """The block and stride of its training, if ``at`` has changed them."""
 
     def __repr__(self) -> str:
         method = f"{self.features} with {self.classifier.name}"
@@ -84,6 +66,10 @@ class Model:
         return to_probability(self.threshold_log_odds)
 
     @property
+    def modality(self) -> Modality:
+        return MODALITIES[self.kind]
+
+    @cached_property
     def has_verdict(self) -> bool:
         """Whether it has learned both a tumor class and another."""
         return len({self.tissue_classes[k].role == "tumor" for k in self.classifier.classes}) == 2
@@ -91,22 +77,16 @@ class Model:
     @cached_property
     def hash(self) -> str:
         """The SHA-256 of its content, which saving and loading do not change."""
-        from napari_ocm_lbp.mapping.model_file import content_hash
-
         return content_hash(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an ``.ocmlbp`` file, atomically."""
-        from napari_ocm_lbp.mapping.model_file import write_model
-
         write_model(Path(path).expanduser(), self)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Read an ``.ocmlbp`` file. That never runs code."""
-        from napari_ocm_lbp.mapping.model_file import read_model
-
-        return read_model(Path(path).expanduser())
+        return cls(**vars(read_model(Path(path).expanduser())))
 
     def predict(
         self,
@@ -135,8 +115,9 @@ class Model:
             Where to count: on so many threads, or on a ``dask.distributed`` cluster.
         """
         with computing_on(threads, client):
-            model = self.at(block, stride)
-            return model.map_admitted(model.admit(image, annotation, resample=resample))
+            model, image = self.at(block, stride), as_image(image)
+            markup = Markup.of(annotation, image.shape)
+            return model.judge(model.prepare(image, markup, resample=resample).describe())
 
     def at(self, block: int | None = None, stride: int | None = None) -> "Model":
         """The model for other windows. Its maps say that they were not fitted for."""
@@ -163,72 +144,86 @@ class Model:
             return self
         return replace(self, threshold_log_odds=threshold_to_log_odds(threshold))
 
-    def admit(
+    def prepare(
         self,
-        image: Image | Any,
-        annotation: Annotation | None = None,
+        image: Image,
+        markup: Markup | None = None,
         *,
         resample: bool = False,
-        cache: bool = True,
-    ) -> Admitted:
-        """Check that an image suits the model, and prepare it as the training images were."""
-        return admit(image, annotation, self.profile, self.extraction, resample, cache)
-
-    def map_admitted(self, admitted: Admitted, cells: Cells | None = None) -> TissueMap:
-        """Count, map and judge. Pass ``cells`` if they are at hand."""
-        tissue = self.map_cells(cells or admitted.prepared.cells())
-        grades = None
-        if self.grades_frames or (self.kind == "nbi" and admitted.regions):
-            areas: Sequence[Region | Mask | None] = admitted.regions or [None]
-            grades = tuple(self.grade(admitted.prepared.describe(area)) for area in areas)
-        tissue = replace(
-            tissue,
-            image_shape=admitted.original.shape,
-            spacing_um=admitted.original.spacing_um,
-            zoom=admitted.zoom,
-            grades=grades,
-            notes=(*admitted.notes, *tissue.notes),
+    ) -> PreparedPlane:
+        """Check that a plane suits the model, and prepare it as the training images were."""
+        return prepare_plane(
+            image,
+            markup,
+            self.extraction,
+            self.modality,
+            self.profile,
+            resample=resample,
         )
-        if grades and not admitted.regions and tissue.verdict == "benign" and tissue.foci.any():
+
+    def judge(self, plane: DescribedPlane) -> TissueMap:
+        """A plane's map and verdict. Prediction, validation, video and the dock all come here."""
+        (tissue,) = self.judge_lazily([plane])
+        tissue.cell_scores()  # Now, on the caller's threads, and so that the features can go.
+        is_whole = tissue.grades and not plane.regions
+        if is_whole and tissue.verdict == "benign" and tissue.foci.any():
             tissue = replace(tissue, notes=(*tissue.notes, _DILUTED))
         return tissue
 
-    def map_cells(self, cells: Cells) -> TissueMap:
-        """The map from features alone, judged by its foci."""
+    def judge_lazily(self, planes: Sequence[DescribedPlane]) -> list[TissueMap]:
+        """``judge`` for many planes. Their cells are classified only if something rests on them."""
+        graded = [self._features_to_grade(plane) for plane in planes]
+        grades = iter(self.grade([vector for vectors in graded for vector in vectors]))
+        return [
+            TissueMap(
+                self.tissue_classes,
+                Deferred(partial(self._score_cells, plane.cells)),
+                plane.cells.valid_pixels,
+                plane.cells.windows,
+                plane.image_shape,
+                self.has_verdict,
+                self.threshold_log_odds,
+                self.min_focus,
+                plane.spacing_um,
+                plane.zoom,
+                plane.regions,
+                tuple(next(grades) for _ in vectors) or None,
+                (*plane.notes, *self._notes()),
+            )
+            for plane, vectors in zip(planes, graded, strict=True)
+        ]
+
+    def _features_to_grade(self, plane: DescribedPlane) -> Sequence[Array | None]:
+        """Outlined regions are graded, or else the frame if frames were learned."""
+        if plane.region_features:
+            return plane.region_features
+        return [plane.frame_features] if self.grades_frames else []
+
+    def _score_cells(self, cells: Cells) -> CellScores:
         shape, described = cells.windows.shape, cells.described
         features = cells.features
         if described.size < len(features):
             features = features[described]
         logs = np.full((len(cells.features), len(self.tissue_classes)), np.nan)
-        logs[described] = self.classifier.log_probabilities(features)
         unfamiliar = np.zeros(len(logs), bool)
-        if self.cell_bound is not None:
-            unfamiliar[described] = self.familiarity.distance(features) > self.cell_bound
-        return TissueMap(
-            self.tissue_classes,
-            logs.reshape(*shape, -1),
-            unfamiliar.reshape(shape),
-            cells.valid_pixels,
-            cells.windows,
-            cells.windows.image_shape,
-            self.has_verdict,
-            self.threshold_log_odds,
-            self.min_focus,
-            notes=self._notes(),
-        )
+        logs[described], unfamiliar[described] = self._classify(features, self.cell_bound)
+        return CellScores(logs.reshape(*shape, -1), unfamiliar.reshape(shape))
 
-    def grade(self, features: Array | None) -> Grade | None:
-        """The class of one region's features; None for a region too small to have any."""
-        return None if features is None else self.grade_all(features[None])[0]
-
-    def grade_all(self, features: Array) -> list[Grade]:
-        """A grade for each row of ``features``."""
+    def _classify(self, features: Array, bound: float | None) -> tuple[Array, Array]:
+        """Each row's log probabilities, and whether it is unfamiliar."""
         logs = self.classifier.log_probabilities(features)
-        unfamiliar = np.zeros(len(features), bool)
-        if self.region_bound is not None:
-            unfamiliar = self.familiarity.distance(features) > self.region_bound
-        pairs = zip(logs, unfamiliar.tolist(), strict=True)
-        return [Grade(self.tissue_classes, *pair) for pair in pairs]
+        if bound is None:
+            return logs, np.zeros(len(features), bool)
+        return logs, self.familiarity.distance(features) > bound
+
+    def grade(self, regions: Sequence[Array | None]) -> list[Grade | None]:
+        """The class of each region's features; None for a region too small to have any."""
+        grades: list[Grade | None] = [None] * len(regions)
+        if places := [place for place, features in enumerate(regions) if features is not None]:
+            found = self._classify(np.array([regions[k] for k in places]), self.region_bound)
+            for place, logs, is_unfamiliar in zip(places, *found, strict=True):
+                grades[place] = Grade(self.tissue_classes, logs, bool(is_unfamiliar))
+        return grades
 
     def pruned(self) -> "Model":
         """The same model without the operators that it reads no column of."""

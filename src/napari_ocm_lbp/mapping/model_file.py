@@ -6,8 +6,10 @@ import json
 import math
 import zipfile
 import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -19,12 +21,12 @@ from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.families.lbp import Operator
 from napari_ocm_lbp.features.family import Features, column_count, columns_of
 from napari_ocm_lbp.features.feature_text import parse_features, spelled_out
+from napari_ocm_lbp.features.modality import StudyKind
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.learning.classifier import Classifier
 from napari_ocm_lbp.learning.novelty import NoveltyDetector
-from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.study.classes import Role, TissueClass, class_problems
 from napari_ocm_lbp.texture.definitions import HIGHEST_THRESHOLD
 
@@ -45,6 +47,30 @@ _Positive = Annotated[float, Field(gt=0)]
 _Pixels = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
+@dataclass(frozen=True, eq=False)
+class ModelData:
+    """What a model file holds."""
+
+    kind: StudyKind
+    extraction: Extraction
+    profile: Profile
+    tissue_classes: tuple[TissueClass, ...]
+    classifier: Classifier
+    familiarity: NoveltyDetector
+    min_focus: float
+    """In pixels. A focus no larger is noise."""
+    threshold_log_odds: float = 0.0
+    cell_bound: float | None = None
+    region_bound: float | None = None
+    """A cell or a region is unfamiliar beyond its bound. Without one, none is."""
+    training: Mapping[str, Any] = field(default_factory=dict)
+    """How it was trained and how it did, as JSON data. No prediction depends on it."""
+    grades_frames: bool = False
+    """It learned NBI regions or frames, and grades a frame whole. Otherwise foci decide."""
+    fitted_windows: tuple[int, int] | None = None
+    """The block and stride of its training, if ``at`` has changed them."""
+
+
 class _Class(BaseModel):
     name: str
     color: str = Field(pattern="^#[0-9a-fA-F]{6}$")
@@ -57,7 +83,7 @@ class _Description(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     version: int
-    kind: Literal["ocm", "nbi"]
+    kind: StudyKind
     features: str
     block: _Pixels
     stride: _Pixels
@@ -78,7 +104,7 @@ class _Description(BaseModel):
     training: dict[str, Any]
 
 
-def write_model(path: Path, model: Model) -> None:
+def write_model(path: Path, model: ModelData) -> None:
     members = _members(model)
     _check_size(sum(map(len, members.values())))
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -87,14 +113,14 @@ def write_model(path: Path, model: Model) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
-def content_hash(model: Model) -> str:
+def content_hash(model: ModelData) -> str:
     digest = hashlib.sha256()
     for name, content in _members(model).items():
         digest.update(name.encode() + content)
     return digest.hexdigest()
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path) -> ModelData:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(sum(member.file_size for member in archive.infolist()))
@@ -119,7 +145,7 @@ def _check_size(size: int) -> None:
     limits.check(size, limits.MODEL_BYTES, "Unpacked bytes of the model")
 
 
-def _members(model: Model) -> dict[str, bytes]:
+def _members(model: ModelData) -> dict[str, bytes]:
     own = ("kind", "min_focus", "threshold_log_odds", "cell_bound", "region_bound", "training")
     description = _Description.model_validate(
         {
@@ -141,7 +167,7 @@ def _members(model: Model) -> dict[str, bytes]:
     return members
 
 
-def _model(found: _Description, archive: zipfile.ZipFile) -> Model:
+def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
     classes = tuple(TissueClass(**vars(tissue)) for tissue in found.classes)
     for _, fault in class_problems(classes):
         raise ValueError(fault)
@@ -157,7 +183,7 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> Model:
     familiarity = NoveltyDetector.from_arrays(novelty, columns)
     if found.version == 1 and found.pixel_type == "floating-point":
         features = _with_ltp_kept_constant(features, classifier)
-    return Model(
+    return ModelData(
         found.kind,
         Extraction(features, found.block, found.stride, found.preparation, found.mask_artifacts),
         Profile(found.spacing_um, found.channel, found.needs_color, found.pixel_type),

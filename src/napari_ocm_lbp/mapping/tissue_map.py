@@ -6,12 +6,23 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.features.grid import Windows
+from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.mapping import verdict as verdicts
 from napari_ocm_lbp.mapping.foci import find_foci, focus_score
 from napari_ocm_lbp.mapping.grades import Grade, frame_evidence
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
-from napari_ocm_lbp.properties import cached_property
+from napari_ocm_lbp.properties import Deferred, cached_property
 from napari_ocm_lbp.study.classes import TissueClass
+
+
+@dataclass(frozen=True, eq=False)
+class CellScores:
+    """What the classifier makes of each cell."""
+
+    log_probabilities: Array
+    """(rows, cols, classes); NaN where a cell has no label."""
+    unfamiliar: Array
+    """(rows, cols): the cells that are unlike anything in training."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +30,7 @@ class TissueMap:
     """What a model makes of an image. Cell (i, j) starts at pixel (i, j) times ``cell_size``."""
 
     tissue_classes: tuple[TissueClass, ...]
-    log_probabilities: Array
-    """(rows, cols, classes); NaN where a cell has no label."""
-    unfamiliar: Array
-    """(rows, cols): the cells that are unlike anything in training."""
+    cell_scores: Deferred[CellScores]
     valid_pixels: Array
     windows: Windows
     """On the pixels that were counted, which are not the image's own if it was resampled."""
@@ -35,6 +43,7 @@ class TissueMap:
     """The height and width of the image's own pixels."""
     zoom: tuple[float, float] = (1.0, 1.0)
     """The image's pixels per counted pixel."""
+    regions: tuple[Region, ...] = ()
     grades: tuple[Grade | None, ...] | None = None
     """For NBI: of each region, or of the whole frame. None for one too small to describe."""
     notes: tuple[str, ...] = ()
@@ -46,6 +55,14 @@ class TissueMap:
     @property
     def classes(self) -> list[str]:
         return [tissue.name for tissue in self.tissue_classes]
+
+    @property
+    def log_probabilities(self) -> Array:
+        return self.cell_scores().log_probabilities
+
+    @property
+    def unfamiliar(self) -> Array:
+        return self.cell_scores().unfamiliar
 
     @property
     def cell_size(self) -> tuple[float, float]:
@@ -86,8 +103,8 @@ class TissueMap:
         """(rows, cols): the foci at the threshold, numbered from 1, largest first."""
         if self.tumor_log_odds is None:
             return np.zeros(self.labels.shape, np.int32)
-        threshold = self.threshold_log_odds
-        return find_foci(self.tumor_log_odds, self.valid_pixels, threshold, self.min_focus)
+        is_likely = self.tumor_log_odds >= self.threshold_log_odds
+        return find_foci(is_likely, self.valid_pixels, self.min_focus)
 
     @property
     def unfamiliar_share(self) -> float:
@@ -97,10 +114,10 @@ class TissueMap:
 
     @cached_property
     def evidence(self) -> Evidence | None:
+        if self.has_verdict and self.grades is not None:
+            return frame_evidence(self.grades)
         if self.tumor_log_odds is None:
             return None
-        if self.grades is not None:
-            return frame_evidence(self.grades)
         log_odds = focus_score(self.tumor_log_odds, self.valid_pixels, self.min_focus)
         if (share := self.unfamiliar_share) > verdicts.MUCH_UNFAMILIAR:
             return Evidence(log_odds, f"{share:.0%} of the tissue is unlike anything in training.")

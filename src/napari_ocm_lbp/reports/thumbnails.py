@@ -10,6 +10,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.overview import shrink
 from napari_ocm_lbp.progress import tell, track
 from napari_ocm_lbp.reports.parts import data_uri
+from napari_ocm_lbp.samples.described import with_channel
 from napari_ocm_lbp.validation.results import Evaluation, Mistake
 
 _SHOWN = 12
@@ -35,7 +36,7 @@ def _picture(evaluation: Evaluation, mistake: Mistake) -> str | None:
     step = -(-max(bottom - top, right - left) // _MOST_READ)
     try:
         image = evaluation.study.image(mistake.row)
-        image = evaluation.model.admit(image).original if evaluation.model else image.select()
+        image = with_channel(image, evaluation.model.profile if evaluation.model else None)
         crop = np.asarray(image.pixels[top:bottom:step, left:right:step])
     except InputError as error:
         tell(f"The report lacks a thumbnail. {error}")

@@ -1,4 +1,4 @@
-"""The samples that one row of a study gives."""
+"""The labelled samples that the rows of one plane give."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,18 +8,24 @@ import shapely
 
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.family import column_count
-from napari_ocm_lbp.features.prepared import Cells, PreparedImage
+from napari_ocm_lbp.features.prepared import Cells
 from napari_ocm_lbp.files.annotation import Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.progress import tell
+from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane
 from napari_ocm_lbp.samples.labelled_cells import label_cells
+from napari_ocm_lbp.samples.planes import Plane
+from napari_ocm_lbp.samples.videos import DescribedVideo
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
+
+CHOOSE_A_PLANE = "Say in the column plane which one the row marks."
 
 
 @dataclass(frozen=True, eq=False)
 class ImageSamples:
-    """A row's labelled cells or regions, and what its verdict is judged on."""
+    """One row's labelled cells or regions."""
 
     row: Row
     specimen: str
@@ -35,16 +41,14 @@ class ImageSamples:
     """(top, left, bottom, right) of each sample's window or region."""
     are_cells: bool = False
     is_dense: bool = False
-    cells: Cells | None = None
-    """For a verdict, if asked for: every cell of the image."""
-    regions: Array | None = None
-    """For an NBI verdict, if asked for: the features of every region, or of the whole frame."""
     too_small: tuple[str, ...] = ()
     """The regions that could not be described."""
-    frame: Array | None = None
-    """For an NBI verdict, if asked for: the features of the whole frame."""
+    plane: DescribedPlane | None = None
+    """What a verdict is judged on, if one is wanted. Only the first row of a plane has it."""
+    video: DescribedVideo | None = None
+    """In the place of a plane, for the entry that stands for a whole video."""
     fingerprint: str | None = None
-    """For a verdict, if asked for: see ``Image.fingerprint``."""
+    """If a verdict is wanted: see ``Image.fingerprint``."""
 
     @property
     def features(self) -> Array:
@@ -52,36 +56,42 @@ class ImageSamples:
         return np.asarray(self.vectors[self.index])
 
 
-def sample_image(
-    study: Study,
-    row: Row,
-    prepared: PreparedImage,
-    annotation: Annotation | None,
-    *,
-    for_verdict: bool = False,
-    cells: Cells | None = None,
+def sample_plane(plane: Plane, prepared: PreparedPlane, *, for_verdict: bool) -> list[ImageSamples]:
+    """The samples of each of a plane's rows. A plane without rows has one entry, and no sample."""
+    study, annotations = plane.study, prepared.markup.annotations or ((plane.source, None),)
+    described = prepared.describe() if for_verdict else None
+    found = [
+        _row_samples(study, prepared, number, row, annotation)
+        for number, (row, annotation) in enumerate(annotations)
+    ]
+    for row, samples in zip(plane.rows, found, strict=False):
+        if row.plane is None and plane.number is not None and len(samples.labels):
+            raise InputError(f"{row.image} has several planes. {CHOOSE_A_PLANE}")
+    if described is None:
+        # The cells that no row labels would only fill the memory.
+        return [replace(e, vectors=e.features, index=np.arange(len(e.index))) for e in found]
+    found[0] = replace(found[0], plane=described)
+    return [replace(each, fingerprint=prepared.image.fingerprint()) for each in found]
+
+
+def video_entry(described: DescribedVideo, extraction: Extraction) -> ImageSamples:
+    """A video has a verdict, and no sample of its own."""
+    study, row, none = described.video.study, described.video.source, np.zeros(0, np.intp)
+    vectors = np.zeros((0, column_count(extraction.features)), np.float32)
+    parts = vectors, none, none, *_by_confidence(study, []), none.reshape(0, 4)
+    return ImageSamples(row, study.specimen_of(row), *parts, video=described)
+
+
+def _row_samples(
+    study: Study, prepared: PreparedPlane, number: int, row: Row, annotation: Annotation | None
 ) -> ImageSamples:
-    """Describe what ``annotation`` and the row's label mark. Pass ``cells`` if they are at hand."""
-    is_nbi = study.settings.kind == "nbi"
-    drawn = None if row.label else annotation
-    if isinstance(drawn, tuple):
-        drawn = None if is_nbi else _outlines_as_mask(row, drawn, prepared.image.shape)
-    if drawn is not None or for_verdict:
-        cells = cells or prepared.cells()
-    if drawn is not None and cells:
-        samples = _cell_samples(study, row, cells, drawn)
-    else:
-        samples = _region_samples(study, row, prepared, annotation)
-    if not for_verdict:
-        return replace(
-            samples, vectors=samples.features, index=np.arange(len(samples.index)), regions=None
-        )
-    samples = replace(samples, cells=cells, fingerprint=prepared.image.fingerprint())
-    if not is_nbi:
-        return replace(samples, regions=None)
-    frame = _stacked([prepared.describe()], prepared)
-    regions = frame if samples.regions is None else samples.regions
-    return replace(samples, regions=regions, frame=frame)
+    if not row.label and isinstance(annotation, Mask):
+        return _cell_samples(study, row, prepared.cells, annotation)
+    if not row.label and isinstance(annotation, tuple) and not prepared.modality.grades_regions:
+        mask = _outlines_as_mask(row, annotation, prepared.image.shape)
+        return _cell_samples(study, row, prepared.cells, mask)
+    regions: Sequence[Region | None] = prepared.markup.regions_by_row[number] if annotation else ()
+    return _region_samples(study, row, prepared, [None] if row.label and not regions else regions)
 
 
 def _outlines_as_mask(row: Row, regions: Sequence[Region], shape: Shape) -> Mask:
@@ -116,47 +126,33 @@ def _cell_samples(study: Study, row: Row, cells: Cells, mask: Mask) -> ImageSamp
 
 
 def _region_samples(
-    study: Study, row: Row, prepared: PreparedImage, annotation: Annotation | None
+    study: Study, row: Row, prepared: PreparedPlane, regions: Sequence[Region | None]
 ) -> ImageSamples:
-    vectors: list[Array] = []
-    index, labels, boxes, confidences, too_small = [], [], [], [], []
-    areas = regions_of(row, annotation)
-    for number, area in enumerate(areas, 1):
-        own = area if isinstance(area, Region) else Region(shapely.Polygon())
-        if (vector := prepared.describe(area)) is None:
-            too_small.append(row.image + (f", region {own.name or number}" if area else ""))
-            continue
-        if label := row.label or own.label:
-            grid, _ = prepared.pixels_of(area)
-            index.append(len(vectors))
+    """A sample for each region that has a class. None is the whole plane."""
+    vectors, labels, boxes, confidences, too_small = [], [], [], [], []
+    shape = prepared.image.shape
+    whole = slice(0, shape[0]), slice(0, shape[1])
+    for number, region in enumerate(regions, 1):
+        area = region or Region(shapely.Polygon())
+        if (vector := prepared.features_of(region)) is None:
+            too_small.append(f"{row.image}, region {area.name or number}" if region else row.image)
+        elif label := row.label or area.label:
+            rows, columns = region.rasterize(shape)[0] if region else whole
+            vectors.append(vector)
             labels.append(_class_index(study, row, label))
-            boxes.append((grid.rows[0], grid.columns[0], grid.rows[1], grid.columns[1]))
-            confidences.append(row.confidence if own.confidence is None else own.confidence)
-        vectors.append(vector)
-    stacked = _stacked(vectors, prepared)
+            boxes.append((rows.start, columns.start, rows.stop, columns.stop))
+            confidences.append(row.confidence if area.confidence is None else area.confidence)
+    width = column_count(prepared.prepared.extraction.features)
     return ImageSamples(
         row,
         study.specimen_of(row),
-        stacked,
-        np.array(index, np.intp),
+        np.array(vectors, np.float32).reshape(-1, width),
+        np.arange(len(vectors)),
         np.array(labels, np.intp),
         *_by_confidence(study, confidences),
         np.array(boxes, np.intp).reshape(-1, 4),
-        regions=stacked if areas else None,
         too_small=tuple(too_small),
     )
-
-
-def regions_of(row: Row, annotation: Annotation | None) -> list[Region | Mask | None]:
-    """The areas that each get one feature vector. None is the whole image."""
-    if isinstance(annotation, Mask):
-        return [annotation] if row.label else []
-    shapes = [region for region in annotation or () if not region.is_excluded]
-    if not row.label:
-        return [*shapes]
-    if len(shapes) > 1:
-        return [Region(shapely.union_all([shape.geometry for shape in shapes]))]
-    return [shapes[0] if shapes else None]
 
 
 def _by_confidence(study: Study, confidences: list[float | None]) -> tuple[Array, Array]:
@@ -171,8 +167,3 @@ def _class_index(study: Study, row: Row, name: str) -> int:
     if name not in names:
         raise InputError(f"{row.place}: the study has no class '{name}'.")
     return names.index(name)
-
-
-def _stacked(vectors: Sequence[Array | None], prepared: PreparedImage) -> Array:
-    found = [vector for vector in vectors if vector is not None]
-    return np.array(found, np.float32).reshape(-1, column_count(prepared.extraction.features))

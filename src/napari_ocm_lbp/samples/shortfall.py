@@ -1,6 +1,6 @@
 """Why a study has fewer than two classes to train on, which is seldom just lack of painting."""
 
-from napari_ocm_lbp.samples.samples import StudySamples
+from napari_ocm_lbp.samples.store import StudySamples
 from napari_ocm_lbp.study.annotations import is_own_file
 from napari_ocm_lbp.study.study import Study
 

@@ -13,7 +13,7 @@ from napari_ocm_lbp.features.family import columns_of
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.image_samples import ImageSamples
-from napari_ocm_lbp.samples.samples import StudySamples
+from napari_ocm_lbp.samples.store import StudySamples
 from napari_ocm_lbp.study.rows import DIAGNOSES
 from napari_ocm_lbp.wording import listing
 
@@ -68,9 +68,9 @@ class Group:
     def cell_probe(self) -> tuple[Array, Array]:
         """Which images have cells, and (images, cells, columns) from all over each of them."""
         maps = {
-            place: image.cells
+            place: image.plane.cells
             for place, image in enumerate(self.images)
-            if image.cells and image.cells.described.size
+            if image.plane and image.plane.cells.described.size
         }
         most = max((cells.described.size for cells in maps.values()), default=1)
         count = min(_CELLS_PER_IMAGE, most)
@@ -102,9 +102,8 @@ def subset(image: ImageSamples, keep: Array) -> ImageSamples:
         weights=image.weights[keep],
         trainable=image.trainable[keep],
         boxes=image.boxes[keep],
-        cells=None,
-        regions=None,
-        frame=None,
+        plane=None,
+        video=None,
     )
 
 
@@ -189,7 +188,8 @@ def duplicates_note(duplicates: Sequence[Sequence[ImageSamples]]) -> str:
 
 def _content_keys(image: ImageSamples, texture: Array) -> Iterator[str]:
     """The file's content and, to see through another file format, the features."""
-    vectors = image.cells.features if image.cells else image.vectors
+    cells = image.plane.cells if image.plane else None
+    vectors = cells.features if cells and cells.described.size else image.vectors
     # Blank images, whose histograms have one bin each, are alike whoever they came from.
     if ((vectors > 0) & (vectors < 1))[:, texture].any():
         yield xxhash.xxh3_128_hexdigest(np.ascontiguousarray(vectors).data)

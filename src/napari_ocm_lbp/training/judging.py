@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.mapping.grades import Grade, frame_evidence
 from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.stretches import Timeline
 from napari_ocm_lbp.mapping.verdict import Evidence, specimen_evidence
+from napari_ocm_lbp.mapping.video import map_video
 from napari_ocm_lbp.samples.image_samples import ImageSamples
+from napari_ocm_lbp.samples.videos import DescribedVideo
 
 UNTRAINED = Evidence(None, "Without it, no tumor class and other class are left to learn.")
 
@@ -17,17 +19,20 @@ def judge(model: Model, images: Sequence[ImageSamples]) -> Evidence:
     """What the images of one specimen show."""
     if not model.has_verdict:
         return UNTRAINED
-    if not model.grades_frames:
-        found = (model.map_cells(image.cells).evidence for image in images if image.cells)
-        return specimen_evidence(evidence for evidence in found if evidence)
-    regions = [image.regions for image in images if image.regions is not None]
-    graded = iter(model.grade_all(np.concatenate(regions)) if regions else ())
-    frames = []
-    for image in images:
-        grades: list[Grade | None] = [None] * len(image.too_small)
-        grades += [next(graded) for _ in range(0 if image.regions is None else len(image.regions))]
-        frames.append(frame_evidence(grades))
-    return specimen_evidence(frames)
+    stills = model.judge_lazily([image.plane for image in images if image.plane])
+    videos = [_video_evidence(model, image.video) for image in images if image.video]
+    return specimen_evidence([*(tissue.evidence for tissue in stills if tissue.evidence), *videos])
+
+
+def _video_evidence(model: Model, described: DescribedVideo) -> Evidence:
+    if not described.frames:
+        video = described.video
+        image = video.study.image(video.source)
+        results = map_video(model, image, frames=video.frames)
+        return Timeline([result.evidence for result in results], image.frame_rate).evidence
+    maps = (model.judge_lazily([frame])[0] if frame else None for frame in described.frames)
+    frames = [tissue.evidence if tissue else None for tissue in maps]
+    return Timeline(frames, described.frame_rate).evidence
 
 
 def classify(model: Model, images: Sequence[ImageSamples]) -> Array:

@@ -8,11 +8,9 @@ from napari_ocm_lbp.features.family import Features, columns_of
 from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, features_text, parse_features
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.fitting import Recipe
-from napari_ocm_lbp.samples.samples import (
+from napari_ocm_lbp.samples.store import (
+    SampleStore,
     StudySamples,
-    collect_samples,
-    extraction_for,
-    read_headers,
 )
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
@@ -133,8 +131,8 @@ def collect_for(
     study: Study, choices: Sequence[Sequence[Method]]
 ) -> tuple[StudySamples, list[list[Method]]]:
     """Read the pixels once, for each list of methods. Also returns the lists' suited methods."""
-    headers = read_headers(study)
-    kept = [suited(methods, headers) for methods in choices]
+    store = SampleStore(strict=True)
+    survey = store.survey(study)
+    kept = [suited(methods, survey.headers) for methods in choices]
     operators = dict.fromkeys(each for ms in kept for method in ms for each in method.operators)
-    extraction = replace(extraction_for(study, headers), features=tuple(operators))
-    return collect_samples(study, extraction, for_verdicts=True, headers=headers), kept
+    return store.collect(survey, replace(survey.extraction(), features=tuple(operators))), kept

@@ -44,7 +44,7 @@ def with_widest_thresholds(model: Model, batches: Sequence[Batch]) -> Model:
     own = np.concatenate([batch.features[::step] for batch in batches])
     usual = float(np.quantile(model.familiarity.distance(own), 0.9))
     cells, regions = yardsticks(model.familiarity, model.extraction, model.profile)
-    region_bound = _widest(regions, usual) if model.kind == "nbi" else None
+    region_bound = _widest(regions, usual) if model.modality.grades_regions else None
     return replace(model, cell_bound=_widest(cells, usual), region_bound=region_bound)
 
 
@@ -64,7 +64,7 @@ def with_held_out_thresholds(model: Model, folds: Sequence[Fold], maps: bool = T
             ordinary = np.array([_is_mostly_known(image, known) for image in group.images])
             if maps or not model.grades_frames:
                 cells.append(_least_cell_thresholds(model, familiarity, group)[ordinary])
-            if model.kind == "nbi":
+            if model.modality.grades_regions:
                 regions.append(_least_region_thresholds(familiarity, group)[ordinary])
     return replace(
         model,
@@ -112,14 +112,15 @@ def _least_region_thresholds(familiarity: NoveltyDetector, group: Group) -> Arra
     """For each frame, its farthest region, or the whole frame if that lies farther."""
     needs = np.full(len(group.images), np.nan)
     parts = [
-        (place, vectors)
+        (place, vector)
         for place, image in enumerate(group.images)
-        for vectors in (image.regions, image.frame)
-        if vectors is not None
+        if image.plane
+        for vector in (*image.plane.region_features, image.plane.frame_features)
+        if vector is not None
     ]
     if parts:
-        distances = familiarity.distance(np.concatenate([vectors for _, vectors in parts]))
-        np.fmax.at(needs, [place for place, vectors in parts for _ in vectors], distances)
+        distances = familiarity.distance(np.array([vector for _, vector in parts]))
+        np.fmax.at(needs, [place for place, _ in parts], distances)
     return needs
 
 

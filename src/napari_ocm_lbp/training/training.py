@@ -7,8 +7,8 @@ from typing import Any
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import tell
-from napari_ocm_lbp.samples.samples import StudySamples, with_settings
 from napari_ocm_lbp.samples.shortfall import shortfall_advice
+from napari_ocm_lbp.samples.store import StudySamples, with_settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.groups import Group, batches_of, trained_classes, whole_specimens
 from napari_ocm_lbp.training.methods import Method, collect_for, methods_within, open_methods
@@ -73,7 +73,7 @@ def train(
 
 
 def train_on_samples(samples: StudySamples, methods: Sequence[Method] | None = None) -> Model:
-    """``train`` on samples that were collected ``for_verdicts``.
+    """``train`` on samples from a strict store.
 
     ``auto`` chooses among the candidates whose operators the samples hold.
     """

@@ -17,7 +17,7 @@ from napari_ocm_lbp.learning.novelty import NoveltyDetector
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track
-from napari_ocm_lbp.samples.samples import StudySamples
+from napari_ocm_lbp.samples.store import StudySamples
 from napari_ocm_lbp.training.groups import Fold, Group, batches_of, inner_folds
 from napari_ocm_lbp.training.judging import judge
 from napari_ocm_lbp.training.methods import CANDIDATES, Method, recipe_from

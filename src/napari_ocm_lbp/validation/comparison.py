@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES
 from napari_ocm_lbp.progress import track
-from napari_ocm_lbp.samples.samples import with_settings
+from napari_ocm_lbp.samples.store import with_settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.methods import Method, open_methods
 from napari_ocm_lbp.validation.estimates import Estimate

@@ -9,7 +9,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import block_and_stride
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import tell
-from napari_ocm_lbp.samples.samples import StudySamples, collect_samples, with_settings
+from napari_ocm_lbp.samples.store import StudySamples, collect_samples, with_settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.groups import batches_of, specimen_groups, whole_specimens
 from napari_ocm_lbp.training.methods import Method, collect_for, open_methods
@@ -78,7 +78,7 @@ class Protocol:
         tested = samples
         if windows != trained:
             extraction = replace(samples.extraction, block=windows[0], stride=windows[1])
-            tested = collect_samples(study, extraction, for_verdicts=True)
+            tested = collect_samples(study, extraction)
             notes.append(other_windows_note(trained, windows))
         is_random = design.split == "random"
         splits = [random_split(samples, design.folds, design.rounds)] if is_random else []

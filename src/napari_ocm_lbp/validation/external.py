@@ -1,19 +1,15 @@
 """Validate a saved model on another study. Nothing is fitted."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.mapping.model import Model
-from napari_ocm_lbp.progress import track
-from napari_ocm_lbp.samples.image_samples import ImageSamples, sample_image
-from napari_ocm_lbp.samples.samples import StudySamples, map_rows
+from napari_ocm_lbp.samples.image_samples import ImageSamples
+from napari_ocm_lbp.samples.store import SampleStore
 from napari_ocm_lbp.study.classes import TissueClass, find_class
-from napari_ocm_lbp.study.rows import Problem, Row
-from napari_ocm_lbp.study.study import Study, refuse
+from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.groups import Fold, whole_specimens
 from napari_ocm_lbp.training.judging import classify
 from napari_ocm_lbp.training.training import MARK_DIGITS
@@ -27,10 +23,11 @@ from napari_ocm_lbp.wording import counted, listing
 def evaluate_model(study: Study, model: Model) -> Evaluation:
     """Score every labelled sample and diagnosed specimen as ``model.predict`` would."""
     study = replace(study, settings=replace(study.settings, kind=model.kind))
-    headers, notes = _admit_all(study, model)
-    found = map_rows(partial(_sample, study, model), study.rows, headers)
-    classes, images = _in_model_terms(study, model, found)
-    groups, _ = whole_specimens(StudySamples(study, model.extraction, model.profile, images))
+    store = SampleStore(strict=True, model_profile=model.profile)
+    samples = store.collect(store.survey(study), model.extraction)
+    notes = list(dict.fromkeys(note for e in samples.images if e.plane for note in e.plane.notes))
+    classes, images = _in_model_terms(study, model, samples.images)
+    groups, _ = whole_specimens(replace(samples, images=images))
     judgments = judge_groups(model, groups) if model.has_verdict else {}
     logs = np.concatenate([classify(model, group.images) for group in groups])
     if not len(logs) and not judgments:
@@ -46,30 +43,6 @@ def evaluate_model(study: Study, model: Model) -> Evaluation:
     notes = [*_on_seen_images(model, images), *caveats(study, classes, trial), *notes]
     windows = model.block, model.stride
     return Evaluation(study, classes, trial, windows, tuple(notes), model=model)
-
-
-def _admit_all(study: Study, model: Model) -> tuple[list[Header], list[str]]:
-    """One ``InputError`` lists the images that the model refuses, before any is counted."""
-    study.check()
-    headers, problems = [], []
-    notes: list[str] = []
-    for row in track(study.rows, "Opening images"):
-        try:
-            admitted = model.admit(study.image(row))
-        except InputError as error:
-            problems.append(Problem(row, str(error)))
-        else:
-            headers.append(Header.of(admitted.original))
-            notes += admitted.notes
-    refuse(study.folder, [], problems)
-    return headers, list(dict.fromkeys(notes))
-
-
-def _sample(study: Study, model: Model, row: Row) -> ImageSamples:
-    image = study.image(row)
-    annotation = study.annotation(row, image.shape)
-    prepared = model.admit(image, annotation).prepared
-    return sample_image(study, row, prepared, annotation, for_verdict=True)
 
 
 def _in_model_terms(

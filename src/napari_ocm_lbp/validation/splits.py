@@ -10,7 +10,7 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.samples.image_samples import ImageSamples
-from napari_ocm_lbp.samples.samples import StudySamples
+from napari_ocm_lbp.samples.store import StudySamples
 from napari_ocm_lbp.training.groups import (
     Fold,
     Group,

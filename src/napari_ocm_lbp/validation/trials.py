@@ -13,7 +13,7 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.verdict import Evidence
 from napari_ocm_lbp.progress import tell, track_stream
-from napari_ocm_lbp.samples.samples import StudySamples
+from napari_ocm_lbp.samples.store import StudySamples
 from napari_ocm_lbp.training.groups import Fold, Group, trained_classes
 from napari_ocm_lbp.training.judging import UNTRAINED, classify, judge
 from napari_ocm_lbp.training.methods import Method

@@ -13,8 +13,8 @@ from napari_ocm_lbp.features.family import columns_of
 if TYPE_CHECKING:
     from napari_ocm_lbp.features.family import FeatureFamily
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
+    from napari_ocm_lbp.samples.store import StudySamples
     from napari_ocm_lbp.workbench.live import Mapped
-    from napari_ocm_lbp.workbench.sampling import Gathered
 
 Cell = tuple[int, int]
 Box = tuple[float, float, float, float]
@@ -84,7 +84,7 @@ class Histograms:
 
 
 def histograms(
-    mapped: Mapped, gathered: Gathered | None, cell: Cell, operator: FeatureFamily
+    mapped: Mapped, samples: StudySamples | None, cell: Cell, operator: FeatureFamily
 ) -> Histograms | None:
     """None for a cell without features. Class means come from the study, where it has them."""
     if mapped.cells is None:
@@ -93,10 +93,10 @@ def histograms(
     if np.isnan(features[0]):
         return None
     means = {}
-    if gathered and gathered.samples and operator in gathered.extraction.features:
-        columns = columns_of([operator], gathered.extraction.features)
-        for label, tissue in enumerate(gathered.samples.study.classes):
-            parts = [each.features[:, columns][each.labels == label] for each in gathered.batches]
-            if sum(map(len, parts)):
-                means[tissue.name] = np.concatenate(parts).mean(axis=0)
+    if samples and samples.images and operator in samples.extraction.features:
+        columns = columns_of([operator], samples.extraction.features)
+        vectors = np.concatenate([image.features[:, columns] for image in samples.images])
+        labels = np.concatenate([image.labels for image in samples.images])
+        for label in np.unique(labels):
+            means[samples.study.classes[label].name] = vectors[labels == label].mean(axis=0)
     return Histograms(features[columns_of([operator], mapped.model.extraction.features)], means)

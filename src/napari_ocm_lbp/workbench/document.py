@@ -1,7 +1,6 @@
 """The study being edited. Every edit is saved at once, and none is lost."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.feature_text import parse_features
 from napari_ocm_lbp.files.annotation import Annotation, means_excluded
 from napari_ocm_lbp.learning.table import classifier_named
+from napari_ocm_lbp.samples.content import study_digest
 from napari_ocm_lbp.study.classes import (
     NBI_CLASSES,
     OCM_CLASSES,
@@ -28,7 +28,7 @@ from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.drafts import is_draft, new_draft
 from napari_ocm_lbp.workbench.jobs import Jobs, in_order
 from napari_ocm_lbp.workbench.naming import specimen_names
-from napari_ocm_lbp.workbench.row_files import is_video_file, place_among, relocated, source_of
+from napari_ocm_lbp.workbench.row_files import place_among, relocated, source_of
 
 TEMPLATES = {"ocm": OCM_CLASSES, "nbi": NBI_CLASSES}
 
@@ -46,10 +46,9 @@ class Document:
 
     def __init__(self, jobs: Jobs) -> None:
         self.jobs, self.study = jobs, blank_study()
-        self.revision = 0
-        """Rises with every edit."""
-        self._recolorings = 0
-        self.annotation_edits: Counter[str | None] = Counter()
+        self.digest = study_digest(self.study)
+        """Of all that a model or a validation depends on; see ``study_digest``."""
+        self._before_pinning: dict[str, str] = {}
         self._removed: dict[object, list[Row]] = {}
         self._has_folder = False
         self._is_edited = self._has_unsaved_settings = False
@@ -58,17 +57,17 @@ class Document:
     def is_draft(self) -> bool:
         return is_draft(self.study.folder)
 
-    @property
-    def content_revision(self) -> int:
-        """Rises with every edit but that of a color, which changes no figure."""
-        return self.revision - self._recolorings
+    def look_for_changes(self) -> None:
+        """Bring ``digest`` up to date. Another program may have replaced an image."""
+        digest = study_digest(self.study)
+        self.digest = self._before_pinning.get(digest, digest)
 
     def take(self, study: Study) -> None:
         """Go on with another study, which is not written to until it is edited."""
         self.study = replace(study, classes=study.classes or TEMPLATES[study.settings.kind])
         self._is_edited = self._has_unsaved_settings = False
         self._removed, self._has_folder = {}, study.folder.exists()
-        self.revision += 1
+        self.look_for_changes()
 
     def commit(self, save: Callable[[Study], Study]) -> None:
         """Make an edit that saves itself. Where it must not or cannot, go on in a draft."""
@@ -76,7 +75,7 @@ class Document:
         self._announce()
 
     def _announce(self) -> None:
-        self.revision += 1
+        self.look_for_changes()
         self.changed.emit()
 
     def rewrite(
@@ -101,7 +100,7 @@ class Document:
 
         def done(edited: Study) -> None:
             self.study, self._is_edited = edited, True
-            self.revision += 1
+            self.look_for_changes()
             for warning in warnings:
                 self.warned.emit(warning)
             then()
@@ -150,6 +149,8 @@ class Document:
             self.study, self._has_unsaved_settings = replace(self.study, settings=settings), True
             if self._is_edited:
                 self._save(lambda study: study)
+            # These windows are in use already, so nothing has to be trained again.
+            self._before_pinning = {study_digest(self.study): self.digest}
 
     def suggest_kind(self, kind: Literal["ocm", "nbi"]) -> None:
         """Make a study of this kind if nothing in it is marked. The next edit saves that."""
@@ -191,11 +192,14 @@ class Document:
         def add(study: Study) -> Study:
             added = list(study.rows)
             known = {source_of(row) for row in added}
+            files = {source[:-1] for source in known}
             for row in rows:
                 row = replace(row, image=study.relative(self.study.path_of(row.image)))
                 removed = self._removed.get((study.folder, source_of(row)[:-1]), []) * restore
                 for each in (*removed, row):
-                    if source_of(each) not in known:
+                    is_whole_file = each.plane is None and source_of(each)[:-1] in files
+                    if source_of(each) not in known and not is_whole_file:
+                        files.add(source_of(each)[:-1])
                         known.add(source_of(each))
                         added.insert(place_among(added, each), each)
             return replace(study, rows=tuple(added)).save()
@@ -213,15 +217,15 @@ class Document:
 
     @in_order
     def edit_row(self, index: int, **cells: Any) -> None:
-        """Change a row. A diagnosis goes to the whole specimen, and a specimen to a whole video."""
+        """Change a row. A diagnosis goes to the whole specimen, and a specimen to the file."""
         row = replace(self.study.rows[index], **cells)
         specimen = self.study.specimen_of(row)
-        is_one_patient = is_video_file(row.image) or row.image.lower().endswith(".dcm")
+        was = self.study.rows[index].specimen
 
         def edited(at: int, other: Row) -> Row:
             if "diagnosis" in cells and self.study.specimen_of(other) == specimen:
                 other = replace(other, diagnosis=row.diagnosis)
-            is_shared = other.plane == row.plane or is_one_patient
+            is_shared = other.plane == row.plane or other.specimen in (None, was)
             if "specimen" in cells and other.image == row.image and is_shared:
                 other = replace(other, specimen=row.specimen)
             return replace(other, **cells) if at == index else other
@@ -258,7 +262,6 @@ class Document:
             study = study.with_row(index, row := replace(old, **cells))
             if annotation or row.annotation:
                 study = study.store_annotation(index, annotation)
-                self.annotation_edits[study.rows[index].annotation] += 1
             return study if row == old else study.save()
 
         self.commit(store)
@@ -275,9 +278,7 @@ class Document:
         if (tissue := find_class(self.study.classes, name)) is None:
             raise InputError(f"The study has no class '{name}'.")
         classes = [replace(c, **fields) if c is tissue else c for c in self.study.classes]
-        self._save(lambda study: replace(study, classes=tuple(classes)).save())
-        self._recolorings += set(fields) == {"color"}
-        self._announce()
+        self._replace(classes=tuple(classes))
 
     def _replace(self, **fields: Any) -> None:
         self.commit(lambda study: replace(study, **fields).save())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,16 +12,19 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.modality import MODALITIES
 from napari_ocm_lbp.files.annotation import Area
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.samples.markup import Markup
+from napari_ocm_lbp.samples.planes import file_of
+from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workbench.viewing import Viewing
 
 if TYPE_CHECKING:
-    from napari_ocm_lbp.features.prepared import PreparedImage
     from napari_ocm_lbp.mapping.grades import Grade
     from napari_ocm_lbp.mapping.model import Model
+    from napari_ocm_lbp.samples.described import PreparedPlane
 
 SURROUND, GLARE = 1, 2
 _PATIENCE_SECONDS = 0.06
@@ -30,7 +33,7 @@ _PATIENCE_SECONDS = 0.06
 @dataclass(frozen=True, eq=False)
 class FrameReading:
     image: Image
-    prepared: PreparedImage
+    plane: PreparedPlane
     left_out: Array | None
     """``SURROUND``, ``GLARE`` or 0 for each counted pixel; None if nothing is looked for."""
     problem: str | None
@@ -66,48 +69,44 @@ class FrameReader:
             self._last = self._asked = None
             return
         model = learner.model if learner.model and learner.model.kind == "nbi" else None
-        settings = session.study.settings
-        if (wanted := (view.image, view.annotation, model, settings, learner.resample)) != (
+        study = session.study
+        if (wanted := (view.image, view.annotation, model, study.settings, learner.resample)) != (
             self._asked
         ):
             self._asked = wanted
-            work = partial(read_frame, view, settings, model, learner.resample, self.reading)
+            work = partial(read_frame, view, study, model, learner.resample, self.reading)
             keep = partial(setattr, self, "_last")
             session.jobs.submit("frame", "Reading the frame", work, keep, interrupt=False)
 
 
 def read_frame(
-    view: View, settings: Settings, model: Model | None, resample: bool, last: FrameReading | None
+    view: View, study: Study, model: Model | None, resample: bool, last: FrameReading | None
 ) -> FrameReading:
-    """Regions are graded by ``model``, unless it refuses the frame or a video's is spoiled."""
-    from napari_ocm_lbp.features.prepared import PreparedImage, exclusion_of
-    from napari_ocm_lbp.workbench.live import problem_of
-    from napari_ocm_lbp.workbench.sampling import are_alike
+    """Regions are graded by ``model``, unless it refuses the frame."""
+    from napari_ocm_lbp.samples.described import prepare_plane  # It loads Numba, which is slow.
 
-    drawn = tuple(region for region in view.regions if not region.is_excluded)
-    admitted = None
+    markup, plane = _markup_of(view, study), None
     with suppress(InputError):  # The map gives the reason.
-        admitted = model and model.admit(view.image, view.annotation, resample=resample)
-    if admitted:
-        prepared, regions = admitted.prepared, admitted.regions
-    else:
-        extraction = settings.extraction([view.image.shape])
-        excluded = exclusion_of(view.annotation, view.image.shape)
-        prepared, regions = PreparedImage(view.image, extraction, excluded), drawn
-    known: Mapping[Area, Array | None] = {}
-    if last and are_alike(last.prepared, prepared):
-        prepared, left_out, problem = last.prepared, last.left_out, last.problem
-        known = last.features
-    else:
-        found, problem = prepared.artifacts, problem_of(prepared)
-        left_out = (
-            found.surround * np.uint8(SURROUND) + found.glare * np.uint8(GLARE) if found else None
-        )
-    features = {
-        own.geometry: known[own.geometry] if own.geometry in known else prepared.describe(region)
-        for own, region in zip(drawn, regions, strict=True)
-    }
-    grades = {}
-    if model and admitted and not (problem and view.is_video):
-        grades = {area: grade for area, each in features.items() if (grade := model.grade(each))}
-    return FrameReading(view.image, prepared, left_out, problem, features, grades)
+        plane = model.prepare(view.image, markup, resample=resample) if model else None
+    if plane is None:
+        extraction, model = study.settings.extraction([view.image.shape]), None
+        plane = prepare_plane(view.image, markup, extraction, MODALITIES[study.settings.kind])
+    plane = plane.reusing(last.plane if last else None)
+    left_out = last.left_out if last and plane.prepared is last.plane.prepared else None
+    if left_out is None and (found := plane.prepared.artifacts):
+        left_out = found.surround * np.uint8(SURROUND) + found.glare * np.uint8(GLARE)
+    drawn = (region for region in view.regions if not region.is_excluded)
+    features = {region.geometry: plane.features_of(region) for region in drawn}
+    found_grades = zip(features, model.grade([*features.values()]), strict=True) if model else ()
+    grades = {area: grade for area, grade in found_grades if grade}
+    return FrameReading(view.image, plane, left_out, plane.frame_problem, features, grades)
+
+
+def _markup_of(view: View, study: Study) -> Markup:
+    """The view's own annotation, which may not be saved yet, and those of other rows."""
+    shape, others = view.image.shape, Markup(view.image.shape)
+    with suppress(InputError):  # The map gives the reason.
+        plane = file_of(study, view.row).plane(view.row.plane)
+        rows = tuple(row for row in plane.rows if row.annotation != view.row.annotation)
+        others = replace(plane, rows=rows).read_markup(shape)
+    return Markup(shape, ((view.row, view.annotation), *others.annotations))

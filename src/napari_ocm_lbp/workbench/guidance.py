@@ -51,7 +51,8 @@ def next_step(session: Session) -> str:
         return f"{unusable} of the images cannot be used. See their status in Study."
     if len({row.specimen is None for row in study.rows}) > 1 and not study.has_specimen_names:
         return "Some images have no specimen yet. Name them in Study, so that validation is fair."
-    specimens = {batch.specimen for batch in learner.gathered.batches} if learner.gathered else ()
+    images = learner.gathered.images if learner.gathered else ()
+    specimens = {image.specimen for image in images if image.trainable.any()}
     if view.takes_regions and len(specimens) < 2:
         return "Grade more frames. Then add other patients in Study."
     is_painted = not (view.lock or view.takes_regions)

@@ -16,8 +16,8 @@ from napari_ocm_lbp.workbench.view import View
 
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.model import Model
-    from napari_ocm_lbp.workbench.live import Mapped, Turn
-    from napari_ocm_lbp.workbench.sampling import Gathered, Sampler
+    from napari_ocm_lbp.samples.store import StudySamples
+    from napari_ocm_lbp.workbench.live import LiveLoop, Mapped, Turn
 
 Origin = Literal["live", "finished", "loaded"]
 LANES = ("live", "slow")
@@ -35,22 +35,18 @@ class Learner:
         """Bring an image of another pixel size to the model's, instead of refusing it."""
         self.model: Model | None = None
         self.origin: Origin = "live"
-        self.gathered: Gathered | None = None
+        self.gathered: StudySamples | None = None
         self.mapped: Mapped | None = None
         self._view: View | None = None
-        self._revision = -1
+        self._trained_on: str | None = None
         self._chosen: str | None = None
         self._counting: object = None
-        self._sampler: Callable[[], Sampler] = cache(_new_sampler)
-
-    def forget_samples(self) -> None:
-        """After the study's classes were renumbered, or its files read anew."""
-        self._jobs.cancel(*LANES)
-        self._sampler, self.gathered = cache(_new_sampler), None
+        self._loop: Callable[[], LiveLoop] = cache(_new_loop)
 
     def forget_study(self) -> None:
         """A loaded model outlives the study."""
-        self.forget_samples()
+        self._jobs.cancel(*LANES)
+        self._loop, self.gathered, self._trained_on = cache(_new_loop), None, None
         self.mapped, self._chosen = None, None
         if self.origin != "loaded":
             self.model, self.origin = None, "live"
@@ -58,7 +54,7 @@ class Learner:
     @property
     def is_trained(self) -> bool:
         """Whether the model has seen every edit. A loaded one owes the study nothing."""
-        return self.origin == "loaded" or self._revision == self._document.revision
+        return self.origin == "loaded" or self._trained_on == self._document.digest
 
     @property
     def is_stale(self) -> bool:
@@ -75,11 +71,11 @@ class Learner:
             self._jobs.cancel("live")
         self._view = view
 
-    def use(self, model: Model, origin: Origin, revision: int = -1) -> None:
+    def use(self, model: Model, origin: Origin, trained_on: str | None = None) -> None:
         """Take a model from elsewhere. A loaded one turns live training off."""
         self._jobs.cancel(*LANES)
         self.live = self.live or self.origin == "loaded"
-        self.model, self.origin, self._revision = model, origin, revision
+        self.model, self.origin, self._trained_on = model, origin, trained_on
         if origin == "loaded":
             self.live = False
         else:
@@ -92,7 +88,7 @@ class Learner:
         self.live = live
         if live and self.origin == "loaded":
             self._jobs.cancel(*LANES)
-            self.model, self.mapped, self.origin, self._revision = None, None, "live", -1
+            self.model, self.mapped, self.origin, self._trained_on = None, None, "live", None
         self.update()
 
     @property
@@ -103,24 +99,20 @@ class Learner:
 
     def update(self, retrain: bool = False) -> None:
         """Bring samples and map up to date; the model too, if ``live`` or asked to ``retrain``."""
-        revision, view, model, sampler = (
-            self._document.revision,
-            self._view,
-            self.model,
-            self._sampler,
-        )
-        refit = (self.live or retrain) and not self.is_trained
-        study = self._study() if self.origin != "loaded" else None
-        edits, resample = dict(self._document.annotation_edits), self.resample
+        self._document.look_for_changes()
+        self._follow_colors()
+        study, digest, loop = self._study(), self._document.digest, self._loop
+        view, model, resample = self._view, self.model, self.resample
+        sample, refit = self.origin != "loaded", (self.live or retrain) and not self.is_trained
 
         def work() -> Turn:
-            from napari_ocm_lbp.workbench.live import take_turn
-
-            return take_turn(sampler(), study, edits, view, model, refit, resample)
+            return loop().take_turn(
+                study, view, model, sample=sample, refit=refit, resample=resample
+            )
 
         if refit:
             self._jobs.cancel("slow")
-        done = partial(self._turned, revision, refit)
+        done = partial(self._turned, digest, refit)
         # A stroke lets the running turn finish, but counts for other settings are of no use.
         settings, was = self._document.study.settings, self._counting
         self._counting = settings.features, settings.block, settings.stride, settings.preparation
@@ -134,29 +126,40 @@ class Learner:
             return study
         return replace(study, settings=replace(study.settings, features=self._chosen))
 
-    def _turned(self, revision: int, refit: bool, turn: Turn) -> None:
-        self.gathered = gathered = turn.gathered or self.gathered
-        is_newest = revision == self._document.revision
+    def _follow_colors(self) -> None:
+        """A new color or description needs no training, so the model takes it as it is."""
+        model, classes = self.model, self._document.study.classes
+        if (
+            model
+            and self.origin != "loaded"
+            and self.is_trained
+            and model.tissue_classes != classes
+        ):
+            self.model = replace(model, tissue_classes=classes)
+
+    def _turned(self, digest: str, refit: bool, turn: Turn) -> None:
+        self.gathered = turn.samples or self.gathered
+        is_newest = digest == self._document.digest
         if turn.is_fitted:
-            self.model, self.origin, self._revision = turn.model, "live", revision
-        elif refit and is_newest and gathered and not turn.is_fitted:
+            self.model, self.origin, self._trained_on = turn.model, "live", digest
+        elif refit and is_newest and turn.samples:
             from napari_ocm_lbp.workbench.live import fit
 
-            done = partial(self._fitted, revision)
-            self._jobs.submit("slow", "Training", partial(fit, gathered), done)
+            work = partial(fit, turn.samples, turn.batches)
+            self._jobs.submit("slow", "Training", work, partial(self._fitted, digest))
         if turn.model is self.model:
             self.mapped = turn.mapped
-        if is_newest and turn.gathered and turn.gathered.counts:
-            extraction = turn.gathered.extraction
+        if is_newest and turn.samples and turn.samples.images:
+            extraction = turn.samples.extraction
             self._document.pin_windows(extraction.block, extraction.stride)
         self.changed.emit()
 
-    def _fitted(self, revision: int, model: Model | None) -> None:
-        self.model, self.origin, self._revision = model, "live", revision
+    def _fitted(self, digest: str, model: Model | None) -> None:
+        self.model, self.origin, self._trained_on = model, "live", digest
         self.update()
 
 
-def _new_sampler() -> Sampler:
-    from napari_ocm_lbp.workbench.sampling import Sampler
+def _new_loop() -> LiveLoop:
+    from napari_ocm_lbp.workbench.live import LiveLoop  # It loads Numba, which is slow.
 
-    return Sampler()
+    return LiveLoop()

@@ -1,21 +1,30 @@
 """One turn of the live loop: sample what changed, fit, and map the image on show."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_ocm_lbp.endoscopy.quality import frame_problem
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.features.prepared import Cells, PreparedImage
+from napari_ocm_lbp.features.modality import MODALITIES
+from napari_ocm_lbp.features.prepared import Cells
+from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.progress import tell
+from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane
+from napari_ocm_lbp.samples.image_samples import ImageSamples
+from napari_ocm_lbp.samples.markup import Markup
+from napari_ocm_lbp.samples.planes import file_of
+from napari_ocm_lbp.samples.store import SampleStore, StudySamples
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.training.groups import by_specimen, specimen_batch
 from napari_ocm_lbp.training.methods import recipe_of
 from napari_ocm_lbp.training.tuning import fit_model
-from napari_ocm_lbp.workbench.sampling import Gathered, Sampler
 from napari_ocm_lbp.workbench.view import View
+
+_WHOLE_SPECIMEN = (2500, 2500)
+"""The size that suggests a block while there is no image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,68 +42,124 @@ class Mapped:
 class Turn:
     """``model`` is None if there is too little to fit one; ``is_fitted`` if it is new."""
 
-    gathered: Gathered | None
+    samples: StudySamples | None
+    batches: tuple[Batch, ...]
     model: Model | None
     is_fitted: bool
     mapped: Mapped | None
 
 
-def take_turn(
-    sampler: Sampler,
-    study: Study | None,
-    edits: Mapping[str | None, int],
-    view: View | None,
-    model: Model | None,
-    refit: bool,
-    resample: bool,
-) -> Turn:
-    """Without a ``study``, only map. A slow classifier is left to ``fit``, on another thread."""
-    gathered = sampler.gather(study, edits, view) if study else None
-    is_fitted = False
-    if study and gathered and refit:
-        is_fitted = (
-            not can_fit(gathered) or classifier_named(recipe_of(study.settings).classifier).live
-        )
-        model = fit(gathered) if is_fitted else model
-    if view and model:
-        return Turn(gathered, model, is_fitted, map_view(sampler, view, model, resample))
-    if view and gathered and not view.takes_regions:
-        # Now, so that the first strokes need not wait for it.
-        sampler.count_view(view, gathered.extraction)
-    return Turn(gathered, model, is_fitted, None)
+class LiveLoop:
+    """Lets a stroke redo only one plane and one specimen. It is for one thread at a time."""
+
+    def __init__(self) -> None:
+        self._store = SampleStore(keep=_thinned)
+        self._batches: dict[tuple[ImageSamples, ...], Batch] = {}
+        self._shown: PreparedPlane | None = None
+        self._told: set[str] = set()
+
+    def take_turn(
+        self,
+        study: Study,
+        view: View | None,
+        model: Model | None,
+        *,
+        sample: bool,
+        refit: bool,
+        resample: bool,
+    ) -> Turn:
+        """A slow classifier is left to ``fit``, on another thread."""
+        samples, batches, is_fitted = None, tuple[Batch, ...](), False
+        previous = self._shown
+        if sample:
+            samples = self._collect(study, view)
+            batches = self._batches_of(samples)
+        if samples and refit:
+            is_quick = classifier_named(recipe_of(study.settings).classifier).live
+            if is_fitted := is_quick or not _can_fit(samples):
+                model = fit(samples, batches)
+        # If the store has just read the plane on show, its annotations need no second reading.
+        markup = self._shown.markup if self._shown and self._shown is not previous else None
+        if view and model:
+            mapped = self._map(study, view, markup, model, resample)
+            return Turn(samples, batches, model, is_fitted, mapped)
+        if view and samples and not view.takes_regions:
+            # Counted now, so that the first strokes need not wait for it.
+            modality = MODALITIES[study.settings.kind]
+            _ = self._show(prepare_plane(view.image, markup, samples.extraction, modality)).cells
+        return Turn(samples, batches, model, is_fitted, None)
+
+    def _collect(self, study: Study, view: View | None) -> StudySamples:
+        def reuse(plane: PreparedPlane) -> PreparedPlane:
+            return self._show(plane) if view and plane.image.origin == view.image.origin else plane
+
+        survey = self._store.survey(study)
+        if survey.files:
+            extraction = survey.extraction()
+        else:
+            extraction = study.settings.extraction([view.image.shape if view else _WHOLE_SPECIMEN])
+        samples = self._store.collect(survey, extraction, reuse)
+        # The frame on show says so on the region itself.
+        shown = view.row if view and view.takes_regions else None
+        small = {name for row, names in samples.too_small.items() if row != shown for name in names}
+        if new := sorted(small - self._told):
+            tell(f"Too small to describe, and so left out: {'; '.join(new)}.")
+        self._told = {name for names in samples.too_small.values() for name in names}
+        return samples
+
+    def _batches_of(self, samples: StudySamples) -> tuple[Batch, ...]:
+        seed, known = samples.study.settings.seed, self._batches
+        groups = map(tuple, by_specimen(samples.images).values())
+        self._batches = {each: known.get(each) or specimen_batch(each, seed) for each in groups}
+        return tuple(batch for batch in self._batches.values() if len(batch.labels))
+
+    def _show(self, plane: PreparedPlane) -> PreparedPlane:
+        self._shown = plane.reusing(self._shown)
+        return self._shown
+
+    def _map(
+        self, study: Study, view: View, markup: Markup | None, model: Model, resample: bool
+    ) -> Mapped:
+        try:
+            plane = file_of(study, view.row).plane(view.row.plane)
+            markup = markup or plane.read_markup(view.image.shape)
+            prepared = self._show(model.prepare(view.image, markup, resample=resample))
+        except InputError as error:
+            return Mapped(view, model, refusal=str(error))
+        if view.is_video and not plane.is_marked and (problem := prepared.frame_problem):
+            return Mapped(view, model, refusal=f"This frame is {problem}, and so is not graded.")
+        return Mapped(view, model, judged(model.judge(prepared.describe())), prepared.cells)
 
 
-def can_fit(gathered: Gathered) -> bool:
-    return int(np.count_nonzero(gathered.class_counts)) >= 2
-
-
-def fit(gathered: Gathered) -> Model | None:
-    if gathered.samples is None or not can_fit(gathered):
+def fit(samples: StudySamples, batches: tuple[Batch, ...]) -> Model | None:
+    """None while fewer than two classes have samples."""
+    if not _can_fit(samples):
         return None
-    recipe = recipe_of(gathered.samples.study.settings)
-    return fit_model(gathered.samples, gathered.batches, recipe)
-
-
-def map_view(sampler: Sampler, view: View, model: Model, resample: bool) -> Mapped:
-    try:
-        admitted = model.admit(view.image, view.annotation, resample=resample)
-    except InputError as error:
-        return Mapped(view, model, refusal=str(error))
-    if view.is_video and model.kind == "nbi" and (problem := problem_of(admitted.prepared)):
-        return Mapped(view, model, refusal=f"This frame is {problem}, and so is not graded.")
-    prepared, cells = sampler.count(admitted.prepared)
-    tissue = model.map_admitted(replace(admitted, prepared=prepared), cells)
-    return Mapped(view, model, judged(tissue), cells)
-
-
-def problem_of(frame: PreparedImage) -> str | None:
-    """``dark`` or ``blurred``, for an endoscopy frame that is."""
-    return frame_problem(
-        frame.image.pixels[:, :], frame.artifacts.valid if frame.artifacts else None
-    )
+    return fit_model(samples, batches, recipe_of(samples.study.settings))
 
 
 def judged(tissue: TissueMap) -> TissueMap:
-    """The map with its foci and verdict worked out, which may first have to be compiled."""
+    """The map with its foci and verdict worked out, so that the window need not wait for them."""
     _ = tissue.foci, tissue.evidence
     return tissue
+
+
+def _can_fit(samples: StudySamples) -> bool:
+    return int(np.count_nonzero(samples.class_counts)) >= 2
+
+
+def _thinned(samples: ImageSamples, seed: int) -> ImageSamples:
+    """Only the cells that training draws from a dense mask. All of them would fill the memory."""
+    if not samples.is_dense:
+        return samples
+    drawn = specimen_batch([replace(samples, specimen=samples.row.image)], seed)
+    count = len(drawn.labels)
+    return replace(
+        samples,
+        vectors=drawn.features,
+        index=np.arange(count),
+        labels=drawn.labels,
+        weights=drawn.sample_weights(),
+        trainable=np.ones(count, bool),
+        boxes=samples.boxes[:0].copy(),
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -13,13 +13,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.progress import track
+from napari_ocm_lbp.progress import tell, track
+from napari_ocm_lbp.samples.planes import file_of
+from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.specimens import Specimens
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.wording import listing
 from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.jobs import Jobs, command, in_order
 from napari_ocm_lbp.workbench.learner import LANES, Learner
-from napari_ocm_lbp.workbench.row_files import source_of
 from napari_ocm_lbp.workbench.view import View
 
 if TYPE_CHECKING:
@@ -40,7 +42,7 @@ class StackMaps:
 
     stack: Image
     model: Model
-    revision: int
+    digest: str
     maps: tuple[TissueMap, ...]
 
 
@@ -56,7 +58,7 @@ class Results:
         self.report: Path | None = None
         self.model_file: Path | None = None
         """Of the loaded model."""
-        self._evaluated_revision = -1
+        self._evaluated_digest: str | None = None
         self._loaded: Model | None = None
         self._batch_model: Model | None = None
         self._stack_maps: StackMaps | None = None
@@ -97,12 +99,12 @@ class Results:
         """The maps of all the view's slices, while they are those of the model in use."""
         found = self._stack_maps
         is_ours = found and view and found.stack is view.picture.stack
-        is_ours = is_ours and found and found.revision == self._document.revision
+        is_ours = is_ours and found and found.digest == self._document.digest
         return found.maps if found and is_ours and found.model is self._learner.model else ()
 
     @property
     def is_evaluation_stale(self) -> bool:
-        return self._evaluated_revision != self._document.content_revision
+        return self._evaluated_digest != self._document.digest
 
     @command("train")
     def train(self) -> None:
@@ -133,18 +135,19 @@ class Results:
     @command("validate")
     def validate(self, **options: Any) -> None:
         """Hold out specimens; or, for a loaded model, test that model on the study."""
-        study, revision = self._document.study, self._document.content_revision
+        self._document.look_for_changes()
+        study, digest = self._document.study, self._document.digest
         if loaded := self._loaded:
             options.setdefault("model", loaded)
 
         def work() -> Evaluation:
             from napari_ocm_lbp.validation.evaluation import evaluate
 
-            return evaluate(_without_blanks(study), **options)
+            return _on_usable_rows(partial(evaluate, **options), study)
 
         def keep(evaluation: Evaluation) -> None:
             if loaded is self._loaded:
-                self.evaluation, self._evaluated_revision, self.report = evaluation, revision, None
+                self.evaluation, self._evaluated_digest, self.report = evaluation, digest, None
 
         self.jobs.submit("validate", "Validating", work, keep)
 
@@ -187,12 +190,11 @@ class Results:
         if self._learner.is_stale:
             raise InputError("The map is out of date. Update it, and then export it.")
         model = replace(mapped.model, threshold_log_odds=tissue.threshold_log_odds)
-        regions = [region for region in mapped.view.regions if not region.is_excluded]
 
         def work() -> None:
             from napari_ocm_lbp.batch.exports import export_map
 
-            export_map(folder, mapped.view.image, tissue, model, regions)
+            export_map(folder, mapped.view.image, tissue, model)
 
         self.jobs.submit("export", "Exporting", work, partial(self._tell, f"Exported to {folder}."))
 
@@ -215,24 +217,19 @@ class Results:
         mapped, study, resample = self._learner.mapped, self._document.study, self._learner.resample
         if mapped is None or mapped.tissue is None:
             raise InputError("Map one slice first.")
-        stack, model, file = (
-            mapped.view.picture.stack,
-            mapped.model,
-            source_of(mapped.view.row)[:-1],
-        )
-        revision = self._document.revision
-        rows = {row.plane: row for row in study.rows if source_of(row)[:-1] == file}
+        stack, model, digest = mapped.view.picture.stack, mapped.model, self._document.digest
+        file = file_of(study, mapped.view.row)
 
-        def map_plane(plane: int) -> TissueMap:
+        def map_plane(number: int) -> TissueMap:
             from napari_ocm_lbp.workbench.live import judged
 
-            annotation = study.annotation(rows[plane], stack.shape) if plane in rows else None
-            image = stack.select(plane=plane)
-            return judged(model.predict(image, annotation=annotation, resample=resample))
+            markup = file.plane(number).read_markup(stack.shape)
+            prepared = model.prepare(stack.narrow(plane=number), markup, resample=resample)
+            return judged(model.judge(prepared.describe()))
 
         def work() -> StackMaps:
             planes = track(range(stack.plane_count), "Mapping slices")
-            return StackMaps(stack, model, revision, tuple(map(map_plane, planes)))
+            return StackMaps(stack, model, digest, tuple(map(map_plane, planes)))
 
         self.jobs.submit("stack", "Mapping slices", work, partial(setattr, self, "_stack_maps"))
 
@@ -244,26 +241,56 @@ class Results:
         done: Callable[[T], object],
         anew: bool = False,
     ) -> None:
-        learner, study, revision = self._learner, self._document.study, self._document.revision
+        self._document.look_for_changes()
+        learner, study, digest = self._learner, self._document.study, self._document.digest
         is_finished = learner.origin != "live" and learner.is_trained and not anew
         ready = learner.model if is_finished else None
 
         def finish_and_work() -> tuple[Model, T]:
             from napari_ocm_lbp.training.training import train
 
-            model = ready or train(_without_blanks(study))
+            model = ready or _on_usable_rows(train, study)
             return model, work(model)
 
         def use(outcome: tuple[Model, T]) -> None:
-            is_overtaken = learner.live and revision != self._document.revision
+            is_overtaken = learner.live and digest != self._document.digest
             if ready is None and not is_overtaken:
-                learner.use(outcome[0], "finished", revision)
+                learner.use(outcome[0], "finished", digest)
             done(outcome[1])
 
         self.jobs.submit(lane, label, finish_and_work, use)
 
     def _tell(self, text: str, _: object = None) -> None:
         self.jobs.told.emit(text)
+
+
+def _on_usable_rows(work: Callable[[Study], T], study: Study) -> T:
+    """Leave out the images that the dock shows as unusable, where a command would stop."""
+    from napari_ocm_lbp.samples.store import UnusableRowsError
+
+    unnamed = set(Specimens(study.rows).gaps())
+    problems = {gap.row: gap.cause for gap in study.gaps() if gap not in unnamed}
+    study = _without_blanks(_without(study, problems))
+    while True:
+        try:
+            return work(study)
+        except UnusableRowsError as error:
+            study = _without(study, error.problems)
+
+
+def _without(study: Study, problems: Mapping[Row, str]) -> Study:
+    """A specimen that loses an image loses its diagnosis too: the tumor may lie in that image."""
+    images, cut = {row.image for row in problems}, set(map(study.specimen_of, problems))
+    rows = [
+        replace(row, diagnosis=None) if study.specimen_of(row) in cut else row
+        for row in study.rows
+        if row.image not in images
+    ]
+    if problems:
+        if not rows:
+            raise InputError(next(iter(problems.values())))
+        tell(f"Left out, as they cannot be used: {listing(sorted(images))}.")
+    return replace(study, rows=tuple(rows))
 
 
 def _without_blanks(study: Study) -> Study:

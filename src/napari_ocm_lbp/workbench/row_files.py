@@ -1,6 +1,5 @@
 """Which file a row stands for, and where that file has gone."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +11,6 @@ from napari_ocm_lbp.study.study import Study
 def source_of(row: Row) -> tuple[object, ...]:
     """What tells one plane of one file from another."""
     return row.image, row.dataset, row.channel, row.tiles, row.plane
-
-
-def is_video_file(path: str | os.PathLike[str]) -> bool:
-    return Path(path).suffix.lower() in (".mp4", ".m4v", ".mov", ".avi", ".webm", ".mkv")
 
 
 def file_of(row: Row) -> tuple[object, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -21,7 +21,6 @@ from napari_ocm_lbp.workbench.frame_reading import FrameReader
 from napari_ocm_lbp.workbench.jobs import command
 from napari_ocm_lbp.workbench.marking import Marking
 from napari_ocm_lbp.workbench.results import Results
-from napari_ocm_lbp.workbench.row_files import is_video_file
 from napari_ocm_lbp.workbench.video import VideoMapper
 from napari_ocm_lbp.workbench.viewing import PathLike, Viewing
 
@@ -118,22 +117,27 @@ class Session(Viewing):
     @command("rewrite")
     def remove_class(self, name: str) -> None:
         """Remove a class and erase its strokes, in every image."""
-        self._rewrite("Removing the class", partial(editing.remove_class, name=name), True)
+        self._rewrite("Removing the class", partial(editing.remove_class, name=name))
 
     @command("add")
     def add_images(self, paths: Iterable[PathLike], **choices: Any) -> None:
         """Add files or folders, and show the first. ``choices`` are cells, such as ``channel``."""
 
-        def add(rows: list[Row]) -> None:
+        def work() -> tuple[list[Row], bool]:
+            rows = sources.rows_for(study, files, **choices)
+            return rows, study.image(replace(rows[0], plane=None)).is_video
+
+        def add(found: tuple[list[Row], bool]) -> None:
+            rows, is_video = found
             if is_sample(self.study.folder):
                 self._opened(blank_study())
                 self.tell("Your images begin a study of their own, apart from the sample.")
-            if not self.study.rows and is_video_file(rows[0].image):
+            if not self.study.rows and is_video:
                 self.document.suggest_kind("nbi")
             self.document.add_rows(rows, restore=True)
             self.show(self.document.find(rows[0]) or 0)
 
-        work = partial(sources.rows_for, self.study, [*map(Path, paths)], **choices)
+        study, files = self.study, [*map(Path, paths)]
         self.jobs.submit("add", "Opening images", work, add)
 
     def tell(self, text: str) -> None:
@@ -201,17 +205,13 @@ class Session(Viewing):
         self,
         label: str,
         edit: Callable[[Study], Study],
-        renumbers: bool = False,
         moves: bool = False,
     ) -> None:
         self.leaving.emit()
-        old = self.study.folder
 
         def go_on() -> None:
             if moves:
                 self.dismiss()
-            if renumbers or self.study.folder != old:
-                self.learner.forget_samples()
             if view := self.view:
                 file = view.picture.stack.path
                 is_gone = file is not None and not file.exists()

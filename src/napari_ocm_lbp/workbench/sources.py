@@ -67,10 +67,7 @@ def rows_for(
     rows, problems = [], []
     for row in track(found, "Opening images"):
         try:
-            stack = study.image(replace(row, plane=None))
-            if stack.plane_count > 1 and row.plane is None:
-                row = replace(row, plane=0)
-            stack.select(plane=row.plane)
+            study.image(replace(row, plane=None)).select(plane=row.plane or 0)
             rows.append(row)
         except InputError as error:
             problems.append(str(error))

@@ -21,8 +21,8 @@ from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workbench.viewing import Viewing
 
 if TYPE_CHECKING:
-    from napari_ocm_lbp.batch.video import FrameResult
     from napari_ocm_lbp.mapping.model import Model
+    from napari_ocm_lbp.mapping.video import FrameResult
 
 STATUSES = ("not mapped", "graded", "dark", "blurred", "unfamiliar", "too small")
 _KEPT_CURVES = 20
@@ -101,7 +101,8 @@ class VideoMapper:
         self._curves = dict([*self._curves.items()][1 - _KEPT_CURVES :]) | {_key(view): curve}
 
         def work() -> None:
-            from napari_ocm_lbp.batch.video import map_video, write_frames_table
+            from napari_ocm_lbp.batch.video_exports import write_frames_table
+            from napari_ocm_lbp.mapping.video import map_video
 
             # A decoder of its own, or the slider and this work would make each other seek.
             video = study.image(replace(view.row, plane=None)) if view.row.image else stack

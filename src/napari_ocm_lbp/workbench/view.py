@@ -27,6 +27,12 @@ class Picture:
     layer: Any = None
     """The user's own layer, if the image came from one."""
 
+    @property
+    def is_current(self) -> bool:
+        """False once the file has been replaced. A user's own layer keeps the pixels it has."""
+        origin = self.stack.origin
+        return self.layer is not None or origin is None or origin.is_current()
+
     @classmethod
     def of(cls, stack: Image, preparation: Preparation | None = None) -> "Picture":
         preparation = preparation or Preparation()
@@ -73,7 +79,7 @@ class View:
 
     @property
     def is_video(self) -> bool:
-        return self.kind == "nbi" and self.picture.stack.plane_count > 1
+        return self.picture.stack.is_video
 
     @property
     def title(self) -> str:
@@ -94,7 +100,8 @@ class View:
         was, now = ((file_of(v.row), v.row.label, v.row.annotation) for v in (old, self))
         is_ours = self.picture.layer is None
         is_prepared = not is_ours or self.picture.preparation == study.settings.preparation
-        return was != now or not is_prepared or self.kind != study.settings.kind
+        is_same = was == now and is_prepared and self.kind == study.settings.kind
+        return not (is_same and self.picture.is_current)
 
 
 def load_view(study: Study, row: Row, index: int | None, picture: Picture | None = None) -> View:

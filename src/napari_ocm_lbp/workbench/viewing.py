@@ -112,7 +112,7 @@ class Viewing:
     def show(self, index: int) -> None:
         """Show a row of the study."""
         row, view = self.study.rows[index], self.view
-        is_same = view and file_of(view.row) == file_of(row)
+        is_same = view and file_of(view.row) == file_of(row) and view.picture.is_current
         self._load(row, index, view.picture if view and is_same else None)
 
     @in_order
@@ -198,11 +198,11 @@ class Viewing:
     def _load(self, row: Row, index: int | None, picture: Picture | None = None) -> None:
         self.leaving.emit()
         row = row if index is None else self.study.rows[index]
-        study, revision = self.study, self.document.revision
+        study, digest = self.study, self.document.digest
         self._position = self._position if index is None else index
 
         def shown(view: View) -> None:
-            if revision != self.document.revision:
+            if digest != self.document.digest:
                 self._load(row, None if index is None else self.document.find(row), view.picture)
             else:
                 self._shown(view)
@@ -237,7 +237,7 @@ class Viewing:
             self._position += index - view.index
             view = replace(view, index=index, row=replace(rows[index], plane=view.row.plane))
         if view and self.view and not self._is_annotating and view.differs(self.view, self.study):
-            is_same = file_of(self.view.row) == file_of(view.row)
+            is_same = file_of(self.view.row) == file_of(view.row) and view.picture.is_current
             picture = view.picture if is_same or view.picture.layer is not None else None
             if picture and not is_same:
                 picture = replace(

@@ -1,0 +1,149 @@
+"""From a plane's pixels and markup to all the features that a model judges it by."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import shapely
+
+from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.endoscopy.quality import frame_problem
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.modality import Modality
+from napari_ocm_lbp.features.prepared import Cells, PreparedImage
+from napari_ocm_lbp.features.profile import Header, Profile, size_text
+from napari_ocm_lbp.files import resampling
+from napari_ocm_lbp.files.annotation import Area, Region
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.properties import cached_property
+from napari_ocm_lbp.samples.markup import Markup
+
+
+@dataclass(frozen=True, eq=False)
+class DescribedPlane:
+    """What ``Model.judge`` needs of a plane. It holds no pixel."""
+
+    cells: Cells
+    image_shape: Shape
+    regions: tuple[Region, ...] = ()
+    """Those to be graded, on the image's own pixels."""
+    region_features: tuple[Array | None, ...] = ()
+    """None for a region that is too small to describe."""
+    frame_features: Array | None = None
+    """Of the whole plane, where regions are graded."""
+    spacing_um: tuple[float, float] | None = None
+    zoom: tuple[float, float] = (1.0, 1.0)
+    """The image's pixels per counted pixel."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedPlane:
+    """A plane that is ready to be counted. Each part is counted once, when it is asked for."""
+
+    image: Image
+    """At its own pixel size."""
+    markup: Markup
+    modality: Modality
+    prepared: PreparedImage
+    zoom: tuple[float, float] = (1.0, 1.0)
+    notes: tuple[str, ...] = ()
+    _features: dict[Area | None, Array | None] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.prepared.cells()
+
+    @cached_property
+    def frame_problem(self) -> Literal["dark", "blurred"] | None:
+        """Why an endoscopy frame is not worth grading."""
+        if not self.modality.is_endoscopy:
+            return None
+        valid = self.prepared.artifacts.valid if self.prepared.artifacts else None
+        return frame_problem(self.prepared.image.pixels[:, :], valid)
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self.markup.regions if self.modality.grades_regions else ()
+
+    def features_of(self, region: Region | None) -> Array | None:
+        """Of a region, or of the whole plane. None if that is too small to describe."""
+        area = None if region is None else region.geometry
+        if area not in self._features:
+            zoom_xy = np.flip(self.zoom)
+            counted = region and Region(shapely.transform(area, lambda xy: xy / zoom_xy))
+            self._features[area] = self.prepared.describe(counted)
+        return self._features[area]
+
+    def describe(self) -> DescribedPlane:
+        return DescribedPlane(
+            self.cells,
+            self.image.shape,
+            self.regions,
+            tuple(map(self.features_of, self.regions)),
+            self.features_of(None) if self.modality.grades_regions else None,
+            self.image.spacing_um,
+            self.zoom,
+            self.notes,
+        )
+
+    def reusing(self, earlier: "PreparedPlane | None") -> "PreparedPlane":
+        """This plane with all that ``earlier`` has counted, if that holds for it too."""
+        if earlier is None or earlier.zoom != self.zoom:
+            return self
+        if not self.prepared.gives_same_features(earlier.prepared):
+            return self
+        plane = replace(self, prepared=earlier.prepared, _features=earlier._features)
+        for name in vars(earlier).keys() & {"cells", "frame_problem"}:
+            vars(plane)[name] = vars(earlier)[name]
+        return plane
+
+
+def prepare_plane(
+    image: Image,
+    markup: Markup | None,
+    extraction: Extraction,
+    modality: Modality,
+    profile: Profile | None = None,
+    *,
+    resample: bool = False,
+) -> PreparedPlane:
+    """With a model's ``profile``, refuse an image whose features the model would misread."""
+    image = counted = with_channel(image, profile)
+    markup, zoom, notes = markup or Markup(image.shape), (1.0, 1.0), []
+    if profile:
+        ours, theirs = profile.spacing_um, image.spacing_um
+        if not theirs or not ours:
+            notes.append(_unknown_size(profile, image))
+        elif resample and not profile.has_size(theirs):
+            size = math.sqrt(ours[0] * ours[1])
+            counted, zoom = resampling.resample(image, size), (size / theirs[0], size / theirs[1])
+            notes.append(f"Resampled from {size_text(theirs)} to the model's {size_text(ours)}.")
+        advice = "" if resample else "Ask for resampling, or correct the pixel size."
+        profile.check(Header.of(counted), "the model's images", advice)
+    if excluded := markup.excluded:
+        scale = excluded.scale[0] / zoom[0], excluded.scale[1] / zoom[1]
+        excluded = replace(excluded, scale=scale)
+    prepared = PreparedImage(counted, extraction, excluded)
+    return PreparedPlane(image, markup, modality, prepared, zoom, tuple(notes))
+
+
+def with_channel(image: Image, profile: Profile | None) -> Image:
+    """The one plane and channel that a model looks at."""
+    if profile is None or profile.channel is None or image.channel is not None:
+        return image.select()
+    if not image.channels:
+        raise InputError(
+            f"{image.name}: it is gray, but the model was trained on channel {profile.channel}."
+        )
+    return image.select(profile.channel)
+
+
+def _unknown_size(profile: Profile, image: Image) -> str:
+    if profile.spacing_um:
+        size = size_text(profile.spacing_um)
+        return f"The image's pixel size is unknown. The map holds only if it is the model's {size}."
+    whose = "The training images' pixel size is" if image.spacing_um else "The pixel size is"
+    return f"{whose} unknown, so it was not checked that image and model are at one scale."

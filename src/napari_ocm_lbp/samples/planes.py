@@ -1,0 +1,137 @@
+"""The one way from a study's rows to its files and their planes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from napari_ocm_lbp.arrays import Shape
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.samples.markup import Markup
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """One plane of one file, with all the rows that mark it."""
+
+    study: Study
+    source: Row
+    """A row that reads this plane, and marks nothing."""
+    rows: tuple[Row, ...]
+    """As the study has them. A row that names no plane belongs to every plane of its file."""
+
+    @property
+    def number(self) -> int | None:
+        """None in a file of one plane."""
+        return self.source.plane
+
+    @property
+    def is_marked(self) -> bool:
+        return any(row.label or row.annotation for row in self.rows)
+
+    def read_image(self) -> Image:
+        """Lazily, and before any preparation."""
+        return self.study.image(self.source)
+
+    def read_markup(self, shape: Shape) -> Markup:
+        """What the rows mark, on an image of ``shape``."""
+        rows = [replace(row, plane=self.number) for row in self.rows]
+        return Markup(shape, tuple((row, self.study.annotation(row, shape)) for row in rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Video:
+    """The frames of a time series that one specimen's verdict covers. They are judged together."""
+
+    study: Study
+    source: Row
+    """A row that reads the whole file, and marks nothing."""
+    frames: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ImageFile:
+    """A picture, stack or video, with all the rows that read it alike."""
+
+    study: Study
+    rows: tuple[Row, ...]
+
+    @property
+    def source(self) -> Row:
+        """A row that reads the whole file."""
+        return _unmarked(self.rows, None)
+
+    def plane(self, number: int | None) -> Plane:
+        """One that no row names has the specimen and the pixel size of the nearest that does."""
+        wanted = number or 0
+        rows = tuple(row for row in self.rows if row.plane in (None, wanted))
+        if len({row.pixel_size_um for row in rows} - {None}) > 1:
+            raise InputError(f"{rows[0].image}: its rows give it several pixel sizes.")
+        nearest = sorted(self.rows, key=lambda row: abs((row.plane or 0) - wanted))
+        return Plane(self.study, _unmarked([*rows, *nearest], number), rows)
+
+    def marked_planes(self, count: int) -> list[Plane]:
+        """Those with a label or an annotation, in a file of ``count`` planes."""
+        named = {row.plane for row in self.rows if row.label or row.annotation}
+        numbers = {number for number in named if number is not None}
+        numbers |= set(range(count if None in named else 0))
+        return [self.plane(number if number or count > 1 else None) for number in sorted(numbers)]
+
+    def judged_parts(self, count: int, is_video: bool) -> list[Plane | Video]:
+        """All that the verdicts of this file's specimens rest on.
+
+        That is every plane, unless the user chose some. The frames of a video make one part, and
+        a frame that the user marked is also judged as a still.
+        """
+        by_specimen: dict[str, list[Row]] = {}
+        for row in self.rows:
+            by_specimen.setdefault(self.study.specimen_of(row), []).append(row)
+        parts: list[Plane | Video] = []
+        for rows in by_specimen.values():
+            own, numbers = (
+                replace(self, rows=tuple(rows)),
+                self.study.verdict_planes(rows[0], count),
+            )
+            if is_video and count > 1:
+                parts += own._video_parts(numbers)
+            else:
+                parts += [own.plane(number if number or count > 1 else None) for number in numbers]
+        return parts
+
+    def _video_parts(self, frames: Sequence[int]) -> list[Plane | Video]:
+        if any(row.annotation and row.plane is None for row in self.rows):
+            raise InputError(
+                f"{self.rows[0].image}: an annotation belongs to one frame of a video. "
+                "Give its row a plane."
+            )
+        marked = {row.plane for row in self.rows if row.label or row.annotation}
+        stills = [self.plane(number) for number in frames if number in marked]
+        if len(stills) == len(frames):
+            return [*stills]
+        return [*stills, Video(self.study, self.source, tuple(frames))]
+
+
+def files_of(study: Study) -> list[ImageFile]:
+    """In the order of their first rows."""
+    rows: dict[object, list[Row]] = {}
+    for row in study.rows:
+        rows.setdefault(_file_key(row), []).append(row)
+    return [ImageFile(study, tuple(same)) for same in rows.values()]
+
+
+def file_of(study: Study, row: Row) -> ImageFile:
+    """The file of a row, which need not be in the study."""
+    rows = tuple(other for other in study.rows if _file_key(other) == _file_key(row))
+    return ImageFile(study, rows or (row,))
+
+
+def _unmarked(rows: Sequence[Row], plane: int | None) -> Row:
+    """The first row without its marks, and with the first pixel size that any of them gives."""
+    source = next((row for row in rows if row.pixel_size_um), rows[0])
+    source = replace(source, label=None, annotation=None, confidence=None)
+    return replace(source, plane=plane, specimen=rows[0].specimen)
+
+
+def _file_key(row: Row) -> tuple[object, ...]:
+    return row.image, row.dataset, row.channel, row.tiles
