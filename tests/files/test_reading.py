@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import imagecodecs
+import nibabel
+import nrrd
 import numcodecs
 import numpy as np
 import PIL.Image
@@ -59,6 +61,21 @@ def dicom(path, values):
     data.save_as(path, enforce_file_format=True)
 
 
+def nifti(path, values):
+    if values.ndim == 3:
+        colors = np.dtype([(name, "u1") for name in "RGB"])
+        values = values.view(colors)[..., 0]
+    nibabel.save(nibabel.Nifti1Image(values.T, None), path)
+
+
+def nrrd_file(encoding):
+    def save(path, values):
+        kinds = ["RGB-color", "domain", "domain"][-values.ndim :]
+        nrrd.write(str(path), values, {"encoding": encoding, "kinds": kinds}, index_order="C")
+
+    return save
+
+
 WRITERS = {
     "plain.tif": tiff(),
     "big-endian.tif": tiff(byteorder=">", bigtiff=True),
@@ -79,6 +96,10 @@ WRITERS = {
     "a.h5": hdf5(),
     "gzip.h5": hdf5(chunks=True, compression="gzip"),
     "a.dcm": dicom,
+    "a.nii": nifti,
+    "a.nii.gz": nifti,
+    "a.nrrd": nrrd_file("raw"),
+    "gzip.nrrd": nrrd_file("gzip"),
     "a.zarr": zarr.save_array,
 }
 FILES = [name for name in WRITERS if name != "a.zarr"]
@@ -95,6 +116,8 @@ def saved(folder, name, values):
     [((45, 70), "u1"), ((45, 70, 3), "u1"), ((45, 70), "u2"), ((45, 70, 3), "u2")],
 )
 def test_every_lossless_format_reads_equal(tmp_path, name, shape, dtype):
+    if ".nii" in name and len(shape) == 3:
+        dtype = "u1"  # NIfTI has no deeper color.
     values = noise(shape, dtype)
     path = saved(tmp_path, name, values)
     image = read_image(path)
@@ -253,12 +276,13 @@ def test_pickles_and_links_are_not_followed(tmp_path):
     for name, cause in {
         "objects.npy": "real numbers",
         "a.zarr": "pickles",
-        "links.h5": "no array",
+        "links.h5": "link, outside",
     }.items():
         with pytest.raises(InputError, match=cause):
             read_image(tmp_path / name)
-    with pytest.raises(InputError):
-        read_image(tmp_path / "links.h5", dataset="link")
+    for dataset in ("link", "outside"):
+        with pytest.raises(InputError, match="points to another file"):
+            read_image(tmp_path / "links.h5", dataset=dataset)
 
 
 def test_absurd_headers_are_refused_on_opening(tmp_path):

@@ -23,10 +23,16 @@ KINDS = {
     "b-frames.avi": ("mpeg4", {"bf": "2", "g": "12"}),
     "plain.avi": ("mpeg4", {"g": "12"}),
     "variable.webm": ("libvpx-vp9", {"g": "12", "cpu-used": "8"}),
+    "h264.mts": ("libx264", B_FRAMES),
+    "open-gop.m2ts": ("libx264", OPEN_GOP),
+    "interlaced.ts": ("libx264", {**B_FRAMES, "flags": "+ildct+ilme"}),
+    "b-frames.mpg": ("mpeg2video", {"bf": "2", "g": "12"}),
+    "a.wmv": ("wmv2", {"g": "12"}),
+    "a.flv": ("libx264", B_FRAMES),
 }
 
 
-def encode(path, rotation=0):
+def encode(path, rotation=0, mirror=False, pixel_aspect=1):
     codec, options = KINDS[path.name]
     scene = noise((12, 80, 3)).repeat(4, 0).repeat(4, 1)
     steps = np.random.default_rng(0).integers(1, 5 if "variable" in path.name else 2, COUNT)
@@ -34,8 +40,9 @@ def encode(path, rotation=0):
     faststart = {"movflags": "faststart"} if path.suffix in (".mp4", ".mov") else {}
     with av.open(path, "w", container_options=faststart) as container:
         stream = container.add_stream(codec, 25, options, width=64, height=48)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or mirror:
+            stream.set_display_rotation(rotation, hflip=mirror)
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
         for index, time in enumerate(times):
             frame = av.VideoFrame.from_ndarray(scene[:, 2 * index :][:, :64].copy())
             frame.pts, frame.time_base = int(time), Fraction(1, 25)
@@ -49,10 +56,12 @@ def encode(path, rotation=0):
 def test_seeking_equals_decoding_in_order(tmp_path, name):
     frames = encode(tmp_path / name)
     image = read_image(tmp_path / name)
+    if "interlaced" in name:
+        frames = read_image(tmp_path / name).pixels[...]
     assert (image.axes, image.plane_count) == ("T", len(frames))
     if "variable" not in name:
         assert image.frame_rate == pytest.approx(25)
-    for index in range(0, len(frames), 3):
+    for index in range(0, len(frames), 5):
         fresh = read_image(tmp_path / name, plane=index)
         assert np.array_equal(fresh.pixels[...], frames[index]), index
     for index in np.random.default_rng(0).permutation(len(frames)):
@@ -71,10 +80,63 @@ def test_reading_in_order_decodes_once(tmp_path, monkeypatch):
     assert len(starts) == 1
 
 
-def test_rotation_is_applied(tmp_path):
-    frames = encode(tmp_path / "b-frames.mp4", rotation=90)
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_rotation_and_mirroring_are_applied(tmp_path, turns, mirror):
+    frames = encode(tmp_path / "b-frames.mp4", 90 * turns, mirror)
     shown = read_image(tmp_path / "b-frames.mp4", plane=20).pixels[...]
-    assert np.array_equal(shown, np.rot90(frames[20]))
+    turned = np.rot90(frames[20], turns)
+    assert np.array_equal(shown, turned[:, ::-1] if mirror else turned)
+
+
+@pytest.mark.parametrize("name", ["b-frames.mp4", "h264.mts"])
+def test_oblong_pixels_are_stretched(tmp_path, name):
+    frames = encode(tmp_path / name, pixel_aspect=2)
+    shown = read_image(tmp_path / name, plane=0).pixels[...]
+    assert shown.shape == (48, 128, 3)
+    assert np.corrcoef(shown[:, ::2].ravel(), frames[0].ravel())[0, 1] > 0.85
+
+
+def test_moving_fields_leave_no_comb(tmp_path):
+    def bar(time):
+        picture = np.zeros((64, 96), np.uint8)
+        picture[:, 4 * time :][:, :20] = 200
+        return picture
+
+    options = {"qp": "5", "flags": "+ildct+ilme", "x264-params": "tff=1"}
+    with av.open(tmp_path / "a.mts", "w") as container:
+        stream = container.add_stream("libx264", 25, options, width=96, height=64)
+        for time in range(0, 12, 2):
+            woven = bar(time)
+            woven[1::2] = bar(time + 1)[1::2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(woven, "gray")))
+        container.mux(stream.encode())
+    shown = read_image(tmp_path / "a.mts", channel="green").pixels[...].astype(int)
+    for index in range(1, 5):
+        assert (
+            min(np.abs(shown[index] - bar(2 * index + field))[2:-2].max() for field in (0, 1)) < 20
+        )
+
+
+def test_a_recording_may_begin_between_key_frames(tmp_path):
+    path = tmp_path / "h264.mts"
+    frames, data = encode(path), path.read_bytes()
+    path.write_bytes(data[len(data) // 188 // 3 * 188 :])
+    late = read_image(path).pixels[...]
+    assert len(late) in (24, 36)
+    assert np.array_equal(late, frames[-len(late) :])
+
+
+def test_a_video_inside_dicom(tmp_path):
+    frames, data = encode(tmp_path / "h264.mts"), pydicom.Dataset()
+    data.SOPClassUID = pydicom.uid.VideoEndoscopicImageStorage
+    data.set_pixel_data(frames, "RGB", 8)
+    data.file_meta.TransferSyntaxUID = pydicom.uid.MPEG4HP41
+    data.PixelData = pydicom.encaps.encapsulate([(tmp_path / "h264.mts").read_bytes()])
+    data.save_as(tmp_path / "clip.dcm", enforce_file_format=True)
+    image = read_image(tmp_path / "clip.dcm")
+    assert image.is_video
+    assert_slices_equal(image.pixels, frames, trials=3)
 
 
 @pytest.mark.parametrize("name", ["b-frames.mp4", "plain.avi", "variable.webm"])

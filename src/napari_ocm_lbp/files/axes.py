@@ -1,16 +1,23 @@
 """Put an array's axes in our order: leading axes, then Y and X, then color.
 
-Axes are named by letters: T time, Z depth, C channels, S the samples of a color.
+Axes are named by letters: T time, Z depth, C channels, S the samples of a color, Q unknown.
 """
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
-from napari_ocm_lbp.arrays import Sliceable
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.lazy import LazyArray, Subarray, as_lazy
+from napari_ocm_lbp.files.array_cache import ArrayCache
+from napari_ocm_lbp.files.lazy import Box, LazyArray, PlanewiseArray, Subarray, as_lazy, slices
 
 NARROWEST = 16
 """A last axis shorter than this, after two longer ones, holds channels and not columns."""
+
+SLAB_BYTES = 128_000_000
 
 
 def guess_axes(shape: Sequence[int], is_color: bool | None = None) -> str:
@@ -29,7 +36,7 @@ def guess_axes(shape: Sequence[int], is_color: bool | None = None) -> str:
     if is_color and (last != "YXS" or shape[-1] not in (3, 4)):
         raise InputError(f"a color image needs a last axis of 3 or 4, not shape {tuple(shape)}")
     leading = len(shape) - len(last)
-    return "TZ".rjust(leading, "Q")[-leading:] + last if leading else last
+    return "Q" * (leading - 2) + "TZ"[max(0, 2 - leading) :] + last
 
 
 def arrange(array: Sliceable, axes: str, squeeze: bool = True) -> tuple[LazyArray, str]:
@@ -66,3 +73,32 @@ def turn_upright(array: Sliceable, axes: str, orientation: int) -> LazyArray:
 def swaps_sides(orientation: int) -> bool:
     """Whether the stored rows are shown as columns."""
     return orientation in (5, 6, 7, 8)
+
+
+class Resliced(PlanewiseArray):
+    """A stack whose ``depth_axis`` has changed places with its rows or columns, ``inner_axis``.
+
+    Each new plane crosses all the stored ones, so neighboring planes are read together, as a slab.
+    """
+
+    def __init__(self, source: Sliceable, depth_axis: int, inner_axis: int, leading: int) -> None:
+        order = list(range(len(source.shape)))
+        order[depth_axis], order[inner_axis] = inner_axis, depth_axis
+        self._swapped, self._depth_axis = Subarray(source, {}, order), depth_axis
+        super().__init__(self._swapped.shape, source.dtype, leading)
+        plane_bytes = math.prod(self.shape[leading:]) * self.dtype.itemsize
+        self._thickness = max(1, SLAB_BYTES // plane_bytes)
+        self._slabs = ArrayCache(at_least=2)
+
+    def read_plane(self, plane: int, box: Box) -> Array:
+        position = [int(at) for at in np.unravel_index(plane, self.shape[: self.leading])]
+        within = position[self._depth_axis] % self._thickness
+        position[self._depth_axis] -= within
+        slab = self._slabs.get(tuple(position), partial(self._read_slab, position))
+        return np.asarray(slab[within][slices(box)])
+
+    def _read_slab(self, position: list[int]) -> Array:
+        first = position[self._depth_axis]
+        index: list[int | slice] = [*position]
+        index[self._depth_axis] = slice(first, first + self._thickness)
+        return np.asarray(self._swapped[tuple(index)])

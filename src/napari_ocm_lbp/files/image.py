@@ -11,13 +11,15 @@ import numpy as np
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Shape, Sliceable
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.axes import arrange, guess_axes
+from napari_ocm_lbp.files.axes import Resliced, arrange, guess_axes
 from napari_ocm_lbp.files.fingerprint import Origin
 from napari_ocm_lbp.files.lazy import Subarray
 from napari_ocm_lbp.files.overview import OVERVIEW_SIDE, Overview, shrink, to_dask
+from napari_ocm_lbp.files.pixel_size import PixelSize, Spacing, known_spacing, spacing_of
 from napari_ocm_lbp.properties import cached_property
 
 COLORS = ("red", "green", "blue")
+RESLICINGS = ("top", "left")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +35,14 @@ class Image:
     axes: str = ""
     """A letter for each leading axis: T time, Z depth, C channel; others are unnamed."""
     is_color: bool = False
-    spacing_um: tuple[float, float] | None = None
+    spacing_um: Spacing | None = None
     """The height and width of a pixel."""
+    z_step_um: float | None = None
+    """The distance from one slice of a stack to the next."""
+    resliced: str | None = None
+    """The side from which the stack was resliced, if it was."""
+    orientation: int = 1
+    """The EXIF orientation that has been applied to the pixels; 1 if they are as stored."""
     frame_rate: float | None = None
     """The mean number of frames a second, for a video."""
     channel_names: tuple[str, ...] = ()
@@ -52,7 +60,8 @@ class Image:
         cls,
         array: Any,
         *,
-        pixel_size_um: float | None = None,
+        pixel_size_um: PixelSize | None = None,
+        z_step_um: float | None = None,
         is_color: bool | None = None,
         name: str = "image",
     ) -> "Image":
@@ -63,7 +72,7 @@ class Image:
         except InputError as error:
             raise InputError(f"{name}: {error}.") from None
         image = cls(pixels, name=name, axes=axes.partition("Y")[0], is_color="S" in axes)
-        return image.with_pixel_size(pixel_size_um)
+        return image.with_pixel_size(pixel_size_um, z_step_um)
 
     @property
     def shape(self) -> Shape:
@@ -92,6 +101,11 @@ class Image:
     def is_video(self) -> bool:
         """Whether the planes follow each other in time. One frame of a video is no video."""
         return "T" in self.axes
+
+    @property
+    def is_volume(self) -> bool:
+        """Whether the planes are slices of one block of tissue, along one axis."""
+        return len(self._plane_axes) == 1 and not self.is_video
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -159,13 +173,44 @@ class Image:
             channel=chosen,
         )
 
-    def with_pixel_size(self, pixel_size_um: float | None) -> "Image":
-        """The same pixels, said to be squares of this size. ``None`` changes nothing."""
-        if pixel_size_um is None:
+    def with_pixel_size(
+        self, pixel_size_um: PixelSize | None, z_step_um: float | None = None
+    ) -> "Image":
+        """The same pixels, said to be of this size and so far apart. ``None`` changes nothing."""
+        if pixel_size_um is None and z_step_um is None:
             return self
-        if not 0 < pixel_size_um < math.inf:
-            raise InputError(f"{self.name}: the pixel size must be above 0, not {pixel_size_um}.")
-        return replace(self, spacing_um=(float(pixel_size_um),) * 2)
+        if z_step_um is not None and not 0 < z_step_um < math.inf:
+            raise InputError(f"The Z step must be above 0, not {z_step_um}.")
+        spacing = self.spacing_um if pixel_size_um is None else spacing_of(pixel_size_um)
+        return replace(self, spacing_um=spacing, z_step_um=z_step_um or self.z_step_um)
+
+    def reslice(self, side: str | None) -> "Image":
+        """A volume cut into other planes, lazily. ``None`` changes nothing.
+
+        From the ``"top"`` there is a plane for each row, whose own rows are the slices: B-scans
+        are then seen en face. From the ``"left"`` there is a plane for each column, whose own
+        columns are the slices.
+        """
+        if side is None:
+            return self
+        if side not in RESLICINGS:
+            raise InputError(f"A stack is resliced from the top or the left, not {side!r}.")
+        if not self.is_volume:
+            raise InputError(f"{self.name} is not a stack of slices, so it cannot be resliced.")
+        if self.valid is not None:
+            raise InputError(f"{self.name} has gaps between its tiles, so it cannot be resliced.")
+        (depth_axis,) = self._plane_axes
+        at = RESLICINGS.index(side)
+        sides: list[float | None] = [*(self.spacing_um or (None, None))]
+        z_step_um, sides[at] = sides[at], self.z_step_um
+        return self.derive(
+            f"reslice {side}",
+            lambda pixels: Resliced(pixels, depth_axis, len(self.axes) + at, len(self.axes)),
+            spacing_um=known_spacing(*sides),
+            z_step_um=z_step_um,
+            resliced=side,
+            levels=(),
+        )
 
     def derive(
         self, step: str, transform: Callable[[Sliceable], Sliceable], **changes: Any

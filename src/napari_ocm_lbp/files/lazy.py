@@ -77,6 +77,12 @@ def overlap(wanted: range, start: int, size: int) -> tuple[slice, slice] | None:
     return slice(first, stop), inside
 
 
+def touched_pieces(wanted: range, size: int) -> list[tuple[int, slice, slice]]:
+    """Of pieces of ``size`` in a row, those that meet ``wanted``: their number and ``overlap``."""
+    numbers = range(wanted[0] // size, wanted[-1] // size + 1)
+    return [(at, *parts) for at in numbers if (parts := overlap(wanted, at * size, size))]
+
+
 def read_only(values: Array) -> Array:
     """A view that callers have to copy before they write."""
     view = values.view()

@@ -1,8 +1,11 @@
 """The table of image formats: tell one by a file's content, and open the file."""
 
+import gzip
 import importlib
 import os
 import re
+import stat
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files.axes import arrange, swaps_sides, turn_upright
 from napari_ocm_lbp.files.fingerprint import Origin
+from napari_ocm_lbp.files.foreign_formats import foreign_image, is_text
 from napari_ocm_lbp.files.formats.stored import StoredImage
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.lazy import Box, LazyArray, as_lazy
@@ -17,13 +21,16 @@ from napari_ocm_lbp.files.lazy import Box, LazyArray, as_lazy
 
 @dataclass(frozen=True)
 class Format:
-    """A module with ``read(path, dataset)``, and ``datasets(path)`` if a file can hold several."""
+    """A format, and the module in ``formats`` that reads it.
+
+    The module has ``read(path, dataset)``, and ``datasets(path)`` if a file can hold several.
+    """
 
     name: str
     module: str
     suffixes: tuple[str, ...]
-    signature: bytes | None
-    """A pattern for the file's first bytes; ``None`` for a folder."""
+    signature: bytes | None = None
+    """A pattern for the file's first bytes; ``None`` if only the suffix tells the format."""
 
     def read(self, path: Path, dataset: str | None) -> StoredImage:
         stored: StoredImage = importlib.import_module(self._import_name).read(path, dataset)
@@ -38,26 +45,59 @@ class Format:
         return f"{__package__}.formats.{self.module}"
 
 
-ZARR = Format("OME-Zarr", "ome_zarr", (".zarr",), None)
-# DICOM comes first, because its preamble may be a TIFF header.
-DICOM = Format("DICOM", "dicom", (".dcm", ".dicom"), rb".{128}DICM")
+ZARR = Format("OME-Zarr", "ome_zarr", (".zarr",))
+NPZ = Format("NumPy", "npy", (".npz",), rb"PK\x03\x04")
+NIFTI = Format("NIfTI", "nifti", (".nii", ".nii.gz"), rb".{344}n\+1\0|.{4}n\+2\0")
 FORMATS = (
-    DICOM,
+    # These are TIFF or HDF5 on the outside, and would open as a preview or with padding.
+    Format("Olympus VSI", "microscopes", (".vsi",)),
+    Format("Imaris", "microscopes", (".ims",)),
+    # DICOM comes before TIFF, because its preamble may be a TIFF header.
+    Format("DICOM", "dicom", (".dcm", ".dicom"), rb".{128}DICM"),
     Format("TIFF", "tiff", (".tif", ".tiff", ".btf", ".tf8", ".svs"), rb"II[*+]\0|MM\0[*+]"),
     Format("PNG", "picture", (".png",), rb"\x89PNG"),
     Format("JPEG", "picture", (".jpg", ".jpeg", ".jfif"), rb"\xff\xd8\xff"),
     Format("BMP", "picture", (".bmp",), rb"BM.{13}\0\0\0"),
+    Format("WebP", "picture", (".webp",), rb"RIFF.{4}WEBP"),
+    Format("GIF", "picture", (".gif",), rb"GIF8[79]a"),
     Format("NumPy", "npy", (".npy",), rb"\x93NUMPY"),
-    Format("NumPy", "npy", (".npz",), rb"PK\x03\x04"),
+    NPZ,
     Format("MATLAB", "hdf5", (".mat",), rb"MATLAB 7\.3"),
     Format("MATLAB", "matlab", (".mat",), rb".{124}(\0\x01IM|\x01\0MI)"),
-    Format("HDF5", "hdf5", (".h5", ".hdf5", ".hdf"), rb"(.{512})?\x89HDF"),
+    Format("HDF5", "hdf5", (".h5", ".hdf5", ".hdf"), rb"(.{512}){0,4}\x89HDF"),
+    NIFTI,
+    Format("NRRD", "nrrd", (".nrrd", ".nhdr"), rb"NRRD000"),
     Format("MP4, MOV", "video", (".mp4", ".m4v", ".mov"), rb".{4}(ftyp|moov|mdat|wide|free)"),
     Format("AVI", "video", (".avi",), rb"RIFF.{4}AVI "),
     Format("WebM", "video", (".webm", ".mkv"), rb"\x1a\x45\xdf\xa3"),
+    Format("MPEG", "video", (".mpg", ".mpeg", ".vob"), rb"\0\0\x01[\xba\xb3]"),
+    # A transport stream has packets of 188 or 192 bytes, each with a G; the first is not text.
+    Format("MPEG", "video", (".mts", ".m2ts"), rb"(?=.*\0)((G.{187}){4}|(.{4}G.{187}){4})"),
+    Format("WMV", "video", (".wmv", ".asf"), rb"\x30\x26\xb2\x75"),
+    Format("FLV", "video", (".flv",), rb"FLV\x01"),
+    Format("MXF", "video", (".mxf",), rb"\x06\x0e\x2b\x34"),
+    Format("Zeiss CZI", "microscopes", (".czi",), rb"ZISRAWFILE"),
+    Format("Nikon ND2", "microscopes", (".nd2",), rb"\xda\xce\xbe\x0a"),
+    Format("Leica LIF", "microscopes", (".lif",), rb"\x70\0\0\0.{4}\x2a"),
+    Format("Olympus", "microscopes", (".oib", ".oif", ".oir")),
+    Format("DeltaVision", "microscopes", (".r3d",)),
     ZARR,
 )
 SUFFIXES = tuple(dict.fromkeys(suffix for known in FORMATS for suffix in known.suffixes))
+
+HEAD_BYTES = 2100
+"""Enough for every signature."""
+
+SMALLEST_SCAN_BYTES = 4096
+"""A file in an unknown format that is smaller cannot hold 64 x 64 pixels."""
+
+_NEVER_SCANS = (
+    *(".doc", ".docx", ".odt", ".rtf", ".pdf", ".ppt", ".pptx", ".odp", ".msg", ".fig"),
+    *(".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".sav", ".rds", ".rdata", ".parquet"),
+    *(".db", ".sqlite", ".lnk", ".exe", ".dll", ".so", ".pyc", ".jar", ".m4a", ".mp3", ".wav"),
+    *(".ocmlbp", ".roi", ".qpdata", ".geojson.gz", ".json.gz", ".csv.gz"),
+)
+_ANNOTATION_MEMBERS = (".roi", ".geojson", ".json")
 
 
 def is_zarr(path: Path) -> bool:
@@ -71,31 +111,87 @@ def format_of(path: Path) -> Format:
         return ZARR
     if path.exists() and not path.is_file():
         raise InputError("not an image file")
-    with path.open("rb") as file:
-        head = file.read(520)
-    if not head:
+    if not (head := _head(path)):
         raise InputError("the file is empty")
-    for known in FORMATS:
-        if known.signature and re.match(known.signature, head, re.DOTALL):
-            return known
-    names = ", ".join(dict.fromkeys(known.name for known in FORMATS))
-    raise InputError(f"not an image in a known format ({names})")
+    known = _recognize(path, head)
+    if foreign := foreign_image(path, head, is_recognized=known is not None):
+        raise InputError(foreign)
+    if known is None:
+        raise InputError("not an image in a format that we read. Export it as TIFF")
+    return known
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def _recognize(path: Path, head: bytes) -> Format | None:
+    candidates: tuple[Format, ...] = FORMATS
+    if head.startswith(b"\x1f\x8b"):
+        with gzip.open(path) as file:
+            head, candidates = file.read(HEAD_BYTES), (NIFTI,)
+    for known in candidates:
+        if known.signature is None:
+            if known is not ZARR and path.suffix.lower() in known.suffixes:
+                return known
+        elif re.match(known.signature, head, re.DOTALL):
+            # Workbooks, sets of ROIs and our own models are zip files too.
+            is_other_zip = known is NPZ and not _holds_only(path, (".npy",))
+            return None if is_other_zip else known
+    return None
+
+
+def _holds_only(path: Path, suffixes: tuple[str, ...]) -> bool:
+    """Whether every file in a zip file, but for hidden ones, has one of ``suffixes``."""
+    with zipfile.ZipFile(path) as archive:
+        names = [Path(m.filename).name.lower() for m in archive.infolist() if not m.is_dir()]
+    return all(name.endswith(suffixes) for name in names if not name.startswith("."))
+
+
+def _is_hidden(path: Path) -> bool:
+    """Hidden files, Office's lock files and the index of a DICOM folder."""
+    return path.name.startswith((".", "~$")) or path.name.upper() == "DICOMDIR"
 
 
 def is_image_file(path: str | os.PathLike[str]) -> bool:
-    """Whether ``path`` is meant as one image, even a broken one, which must not go unnoticed."""
+    """Whether ``path`` is one image in a format that we read, or is named so but broken."""
     path = Path(path)
-    if path.name.startswith(".") or path.name.upper() == "DICOMDIR":
-        return False
-    if path.is_dir():
-        return is_zarr(path)
-    if path.suffix.lower() in SUFFIXES:
-        return path.is_file()
-    # DICOM files are often named by a bare number.
+    if _is_hidden(path) or not path.is_file():
+        return not _is_hidden(path) and is_zarr(path)
+    if path.name.lower().endswith(SUFFIXES):
+        return True
     try:
-        return not path.suffix[1:].isalpha() and format_of(path) is DICOM
-    except (InputError, OSError):
+        with reading_from(path):
+            return format_of(path) is not None
+    except InputError:
         return False
+
+
+def could_be_scan(path: str | os.PathLike[str]) -> bool:
+    """Whether a file has to get a result or an error, and may not be passed over.
+
+    These are the images, and all other files that are not known to be something else, such as
+    text, a document or an annotation.
+    """
+    path = Path(path)
+    if is_image_file(path):
+        return True
+    if _is_hidden(path) or path.name.lower().endswith(_NEVER_SCANS) or path.is_dir():
+        return False
+    if path.with_name(f"{path.name.partition('.')[0]}.nhdr").is_file():
+        return False  # The pixels that this header opens.
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            return False
+        head = _head(path)
+        if head.startswith(b"PK"):
+            return not _holds_only(path, _ANNOTATION_MEMBERS)
+        if foreign_image(path, head, is_recognized=False):
+            return True
+        return path.stat().st_size >= SMALLEST_SCAN_BYTES and not is_text(head)
+    except (OSError, zipfile.BadZipFile):
+        return True  # What cannot be looked at cannot be ruled out.
 
 
 def open_file(path: Path, dataset: str | None = None) -> Image:
@@ -123,6 +219,8 @@ def open_file(path: Path, dataset: str | None = None) -> Image:
         axes=axes.partition("Y")[0],
         is_color="S" in axes,
         spacing_um=spacing[::-1] if spacing and swaps_sides(stored.orientation) else spacing,
+        z_step_um=stored.z_step_um,
+        orientation=stored.orientation,
         frame_rate=stored.frame_rate,
         channel_names=stored.channel_names,
         levels=levels,

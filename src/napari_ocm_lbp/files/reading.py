@@ -8,10 +8,18 @@ from typing import Any
 from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.mosaic import open_mosaic
-from napari_ocm_lbp.files.opening import format_of, is_image_file, is_zarr, open_file
+from napari_ocm_lbp.files.opening import could_be_scan, format_of, is_image_file, is_zarr, open_file
+from napari_ocm_lbp.files.pixel_size import PixelSize
 from napari_ocm_lbp.files.tile_layout import CONFIGURATIONS, TileGrid, image_files, is_tile_folder
 
-__all__ = ["as_image", "is_image_file", "is_tile_folder", "list_datasets", "read_image"]
+__all__ = [
+    "as_image",
+    "could_be_scan",
+    "is_image_file",
+    "is_tile_folder",
+    "list_datasets",
+    "read_image",
+]
 
 
 def read_image(
@@ -20,8 +28,10 @@ def read_image(
     dataset: str | None = None,
     channel: str | int | None = None,
     plane: int | None = None,
-    pixel_size_um: float | None = None,
+    pixel_size_um: PixelSize | None = None,
+    z_step_um: float | None = None,
     tiles: str | None = None,
+    reslice: str | None = None,
 ) -> Image:
     """Open an image without reading its pixels yet.
 
@@ -33,10 +43,14 @@ def read_image(
         The array to read, where a file holds several; see ``list_datasets``.
     channel, plane
         Keep only this channel (a name, or a number from 0) and this slice or frame (from 0).
-    pixel_size_um
-        Overrides the file's pixel size.
+    pixel_size_um, z_step_um
+        Override the file's pixel size (a number, or a height and a width) and the distance between
+        its slices.
     tiles
         How the tiles of a folder are laid out, such as ``"3x4 snake 10%"``.
+    reslice
+        ``"top"`` or ``"left"``: see ``Image.reslice``. ``plane`` then counts the new planes, while
+        the sizes above remain those of the file's own.
     """
     path = Path(path).expanduser().absolute()
     if path.name.casefold() in CONFIGURATIONS or (path.is_dir() and not is_zarr(path)):
@@ -45,7 +59,7 @@ def read_image(
         raise InputError(f"{path}: a grid of tiles needs a folder, and this is one image.")
     else:
         image = open_file(path, dataset)
-    return image.narrow(channel, plane).with_pixel_size(pixel_size_um)
+    return image.with_pixel_size(pixel_size_um, z_step_um).reslice(reslice).narrow(channel, plane)
 
 
 def as_image(given: Image | Any) -> Image:

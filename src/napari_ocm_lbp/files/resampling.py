@@ -11,23 +11,24 @@ from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, as_lazy, extent
+from napari_ocm_lbp.files.pixel_size import PixelSize, spacing_of
 
 BLOCK_SIDE = 512
 """Of the source pixels that are worked on at once, so that memory stays small."""
 
 
-def resample(image: Image, pixel_size_um: float) -> Image:
-    """The image with square pixels of this size, from the same top-left corner. Lazy.
+def resample(image: Image, pixel_size_um: PixelSize) -> Image:
+    """The image with pixels of this size, from the same top-left corner. Lazy.
 
     Enlarging is bilinear; shrinking widens that filter, against aliasing. A pixel is valid only
     if all that went into it is.
     """
     if image.spacing_um is None:
         raise InputError(f"{image.name}: its pixel size is unknown, so it cannot be resampled.")
-    spacing = image.with_pixel_size(pixel_size_um).spacing_um
+    spacing = spacing_of(pixel_size_um)
     if spacing == image.spacing_um:
         return image
-    factors = (pixel_size_um / image.spacing_um[0], pixel_size_um / image.spacing_um[1])
+    factors = (spacing[0] / image.spacing_um[0], spacing[1] / image.spacing_um[1])
     valid = image.valid
     if valid is not None:
         gaps = _Resampled(Pointwise(valid, np.logical_not), 0, factors)

@@ -1,8 +1,9 @@
-"""CSV tables, as spreadsheets save and open them."""
+"""CSV tables and workbooks, as spreadsheets save and open them."""
 
 import codecs
 import csv
 import io
+import math
 import re
 import shutil
 import unicodedata
@@ -14,16 +15,29 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
 import charset_normalizer
+import numpy as np
 
 from napari_ocm_lbp import limits
-from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files.writing import replacing
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
+_HEADER_CHARACTERS = 100_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _FOOTER = re.compile(r"```|(grand )?totals?:?|sum:?", re.IGNORECASE)
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Any bytes can be read as Windows-1252. These are what other code pages then look like.
+_NOT_WESTERN = re.compile(
+    r"""
+    [ƒ†‡ˆ‰Š‹ŽšžŸ›˜¤¦¨¬¯¸¹ÐÝÞðýþ]          # signs that Western text hardly uses
+    | [^\0-\x7f]{3}                        # a word of another script
+    | (?<![A-Za-z])[^\0-\x7f]{2}(?![A-Za-z])
+    | [£¥³¼¾ìò][a-z] | [a-z][¿¡À-Þ]         # a sign, or a capital, within a word
+    """,  # noqa: RUF001
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -50,19 +64,40 @@ class Spreadsheet:
 
 def read_text(path: Path) -> str:
     """The text of a table or a settings file."""
+    return _decode(path, _read_bytes(path))
+
+
+def _read_bytes(path: Path) -> bytes:
     try:
         limits.check(path.stat().st_size, limits.TABLE_BYTES, f"{path}: bytes")
-        data = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
+
+
+def _decode(path: Path, data: bytes) -> str:
     readings = charset_normalizer.from_bytes(
         data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, enable_fallback=False
     )
-    # Any bytes make sense as Windows-1252, so that reading comes last.
     text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if text is None or "\0" in str(text):
+    if b"\0" in data and (text is None or "\0" in str(text)):
         raise InputError(f"{path}: is not a text file. Save a table as CSV UTF-8.")
+    if text is None or (text.encoding == "cp1252" and _NOT_WESTERN.search(str(text))):
+        raise InputError(f"{path}: its letters cannot be read for sure. Save it as CSV UTF-8.")
     return str(text)
+
+
+def read_cells(path: Path) -> list[list[str]]:
+    """The rows of a CSV file, or of a workbook's first visible sheet that has any, as text.
+
+    For a table whose columns are not known beforehand.
+    """
+    data = _read_bytes(path)
+    if data.startswith(_WORKBOOK_SIGNATURES):
+        return next(filter(None, _sheets(path, data)), [])
+    text = _decode(path, data)
+    start = text[:_HEADER_CHARACTERS]
+    return _csv_rows(path, text, max(_SEPARATORS, key=start.count))
 
 
 def read_table(
@@ -70,16 +105,20 @@ def read_table(
 ) -> Spreadsheet:
     """Read a table whose header has ``columns[0]`` and may have the other ``columns``.
 
-    ``synonyms`` gives other headings for a column; they count where its own is absent.
+    ``synonyms`` gives other headings for a column; they count where its own is absent. Of a
+    workbook, the visible sheet that has most of the columns is read.
     """
-    text = read_text(path)
-    try:
-        separator, start = _find_header(path, text, columns, synonyms or {})
-        rows = list(_split(text, separator))
-    except csv.Error as error:
-        raise InputError(f"{path}: is not a CSV table ({error}).") from error
-    if any("\n" in cell or "\r" in cell for row in rows for cell in row):
-        _check_quotes(path, text, separator)
+    data, separator = _read_bytes(path), ","
+    if data.startswith(_WORKBOOK_SIGNATURES):
+        sheets = _sheets(path, data)
+        best, start = _find_header(path, sheets, columns, synonyms or {})
+        rows = sheets[best]
+    else:
+        text = _decode(path, data)
+        readings = [_split(text[:_HEADER_CHARACTERS], each) for each in _SEPARATORS]
+        best, start = _find_header(path, readings, columns, synonyms or {})
+        separator = _SEPARATORS[best]
+        rows = _csv_rows(path, text, separator)
     header = [_unescape(cell) for cell in rows[start]]
     names = _column_names(header, columns, synonyms or {})
     if repeated := [column for column in columns if names.count(column) > 1]:
@@ -98,6 +137,42 @@ def read_table(
     headings = {n: h for n, h in zip(names, header, strict=True) if h or n in used}
     title = tuple([_unescape(cell) for cell in row] for row in rows[:start])
     return Spreadsheet(tuple(records), headings, title, separator)
+
+
+def _sheets(path: Path, data: bytes) -> list[list[list[str]]]:
+    """The cells of each visible sheet of an Excel or OpenDocument workbook."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    sheets, is_excel = [], b"opendocument" not in data[:100]
+    with reading_from(path), CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
+        for about in workbook.sheets_metadata:
+            if (about.typ, about.visible) != (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible):
+                continue
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=is_excel)
+            limits.check(math.prod(sheet.end or ()), limits.TABLE_BYTES, "cells")
+            rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+            # A cell that is merged down, such as one patient's beside three scans, is in each row.
+            for (top, left), (bottom, _) in sheet.merged_cell_ranges if is_excel else ():
+                for row in rows[top + 1 : bottom + 1]:
+                    if left < len(row):
+                        row[left] = rows[top][left]
+            sheets.append(rows)
+    return sheets
+
+
+def _cell_text(value: object) -> str:
+    """A workbook holds patient 7 as 7.0, and Excel shows 15 digits."""
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _csv_rows(path: Path, text: str, separator: str) -> list[list[str]]:
+    try:
+        rows = list(_split(text, separator))
+    except csv.Error as error:
+        raise InputError(f"{path}: is not a CSV table ({error}).") from error
+    if any("\n" in cell or "\r" in cell for row in rows for cell in row):
+        _check_quotes(path, text, separator)
+    return rows
 
 
 def _is_footer(cells: Sequence[str]) -> bool:
@@ -122,19 +197,21 @@ def _check_quotes(path: Path, text: str, separator: str) -> None:
 
 
 def _find_header(
-    path: Path, text: str, columns: Sequence[str], synonyms: Mapping[str, str]
-) -> tuple[str, int]:
-    """The separator and the row that give the most known columns."""
-    found = []
-    for separator in _SEPARATORS:
-        rows = _split(text[:100_000], separator)
+    path: Path,
+    readings: Sequence[Iterable[list[str]]],
+    columns: Sequence[str],
+    synonyms: Mapping[str, str],
+) -> tuple[int, int]:
+    """Which of several readings of a file, and which row of it, gives the most known columns."""
+    known_columns = {}
+    for reading, rows in enumerate(readings):
         for index, row in enumerate(islice(rows, _TITLE_ROWS)):
             names = _column_names(row, columns, synonyms)
             if columns[0] in names:
-                found.append((len(set(names) & set(columns)), separator, index))
-    if not found:
+                known_columns[reading, index] = len(set(names) & set(columns))
+    if not known_columns:
         raise InputError(f"{path}: has no column named '{columns[0]}'.")
-    return max(found, key=lambda candidate: candidate[0])[1:]
+    return max(known_columns, key=known_columns.__getitem__)
 
 
 def _column_names(
@@ -220,10 +297,14 @@ def _write_rows(path: Path, rows: Iterable[Iterable[object]], separator: str) ->
 
 def _encoded(rows: Iterable[Iterable[object]], separator: str) -> bytes:
     buffer = io.StringIO()
-    csv.writer(buffer, delimiter=separator).writerows(
-        [_escape(c) if isinstance(c, str) else None if c != c else c for c in row] for row in rows
-    )
+    csv.writer(buffer, delimiter=separator).writerows(map(_as_cell, row) for row in rows)
     return buffer.getvalue().encode(errors="replace")
+
+
+def _as_cell(value: object) -> object:
+    if isinstance(value, str):
+        return _escape(value)
+    return None if isinstance(value, float | np.floating) and math.isnan(value) else value
 
 
 def _write_bytes(path: Path, chunks: Iterable[bytes]) -> None:

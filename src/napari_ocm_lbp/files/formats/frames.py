@@ -37,29 +37,32 @@ class SequentialFrames(PlanewiseArray):
         """The frame at which ``decode_towards(index)`` would begin."""
 
     @abstractmethod
-    def to_array(self, frame: Any) -> Array:
-        """The pixels of a decoded frame."""
+    def to_array(self, index: int) -> Array:
+        """The pixels of a frame, from ``decoded``. One thread calls it at a time."""
 
     def read_plane(self, plane: int, box: Box) -> Array:
-        return self._arrays.get(plane, partial(self._frame, plane))[slices(box)]
+        return self._arrays.get(plane, partial(self._to_array_in_turn, plane))[slices(box)]
 
-    def _frame(self, index: int) -> Array:
+    def _to_array_in_turn(self, index: int) -> Array:
+        with self._decoder.lock:
+            return self.to_array(index)
+
+    def decoded(self, index: int) -> Any:
+        """A frame as the decoder gives it."""
         decoder = self._decoder
-        with decoder.lock:
-            passed = dict(decoder.passed)
-            if index in passed:
-                return self.to_array(passed[index])
-            # Taken out, so that a decoder that fails is not used again.
-            frames, decoder.frames = decoder.frames, None
-            if frames is None or not self.start_for(index) <= decoder.passed[-1][0] + 1 <= index:
-                frames = self.decode_towards(index)
-            for number, frame in frames:
-                decoder.passed.append((number, frame))
-                if number == index:
-                    decoder.frames = frames
-                    return self.to_array(frame)
-                if number > index:
-                    break
+        if index in (passed := dict(decoder.passed)):
+            return passed[index]
+        # Taken out, so that a decoder that fails is not used again.
+        frames, decoder.frames = decoder.frames, None
+        if frames is None or not self.start_for(index) <= decoder.passed[-1][0] + 1 <= index:
+            frames = self.decode_towards(index)
+        for number, frame in frames:
+            decoder.passed.append((number, frame))
+            if number == index:
+                decoder.frames = frames
+                return frame
+            if number > index:
+                break
         raise InputError(f"frame {index} is damaged or cut off")
 
 

@@ -13,11 +13,11 @@ from napari_ocm_lbp.files.formats.stored import (
     StoredImage,
     check_decoded_size,
     could_be_image,
-    with_guessed_axes,
+    with_named_axes,
 )
-from napari_ocm_lbp.files.formats.units import Spacing, spacing_per_axis
+from napari_ocm_lbp.files.pixel_size import known_spacing, micrometers
 
-_LETTERS = {"time": "T", "channel": "C"}
+_LETTERS = {"time": "T", "channel": "C", "space": "Z"}
 
 
 def datasets(path: Path) -> list[str] | None:
@@ -27,9 +27,7 @@ def datasets(path: Path) -> list[str] | None:
 
 def read(path: Path, dataset: str | None) -> StoredImage:
     node = zarr.open(path, mode="r", path=dataset)
-    stored = (
-        with_guessed_axes(_checked(node)) if isinstance(node, zarr.Array) else _multiscale(node)
-    )
+    stored = _plain(node) if isinstance(node, zarr.Array) else _multiscale(node)
     files = sorted(file for file in (path / node.path).rglob("*") if file.is_file())
     return replace(stored, files=tuple(files))
 
@@ -58,26 +56,45 @@ def _checked(array: Any) -> Any:
     return array
 
 
+def _plain(array: Any) -> StoredImage:
+    # Zarr 3 can name its axes, and xarray does so in Zarr 2.
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+    return with_named_axes(_checked(array), [str(name) for name in names or ()])
+
+
 def _multiscale(group: Any) -> StoredImage:
     scales = _ome(group)["multiscales"][0]
     full, *levels = (_checked(group[level["path"]]) for level in scales["datasets"])
     # Before version 0.4, axes were bare names or implied.
     listed = scales.get("axes", "tczyx"[-full.ndim :])
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in listed]
-    letters = "".join(_LETTERS.get(axis.get("type", ""), axis["name"][0].upper()) for axis in axes)
+    letters = _letters(axes)
+    steps = np.ones(len(axes))
+    for holder in (scales["datasets"][0], scales):
+        for transform in holder.get("coordinateTransformations", []):
+            steps *= transform.get("scale", 1)
+    sizes = {
+        letter: micrometers(step, axis.get("unit") or "")
+        for letter, step, axis in zip(letters, steps, axes, strict=True)
+    }
     channels = _ome(group).get("omero", {}).get("channels", [])
     return StoredImage(
         full,
-        letters[:-2].replace("S", "Q") + "YX",
-        _spacing(scales, axes),
+        letters,
+        known_spacing(sizes["Y"], sizes["X"]),
+        z_step_um=sizes.get("Z"),
         channel_names=tuple(channel.get("label", "") for channel in channels),
         levels=tuple(levels),
     )
 
 
-def _spacing(scales: Any, axes: list[dict[str, str]]) -> Spacing:
-    sides = np.ones(2)
-    for holder in (scales["datasets"][0], scales):
-        for transform in holder.get("coordinateTransformations", []):
-            sides *= transform.get("scale", [1, 1])[-2:]
-    return spacing_per_axis(*zip(sides, (axis.get("unit", "") for axis in axes[-2:]), strict=True))
+def _letters(axes: list[dict[str, str]]) -> str:
+    """Spatial axes may have any names and order. If not x and y, they are z, y and x in turn."""
+    names = [axis["name"].upper() for axis in axes]
+    if not {"X", "Y"} <= set(names):
+        names[-2:] = "Y", "X"
+    letters = ""
+    for name, axis in zip(names, axes, strict=True):
+        by_type = _LETTERS.get(axis.get("type", ""), "Q")
+        letters += name if name in ("T", "C", "Z", "Y", "X") else by_type
+    return letters

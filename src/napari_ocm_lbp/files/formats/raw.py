@@ -56,14 +56,15 @@ class RawArray(LazyArray):
             values[first : first + count] = buffer[(slice(None, None, run.step), *slices(box[1:]))]
 
 
-def open_unheld(path: Path) -> io.BufferedReader:
-    """A readable file that is open only during each read."""
-    return io.BufferedReader(_Reopening(path), buffer_size=1 << 16)
+def open_unheld(path: Path, span: range | None = None) -> io.BufferedReader:
+    """A readable file that is open only during each read; with ``span``, just those bytes of it."""
+    span = range(path.stat().st_size) if span is None else span
+    return io.BufferedReader(_Reopening(path, span), buffer_size=1 << 16)
 
 
 class _Reopening(io.RawIOBase):
-    def __init__(self, path: Path) -> None:
-        self._path, self._position, self._size = path, 0, path.stat().st_size
+    def __init__(self, path: Path, span: range) -> None:
+        self._path, self._span, self._position = path, span, 0
 
     def readable(self) -> bool:
         return True
@@ -72,12 +73,12 @@ class _Reopening(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
+        self._position = offset + (0, self._position, len(self._span))[whence]
         return self._position
 
     def readinto(self, buffer: Any) -> int:
         with io.FileIO(self._path) as file:
-            file.seek(self._position)
-            count = file.readinto(buffer)
+            file.seek(self._span.start + self._position)
+            count = file.readinto(memoryview(buffer)[: len(self._span[self._position :])])
         self._position += count
         return count

@@ -15,6 +15,9 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.array_cache import ArrayCache
 from napari_ocm_lbp.files.axes import NARROWEST, guess_axes
 from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, slices
+from napari_ocm_lbp.files.pixel_size import Spacing
+
+COMPLEX = "holds complex numbers; save their magnitude"
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class StoredImage:
 
     pixels: Sliceable
     axes: str
-    spacing_um: tuple[float, float] | None = None
+    spacing_um: Spacing | None = None
     orientation: int = 1
     channel_names: tuple[str, ...] = ()
     levels: tuple[Sliceable, ...] = ()
@@ -31,6 +34,8 @@ class StoredImage:
     files: tuple[Path, ...] = ()
     """Those that hold the pixels, if they are not just the one that was opened."""
     squeeze: bool = True
+    """Whether to drop the axes of length 1."""
+    z_step_um: float | None = None
 
 
 class DecodedWhole(LazyArray):
@@ -78,10 +83,18 @@ def with_guessed_axes(array: Sliceable, is_matlab: bool = False) -> StoredImage:
     if min(shape[:2]) < NARROWEST:
         return StoredImage(array, axes, squeeze=sum(size > 1 for size in shape) < 3 or "S" in axes)
     # MATLAB puts rows and columns first, then color, then slices or frames.
-    third = "S" if shape[2] == 3 else "Z"
-    return StoredImage(
-        array, axes if axes == "YXS" else f"YX{third}T".ljust(len(shape), "Q")[: len(shape)]
-    )
+    if axes != "YXS":
+        axes = ("YXST" if shape[2] == 3 else "YXZT")[: len(shape)] + "Q" * (len(shape) - 4)
+    return StoredImage(array, axes)
+
+
+def with_named_axes(array: Sliceable, names: Sequence[str]) -> StoredImage:
+    """An array whose axes may be named t, z, c, y and x. With other names, its shape decides."""
+    axes = "".join(name.upper() if len(name) == 1 else "?" for name in names)
+    if not {"Y", "X"} <= set(axes) <= set("TZCYX") or len(set(axes)) != len(array.shape):
+        return with_guessed_axes(array)
+    is_color = axes.endswith("C") and array.shape[-1] == 3 and array.dtype == np.uint8
+    return StoredImage(array, axes.replace("C", "S") if is_color else axes)
 
 
 def invert(values: Array, bits: int) -> Array:

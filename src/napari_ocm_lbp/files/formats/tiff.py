@@ -1,8 +1,9 @@
-"""TIFF: plain, BigTIFF, OME and ImageJ; striped or tiled; stacks and pyramids."""
+"""TIFF: plain, BigTIFF, OME, ImageJ and slides; striped or tiled; stacks and pyramids."""
 
 import itertools
 import logging
 import math
+import re
 import struct
 import threading
 import uuid
@@ -29,7 +30,6 @@ from napari_ocm_lbp.files.formats.stored import (
     check_decoded_size,
     invert,
 )
-from napari_ocm_lbp.files.formats.units import Spacing, spacing_from_density, spacing_per_axis
 from napari_ocm_lbp.files.lazy import (
     Box,
     LazyArray,
@@ -37,14 +37,22 @@ from napari_ocm_lbp.files.lazy import (
     Pointwise,
     Subarray,
     extent,
-    overlap,
     slices,
+    touched_pieces,
+)
+from napari_ocm_lbp.files.pixel_size import (
+    Spacing,
+    known_spacing,
+    micrometers,
+    spacing_from_density,
 )
 
 # Without a handler, tifffile prints its own lines before our one.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG2000, COMPRESSION.APERIO_JP2000_YCBC)
+_PREVIEW = re.compile(r"(thumbnail|label|macro|overview|map)( image)?", re.IGNORECASE)
+"""The names of what slide scanners save beside the slide."""
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
@@ -66,9 +74,11 @@ def read(path: Path, dataset: str | None) -> StoredImage:
         shown = [_as_shown(pixels, axes, key, is_measured) for pixels, axes in stored]
         ome = _ome_pixels(tiff, number)
         channels = [] if ome is None else ome.findall("{*}Channel")
+        spacing, z_step = _voxel_size(tiff, key, ome)
         return StoredImage(
             *shown[0],
-            spacing_um=_ome_spacing(ome) or _tag_spacing(key, tiff.imagej_metadata or {}),
+            spacing_um=spacing,
+            z_step_um=z_step,
             orientation=int(key.tags.valueof("Orientation", 1)),
             channel_names=tuple(channel.get("Name", "") for channel in channels),
             levels=tuple(pixels for pixels, axes in shown[1:] if axes == shown[0][1]),
@@ -80,11 +90,17 @@ def _series(tiff: Any) -> dict[str, int]:
     """The number of each image in the file by its name, previews left out."""
     if not tiff.series or _lacks_pages(tiff):
         raise InputError(CUT_OFF)
-    numbers = [at for at, series in enumerate(tiff.series) if not series.keyframe.is_reduced] or [0]
+    numbers = [at for at, series in enumerate(tiff.series) if not _is_preview(series)] or [0]
     names = [tiff.series[at].name or str(at) for at in numbers]
     if len(set(names)) < len(names):
         names = list(map(str, numbers))
     return dict(zip(names, numbers, strict=True))
+
+
+def _is_preview(series: Any) -> bool:
+    # In tifffile's own files, the names are the user's, and "label" may well be a mask.
+    is_named_so = series.kind != "shaped" and _PREVIEW.fullmatch(series.name or "")
+    return bool(series.keyframe.is_reduced or is_named_so)
 
 
 def _lacks_pages(tiff: Any) -> bool:
@@ -166,25 +182,58 @@ def _ome_pixels(tiff: Any, number: int) -> ElementTree.Element | None:
     return ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")[number]
 
 
-def _ome_spacing(pixels: ElementTree.Element | None) -> Spacing:
-    if pixels is None:
-        return None
-    sides = [
-        (float(pixels.get(f"PhysicalSize{axis}", 0)), pixels.get(f"PhysicalSize{axis}Unit", "um"))
-        for axis in ("YX" if "PhysicalSizeY" in pixels.attrib else "XX")
-    ]
-    return spacing_per_axis(*sides)
+def _voxel_size(
+    tiff: Any, key: Any, ome: ElementTree.Element | None
+) -> tuple[Spacing | None, float | None]:
+    """The pixel size and the Z step, from the metadata of whichever program wrote the file."""
+    depth = height = width = None
+    if ome is not None:
+        depth, height, width = (
+            micrometers(float(ome.get(name, 0)), ome.get(f"{name}Unit", "um"))
+            for name in ("PhysicalSizeZ", "PhysicalSizeY", "PhysicalSizeX")
+        )
+        height = height or width
+    elif imagej := tiff.imagej_metadata:
+        return _imagej_voxel_size(key, imagej)
+    elif lsm := tiff.lsm_metadata:
+        depth, height, width = (micrometers(lsm[f"VoxelSize{axis}"], "m") for axis in "ZYX")
+    elif (stk := tiff.stk_metadata) and stk.get("SpatialCalibration"):
+        unit = stk.get("CalibrationUnits", "")
+        height, width = (micrometers(stk.get(f"{axis}Calibration"), unit) for axis in "YX")
+        depth = micrometers(abs(stk["ZDistance"][0]), unit)
+    elif tiff.is_svs and (size := re.search(r"\|\s*MPP\s*=\s*(\d*[.,]?\d+)", key.description)):
+        height = width = micrometers(float(size[1].replace(",", ".")), "um")
+    spacing = known_spacing(height, width)
+    return spacing or spacing_from_density(_resolution_unit(key), *_resolution(key)), depth
 
 
-def _tag_spacing(key: Any, imagej: dict[str, Any]) -> Spacing:
-    ratios = [key.tags.valueof(f"{axis}Resolution", (0, 1)) for axis in "YX"]
-    down, across = (ratio[0] / ratio[1] if ratio[1] else 0 for ratio in ratios)
-    units = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm", RESUNIT.MILLIMETER: "mm"}
-    unit = {**units, RESUNIT.MICROMETER: "um"}.get(key.resolutionunit, "")
+def _imagej_voxel_size(key: Any, imagej: dict[str, Any]) -> tuple[Spacing | None, float | None]:
+    """ImageJ has a unit for X, and one for Y or Z only where that differs."""
+    unit = str(imagej.get("unit", ""))
+    y_unit, z_unit = (str(imagej.get(name, unit)) for name in ("yunit", "zunit"))
+    # It leaves out a step of 1, which is also its default. A unit for Z shows that 1 is meant.
+    step = imagej.get("spacing", 1 if "zunit" in imagej else 0)
+    z_step = micrometers(abs(float(step)), z_unit)
+    down, across = _resolution(key)
+    if y_unit != unit and down and across:
+        return known_spacing(micrometers(1 / down, y_unit), micrometers(1 / across, unit)), z_step
+    tag_unit = _resolution_unit(key)
     # Inches are only the tag's default, whereas centimeters were chosen.
-    if unit in ("", "inch"):
-        unit = str(imagej.get("unit", unit))
-    return spacing_from_density(unit, down, across)
+    if unit and tag_unit in ("", "inch"):
+        tag_unit = unit
+    return spacing_from_density(tag_unit, down, across), z_step
+
+
+def _resolution(key: Any) -> tuple[float, float]:
+    """Pixels per unit, down and across; 0 where the tag is absent."""
+    ratios = [key.tags.valueof(f"{axis}Resolution", (0, 1)) for axis in "YX"]
+    down, across = (pixels / length if length else 0 for pixels, length in ratios)
+    return down, across
+
+
+def _resolution_unit(key: Any) -> str:
+    units = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm", RESUNIT.MILLIMETER: "mm"}
+    return {**units, RESUNIT.MICROMETER: "um"}.get(key.resolutionunit, "")
 
 
 @contextmanager
@@ -258,7 +307,7 @@ class TiffPages(PlanewiseArray):
         page, kept = self._pages[plane], self._own or TILE_CACHE
         values = np.empty(extent(box), self.dtype)
         samples = slice(box[4].start, box[4].stop, box[4].step)
-        touched = map(_touched, box[:4], (1, *self._segment))
+        touched = map(touched_pieces, box[:4], (1, *self._segment))
         with page.path.open("rb", buffering=0) as file:
             for parts in itertools.product(*touched):
                 position, targets, sources = zip(*parts, strict=True)
@@ -277,9 +326,3 @@ class TiffPages(PlanewiseArray):
         if len(encoded) < size:
             raise InputError(CUT_OFF)
         return np.asarray(self._decode(encoded, index)[0])
-
-
-def _touched(wanted: range, size: int) -> list[tuple[int, slice, slice]]:
-    """The segments along one axis that hold any of ``wanted``."""
-    numbers = range(wanted[0] // size, wanted[-1] // size + 1)
-    return [(at, *parts) for at in numbers if (parts := overlap(wanted, at * size, size))]
