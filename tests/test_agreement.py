@@ -128,7 +128,7 @@ def test_after_every_kind_of_edit_the_session_equals_a_fresh_one(seed, tmp_path)
         kinds[name]()
         session.wait(60)
         fresh = opened(session.study.folder, session.view.index)
-        ours, theirs = session.learner.gathered, fresh.learner.gathered
+        ours, theirs = session.learner.samples, fresh.learner.samples
         assert session.study == fresh.study, name
         assert ours.problems == theirs.problems, name
         for live, read in zip(ours.images, theirs.images, strict=True):

@@ -141,7 +141,7 @@ def test_a_stroke_during_a_fit_is_not_lost(working, monkeypatch):
     working.session.show(1)
     gate.set()
     working.settle()
-    assert working.session.learner.gathered.class_counts.all()
+    assert working.session.learner.samples.class_counts.all()
     assert set(np.unique(working.viewer.layers["Annotations"].data)) == {0, FINE, SMOOTH}
 
 

@@ -5,7 +5,7 @@ from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.drafts import move_study
 from napari_ocm_lbp.workbench.jobs import Jobs
-from napari_ocm_lbp.workbench.naming import specimen_names
+from napari_ocm_lbp.workbench.row_files import specimen_names
 from tests.workbench.specimens import contents
 
 

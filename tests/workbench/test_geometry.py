@@ -8,8 +8,8 @@ from napari_ocm_lbp.files.point_pairs import read_point_pairs
 from napari_ocm_lbp.synthetic.studies import write_ocm_study
 from napari_ocm_lbp.workbench import cells
 from napari_ocm_lbp.workbench.histology import Histology, save_pairs
-from napari_ocm_lbp.workbench.painting import paintable
 from napari_ocm_lbp.workbench.previews import neighborhood
+from napari_ocm_lbp.workbench.view import paintable
 
 
 @pytest.mark.parametrize(("size", "scale"), [((7, 5), (100, 100)), ((130, 90), (5, 5))])
@@ -45,7 +45,7 @@ def test_the_most_uncertain_places_are_on_the_border_and_apart(opened):
 
 def test_a_cells_histogram_is_nearest_to_its_own_class(opened):
     (operator,) = parse_features("lbp(8,2)")
-    found = cells.histograms(opened.learner.mapped, opened.learner.gathered, (10, 2), operator)
+    found = cells.histograms(opened.learner.mapped, opened.learner.samples, (10, 2), operator)
     assert (
         min(found.means, key=lambda name: abs(found.means[name] - found.cell).sum()) == "carcinoma"
     )

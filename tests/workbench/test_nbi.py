@@ -73,10 +73,10 @@ def test_a_frame_is_graded_whole_around_what_is_excluded(frame):
         marking.undo()
     frame.wait(60)
     assert (stored(frame)[0].label, stored(frame)[1]) == ("Group III", ())
-    assert frame.learner.gathered.class_counts.tolist() == [0, 0, 1, 0]
+    assert frame.learner.samples.class_counts.tolist() == [0, 0, 1, 0]
     frame.document.configure(min_confidence=0.7)
     frame.wait(60)
-    assert not frame.learner.gathered.class_counts.any()
+    assert not frame.learner.samples.class_counts.any()
 
 
 def test_a_small_region_is_named_without_a_model(frame):

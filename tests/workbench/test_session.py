@@ -235,11 +235,11 @@ def test_an_edited_import_keeps_its_file_and_its_samples(session, tmp_path):
     before = (tmp_path / "m.png").read_bytes()
     session.open_study(tmp_path)
     session.wait(60)
-    counts = session.learner.gathered.class_counts
+    counts = session.learner.samples.class_counts
     paint(session, session.view.canvas)
     assert session.study.rows[0].annotation != "m.png"
     assert (tmp_path / "m.png").read_bytes() == before
-    np.testing.assert_array_equal(session.learner.gathered.class_counts, counts)
+    np.testing.assert_array_equal(session.learner.samples.class_counts, counts)
 
 
 def test_regions_of_nbi_frames_train_and_are_safe_from_the_brush(session, tmp_path):

@@ -168,10 +168,10 @@ class Bench(QObject):
 
     def block_at(self, y: float, x: float) -> Box | None:
         """The window of the cell under a pixel, whether or not there is a map yet."""
-        view, gathered = self.session.view, self.session.learner.gathered
+        view, samples = self.session.view, self.session.learner.samples
         if view is None or not (0 <= y < view.image.shape[0] and 0 <= x < view.image.shape[1]):
             return None
-        extraction = gathered and gathered.extraction
+        extraction = samples and samples.extraction
         extraction = extraction or self.session.study.settings.extraction([view.image.shape])
         windows = extraction.windows(view.image.shape)
         cell = int(y // windows.stride) * windows.shape[1] + int(x // windows.stride)

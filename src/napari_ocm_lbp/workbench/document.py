@@ -27,8 +27,7 @@ from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.drafts import is_draft, new_draft
 from napari_ocm_lbp.workbench.jobs import Jobs, in_order
-from napari_ocm_lbp.workbench.naming import specimen_names
-from napari_ocm_lbp.workbench.row_files import place_among, relocated, source_of
+from napari_ocm_lbp.workbench.row_files import place_among, relocated, source_of, specimen_names
 
 TEMPLATES = {"ocm": OCM_CLASSES, "nbi": NBI_CLASSES}
 

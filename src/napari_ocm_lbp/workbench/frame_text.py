@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from napari_ocm_lbp.files.annotation import Region
@@ -31,8 +32,10 @@ def given_text(session: Session, label: str | None, confidence: float | None) ->
     if confidence in (None, 1):
         return label
     word = next((word for word, value in CONFIDENCES.items() if value == confidence), None)
-    is_ignored = (confidence or 0) < session.study.settings.min_confidence
-    return f"{label} ({word or f'{confidence:.0%}'}{', not trained on' * is_ignored})"
+    word = word or f"{confidence:.0%}"
+    if (confidence or 0) < session.study.settings.min_confidence:
+        word += ", not trained on"
+    return f"{label} ({word})"
 
 
 def grade_text(grade: Grade, most: int) -> str:
@@ -73,13 +76,10 @@ def curve_text(curve: Curve, frame: int) -> str:
     """One frame of a curve."""
     parts = [frame_name(frame, curve.frame_rate).capitalize()]
     if (label := curve.labels[frame]) >= 0:
-        tumor = ", tumor" * curve.model.has_verdict
-        score = (
-            ""
-            if curve.scores[frame] != curve.scores[frame]
-            else f"{tumor} {curve.scores[frame]:.0%}"
-        )
-        parts.append(f"{curve.model.classes[label]}{score}")
+        text, score = curve.model.classes[label], curve.scores[frame]
+        if not math.isnan(score):
+            text += f", tumor {score:.0%}" if curve.model.has_verdict else f" {score:.0%}"
+        parts.append(text)
     if (status := STATUSES[curve.statuses[frame]]) != "graded":
         parts.append(status)
     return " · ".join(parts)

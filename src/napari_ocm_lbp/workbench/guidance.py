@@ -33,25 +33,25 @@ def next_step(session: Session) -> str:
             return "Click an image in Study. If it is missing, press Locate."
         return "Add an image, open a study, or try the sample."
     if learner.mapped and learner.mapped.refusal:
-        where = " Resample is in Model, and pixel sizes are in Study."
-        return f"No map. {learner.mapped.refusal}" + where * (
-            "resampling" in learner.mapped.refusal
-        )
+        step = f"No map. {learner.mapped.refusal}"
+        if "resampling" in step:
+            step += " Resample is in Model, and pixel sizes are in Study."
+        return step
     if learner.awaits_update:
         return "The map is out of date."
-    if step := next_frame_step(session):
-        return step
+    if frame_step := next_frame_step(session):
+        return frame_step
     if learner.is_stale and session.jobs.is_busy("slow", "train"):
         return "The map is out of date until the classifier is trained. You can go on annotating."
     if learner.origin == "loaded":
         return "The loaded model maps this image; see Results. Tick Live in Model to train anew."
     if learner.model is None:
         return _first_steps(session)
-    if unusable := len(learner.gathered.problems) if learner.gathered else 0:
+    if unusable := len(learner.samples.problems) if learner.samples else 0:
         return f"{unusable} of the images cannot be used. See their status in Study."
     if len({row.specimen is None for row in study.rows}) > 1 and not study.has_specimen_names:
         return "Some images have no specimen yet. Name them in Study, so that validation is fair."
-    images = learner.gathered.images if learner.gathered else ()
+    images = learner.samples.images if learner.samples else ()
     specimens = {image.specimen for image in images if image.trainable.any()}
     if view.takes_regions and len(specimens) < 2:
         return "Grade more frames. Then add other patients in Study."
@@ -87,15 +87,15 @@ def step_without_dock(session: Session) -> str:
 
 
 def _first_steps(session: Session) -> str:
-    gathered, study = session.learner.gathered, session.study
-    counts = gathered.class_counts if gathered else ()
+    samples, study = session.learner.samples, session.study
+    counts = samples.class_counts if samples else ()
     painted = [c.name for c, count in zip(study.classes, counts, strict=False) if count]
     is_marked = any(row.label or row.annotation for row in study.rows)
     if session.jobs.is_busy(*LANES, "train") and is_marked and len(painted) != 1:
         return "The first map is on its way. You can annotate meanwhile."
-    if gathered and gathered.problems:
-        return f"{len(gathered.problems)} of the images cannot be used. See their status in Study."
-    if len(painted) > 1 or (is_marked and gathered is None):
+    if samples and samples.problems:
+        return f"{len(samples.problems)} of the images cannot be used. See their status in Study."
+    if len(painted) > 1 or (is_marked and samples is None):
         return "Press Train in Model to get a map."
     if session.view and session.view.takes_regions:
         return "Grade a frame or region of a second class to get a model. N is the next frame."
@@ -112,9 +112,8 @@ def annotation_note(session: Session) -> str:
     if view.lock:
         return view.lock
     if view.takes_regions:
-        return "Drawing or grading adds it to the study." * (
-            view.index is None and not view.is_video
-        )
+        is_new = view.index is None and not view.is_video
+        return "Drawing or grading adds it to the study." if is_new else ""
     if view.index is None:
         return "This image or slice is not in the study. Painting on it adds it."
     if view.canvas.strokes:
@@ -145,33 +144,32 @@ def model_summary(session: Session) -> str:
 
 
 def row_status(session: Session, row: Row) -> str:
-    gathered = session.learner.gathered
-    if gathered and row in gathered.problems:
-        return "missing" if gathered.problems[row].endswith("is missing.") else "error"
+    samples = session.learner.samples
+    if samples and row in samples.problems:
+        return "missing" if samples.problems[row].endswith("is missing.") else "error"
     if not (row.label or row.annotation):
         return "to do"
-    if gathered and row in gathered.too_small:
+    if samples and row in samples.too_small:
         return "small"
-    return (
-        "empty" if gathered and row in gathered.counts and not gathered.counts[row].any() else "ok"
-    )
+    return "empty" if samples and row in samples.counts and not samples.counts[row].any() else "ok"
 
 
 def row_samples(session: Session, row: Row) -> list[tuple[TissueClass, int]]:
     """The classes that a row gives samples of, each with its count."""
-    gathered = session.learner.gathered
-    counts = gathered.counts.get(row, ()) if gathered else ()
+    samples = session.learner.samples
+    counts = samples.counts.get(row, ()) if samples else ()
     return [(c, int(n)) for c, n in zip(session.study.classes, counts, strict=False) if n]
 
 
 def row_text(session: Session, row: Row) -> str:
     """Why a row cannot be used, or else its samples."""
-    gathered = session.learner.gathered
-    if gathered is None or row in gathered.problems:
-        return gathered.problems[row] if gathered else ""
+    samples = session.learner.samples
+    if samples is None or row in samples.problems:
+        return samples.problems[row] if samples else ""
     counts = ", ".join(f"{each.name} {count:,}" for each, count in row_samples(session, row))
-    small = "; ".join(name.rpartition("/")[2] for name in gathered.too_small.get(row, ()))
-    return f"Samples: {counts or 'none'}." + f" Too small to describe: {small}." * bool(small)
+    small = "; ".join(name.rpartition("/")[2] for name in samples.too_small.get(row, ()))
+    text = f"Samples: {counts or 'none'}."
+    return f"{text} Too small to describe: {small}." if small else text
 
 
 def verdict_text(tissue: TissueMap, regions: tuple[Region, ...] = ()) -> tuple[str, str]:

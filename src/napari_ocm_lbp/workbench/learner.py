@@ -35,7 +35,7 @@ class Learner:
         """Bring an image of another pixel size to the model's, instead of refusing it."""
         self.model: Model | None = None
         self.origin: Origin = "live"
-        self.gathered: StudySamples | None = None
+        self.samples: StudySamples | None = None
         self.mapped: Mapped | None = None
         self._view: View | None = None
         self._trained_on: str | None = None
@@ -46,7 +46,7 @@ class Learner:
     def forget_study(self) -> None:
         """A loaded model outlives the study."""
         self._jobs.cancel(*LANES)
-        self._loop, self.gathered, self._trained_on = cache(_new_loop), None, None
+        self._loop, self.samples, self._trained_on = cache(_new_loop), None, None
         self.mapped, self._chosen = None, None
         if self.origin != "loaded":
             self.model, self.origin = None, "live"
@@ -138,7 +138,7 @@ class Learner:
             self.model = replace(model, tissue_classes=classes)
 
     def _turned(self, digest: str, refit: bool, turn: Turn) -> None:
-        self.gathered = turn.samples or self.gathered
+        self.samples = turn.samples or self.samples
         is_newest = digest == self._document.digest
         if turn.is_fitted:
             self.model, self.origin, self._trained_on = turn.model, "live", digest

@@ -54,8 +54,10 @@ def _facts(image: Image) -> str:
     kind = f"{Header.of(image).pixel_type} {'color' if image.is_color else 'gray'}"
     size = f"Pixels are {size_text(image.spacing_um)}" if image.spacing_um else "Pixel size unknown"
     lines = [f"{image.shape[1]:,} x {image.shape[0]:,} px", kind, size.replace(" um", " µm")]
-    lines += [f"{image.plane_count:,} slices"] * (image.plane_count > 1)
-    lines += ["The pixels are not square"] * (not image.has_square_pixels)
+    if image.plane_count > 1:
+        lines.append(f"{image.plane_count:,} slices")
+    if not image.has_square_pixels:
+        lines.append("The pixels are not square")
     return "\n".join(lines)
 
 

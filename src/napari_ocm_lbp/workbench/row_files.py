@@ -1,9 +1,11 @@
-"""Which file a row stands for, and where that file has gone."""
+"""Which file a row stands for, what its name says, and where it has gone."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 
@@ -13,7 +15,7 @@ def source_of(row: Row) -> tuple[object, ...]:
     return row.image, row.dataset, row.channel, row.tiles, row.plane
 
 
-def file_of(row: Row) -> tuple[object, ...]:
+def reading_of(row: Row) -> tuple[object, ...]:
     """What decides how a row's file is read, whichever its plane."""
     return *source_of(row)[:-1], row.pixel_size_um
 
@@ -41,3 +43,23 @@ def relocated(study: Study, old: Path, new: Path) -> Study:
 
     rows = (replace(r, image=study.relative(found(study.path_of(r.image)))) for r in study.rows)
     return replace(study, rows=tuple(rows))
+
+
+def specimen_names(rows: Sequence[Row], pattern: str) -> list[str]:
+    """Each row's specimen by a pattern such as ``{specimen}_*``, where ``*`` is any text.
+
+    It is matched with the file's name less its extension; ``{specimen}/*`` takes the folder's.
+    """
+    if pattern.count("{specimen}") != 1 or pattern.count("*") > 4:
+        raise InputError("The pattern needs {specimen} once and at most four *: {specimen}_*")
+    parts = {"{specimen}": "([^/]+?)", "*": "[^/]*?"}
+    pieces = re.split(r"(\{specimen\}|\*)", pattern.strip().replace("\\", "/"))
+    rule = re.compile("".join(parts.get(piece) or re.escape(piece) for piece in pieces), re.I)
+    names = []
+    for row in rows:
+        path = PurePosixPath(*PurePosixPath(row.image).parts[-1 - pattern.count("/") :])
+        match = rule.fullmatch(str(path.parent / path.stem)) or rule.fullmatch(str(path))
+        if not match:
+            raise InputError(f"{path}: does not fit the pattern {pattern}.")
+        names.append(match[1])
+    return names

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import numpy as np
 import shapely
+import tifffile
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Region
@@ -107,11 +108,10 @@ def _same_pixels(stored: Image, image: Image) -> bool:
 
 def keep_pixels(study: Study, image: Image) -> Row:
     """Write pixels that no file holds into the study's folder, so that it reopens tomorrow."""
-    import tifffile
-
     stem = re.sub(r"[^\w-]+", "_", image.name)[:50]
     path = study.folder / "images" / f"{stem}-{uuid4().hex[:4]}.tif"
-    stack, color = (image.plane_count,) * bool(image.axes), (3,) * image.is_color
+    stack = (image.plane_count,) if image.axes else ()
+    color = (3,) if image.is_color else ()
     dtype = np.dtype(np.uint8) if image.pixels.dtype.kind == "b" else image.pixels.dtype
     planes = (image.select(plane=plane).pixels for plane in range(image.plane_count))
     tiles = (

@@ -8,7 +8,6 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -109,7 +108,9 @@ class VideoMapper:
             results = map_video(model, video, resample=resample)
             write_frames_table(curve.table, curve.watch(results), model)
 
-        done = lambda _: setattr(curve, "is_complete", True)  # noqa: E731
+        def done(_: None) -> None:
+            curve.is_complete = True
+
         session.jobs.submit("video", "Mapping the video", work, done)
 
     def map_when_ready(self) -> None:
@@ -126,9 +127,11 @@ class VideoMapper:
             with curve.table.open("rb") as source, replacing(Path(path)) as target:
                 shutil.copyfileobj(source, target)
 
-        jobs = self._session.jobs
-        told = partial(jobs.told.emit, f"Wrote {path}{', from an earlier model' * self.is_stale}.")
-        jobs.submit("table", "Writing the table", work, lambda _: told(), cancellable=False)
+        told = f"Wrote {path}, from an earlier model." if self.is_stale else f"Wrote {path}."
+        jobs = self.jobs
+        jobs.submit(
+            "table", "Writing the table", work, lambda _: jobs.told.emit(told), cancellable=False
+        )
 
     def _map_if_awaited(self) -> None:
         view = self._session.view

@@ -1,18 +1,27 @@
 """The image on show, with all that must be read before it can be drawn."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation import Annotation, Mask, Region
+from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workbench.painting import paintable
-from napari_ocm_lbp.workbench.row_files import file_of
+from napari_ocm_lbp.workbench.row_files import reading_of
+
+PAINTED_SIDE = 2000
+"""The longest side of a new layer of strokes. napari's fill takes seconds on a larger one."""
+_COARSEST_SIDE = 900
+"""A mask is enlarged toward this side, where it is too coarse for a brush."""
+_LARGEST_KEPT = 16_000_000
+"""A mask of more pixels is thinned for painting."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +106,7 @@ class View:
 
     def differs(self, old: "View", study: Study) -> bool:
         """Whether an edit has changed what must be read, or whether it can be painted on."""
-        was, now = ((file_of(v.row), v.row.label, v.row.annotation) for v in (old, self))
+        was, now = ((reading_of(v.row), v.row.label, v.row.annotation) for v in (old, self))
         is_ours = self.picture.layer is None
         is_prepared = not is_ours or self.picture.preparation == study.settings.preparation
         is_same = was == now and is_prepared and self.kind == study.settings.kind
@@ -125,8 +134,10 @@ def load_view(study: Study, row: Row, index: int | None, picture: Picture | None
 
 
 def frame_name(frame: int, frame_rate: float | None) -> str:
-    minutes, seconds = divmod(round(frame / frame_rate, 1) if frame_rate else 0, 60)
-    return f"frame {frame}" + f" at {minutes:.0f}:{seconds:04.1f}" * bool(frame_rate)
+    if not frame_rate:
+        return f"frame {frame}"
+    minutes, seconds = divmod(round(frame / frame_rate, 1), 60)
+    return f"frame {frame} at {minutes:.0f}:{seconds:04.1f}"
 
 
 def _canvas(study: Study, annotation: Annotation | None, image: Image) -> Mask:
@@ -146,3 +157,24 @@ def _lock(study: Study, row: Row, annotation: Annotation | None, image: Image) -
         if isinstance(stored, tuple) and len(stored) > len(annotation):
             return f"Its label {row.label} hides other regions. To edit, empty it in Study."
     return None
+
+
+def paintable(annotation: Annotation | None, shape: Shape, classes: Sequence[str]) -> Mask:
+    """A copy in which k means ``classes[k - 1]``, and which is sampled as the original is."""
+    step = math.ceil(max(shape) / PAINTED_SIDE)
+    if not annotation:
+        size = math.ceil(shape[0] / step), math.ceil(shape[1] / step)
+        return Mask(np.zeros(size, np.uint8), tuple(classes), (step, step), strokes=True)
+    mask = annotation if isinstance(annotation, Mask) else regions_to_mask(annotation, shape)
+    labels, scale = mask.labels, np.array(mask.scale)
+    if (thinning := math.ceil(math.sqrt(labels.size / _LARGEST_KEPT))) > 1:
+        labels, scale = labels[::thinning, ::thinning], scale * thinning
+    elif (parts := int(scale.min() // max(step, max(shape) / _COARSEST_SIDE))) > 1:
+        scale = scale / parts
+        rows, columns = np.ceil(shape / scale - 1e-6).astype(int)
+        labels = labels.repeat(parts, 0).repeat(parts, 1)[:rows, :columns]
+    names = tuple(dict.fromkeys([*classes, *mask.classes]))
+    table = np.zeros(256, np.uint8)
+    table[1 : len(mask.classes) + 1] = [names.index(name) + 1 for name in mask.classes]
+    table[EXCLUDED] = EXCLUDED
+    return Mask(table[labels], names, (float(scale[0]), float(scale[1])), mask.strokes)

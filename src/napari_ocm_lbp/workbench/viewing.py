@@ -21,7 +21,7 @@ from napari_ocm_lbp.workbench import sources
 from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.jobs import STUDY_LANES, Jobs, command, in_order
 from napari_ocm_lbp.workbench.learner import Learner
-from napari_ocm_lbp.workbench.row_files import file_of, source_of
+from napari_ocm_lbp.workbench.row_files import reading_of, source_of
 from napari_ocm_lbp.workbench.view import Picture, View, load_view
 
 PathLike = str | os.PathLike[str]
@@ -112,7 +112,7 @@ class Viewing:
     def show(self, index: int) -> None:
         """Show a row of the study."""
         row, view = self.study.rows[index], self.view
-        is_same = view and file_of(view.row) == file_of(row) and view.picture.is_current
+        is_same = view and reading_of(view.row) == reading_of(row) and view.picture.is_current
         self._load(row, index, view.picture if view and is_same else None)
 
     @in_order
@@ -237,7 +237,7 @@ class Viewing:
             self._position += index - view.index
             view = replace(view, index=index, row=replace(rows[index], plane=view.row.plane))
         if view and self.view and not self._is_annotating and view.differs(self.view, self.study):
-            is_same = file_of(self.view.row) == file_of(view.row) and view.picture.is_current
+            is_same = reading_of(self.view.row) == reading_of(view.row) and view.picture.is_current
             picture = view.picture if is_same or view.picture.layer is not None else None
             if picture and not is_same:
                 picture = replace(

@@ -132,7 +132,7 @@ class ClassList(QTreeWidget):
         self.itemClicked.connect(self._clicked)
 
     def refresh(self) -> None:
-        classes, gathered = self._bench.session.study.classes, self._bench.session.learner.gathered
+        classes, samples = self._bench.session.study.classes, self._bench.session.learner.samples
         if classes != self._classes:
             self._classes, self.items_by_value = classes, {}
             self.clear()
@@ -148,7 +148,7 @@ class ClassList(QTreeWidget):
             tip = "Bubbles and other artifacts; they are never counted"
             self._add(EXCLUDED, ["Exclude", "0", "artifacts"], EXCLUDE_COLOR, tip)
             self.setFixedHeight(34 + self.sizeHintForRow(0) * min(len(classes) + 1, 10))
-        counts = gathered.class_counts if gathered else ()
+        counts = samples.class_counts if samples else ()
         for k in range(len(classes)):
             self.items_by_value[k + 1].setText(3, f"{counts[k]:,}" if k < len(counts) else "0")
         value, label = self._bench.brush.value, self._bench.session.marking.target.label

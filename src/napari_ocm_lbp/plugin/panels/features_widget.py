@@ -75,20 +75,16 @@ class FeaturesWidget(Form):
         self._finish(alone)
 
     def refresh(self) -> None:
-        settings, gathered = self._session.study.settings, self._session.learner.gathered
+        settings, samples = self._session.study.settings, self._session.learner.samples
         text = settings.features or "auto"
         show_value(self.preset, text if text == "auto" or text in PRESETS else "custom")
-        show_value(self.block, settings.block or (gathered.extraction.block if gathered else 500))
-        show_value(
-            self.stride, settings.stride or (gathered.extraction.stride if gathered else 100)
-        )
+        show_value(self.block, settings.block or (samples.extraction.block if samples else 500))
+        show_value(self.stride, settings.stride or (samples.extraction.stride if samples else 100))
         show_value(self.show_block, self._bench.shows_block)
         if text != "auto":
             features = parse_features(text)
         else:
-            features = (
-                gathered.extraction.features if gathered else parse_features(DEFAULT_FEATURES)
-            )
+            features = samples.extraction.features if samples else parse_features(DEFAULT_FEATURES)
         if features != self._features:
             self._features, at = features, max(0, self.operators.currentRow())
             self.operators.clear()

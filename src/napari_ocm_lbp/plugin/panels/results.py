@@ -162,7 +162,7 @@ class CellPanel(Panel):
             self._shown = wanted
             self.text.say(cell_text(mapped.tissue, cell))
             self.plot.histograms = cells.histograms(
-                mapped, learner.gathered, cell, operators[wanted[2]]
+                mapped, learner.samples, cell, operators[wanted[2]]
             )
             self.plot.colors = self.session.study.colors
             self.plot.update()

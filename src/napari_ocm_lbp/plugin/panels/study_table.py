@@ -32,18 +32,18 @@ class RowsModel(QAbstractTableModel):
     def __init__(self, bench: Bench, parent: QWidget) -> None:
         super().__init__(parent)
         self._bench, self._session = bench, bench.session
-        self._study, self._gathered = self._session.study, self._session.learner.gathered
+        self._study, self._samples = self._session.study, self._session.learner.samples
 
     def refresh(self) -> bool:
         """Whether rows came or went."""
-        study, gathered = self._session.study, self._session.learner.gathered
+        study, samples = self._session.study, self._session.learner.samples
         if len(study.rows) != len(self._study.rows):
             self.beginResetModel()
-            self._study, self._gathered = study, gathered
+            self._study, self._samples = study, samples
             self.endResetModel()
             return True
-        if study is not self._study or gathered is not self._gathered:
-            self._study, self._gathered = study, gathered
+        if study is not self._study or samples is not self._samples:
+            self._study, self._samples = study, samples
             self.dataChanged.emit(self.index(0, 0), self.index(len(study.rows) - 1, len(KEYS) - 1))
         return False
 
@@ -70,7 +70,7 @@ class RowsModel(QAbstractTableModel):
             if key in _EDITABLE:
                 return as_tip(f"{self._text(row, key)} (double-click to edit)")
             return as_tip(row.image if key == "image" else row_text(self._session, row))
-        has_problem = self._gathered and row in self._gathered.problems
+        has_problem = self._samples and row in self._samples.problems
         return QColor("#e5484d") if role == _ROLE.ForegroundRole and has_problem else None
 
     def setData(self, index: Any, value: Any, role: int = _ROLE.EditRole) -> bool:  # noqa: N802
