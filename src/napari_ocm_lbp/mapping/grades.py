@@ -6,7 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.mapping.verdict import Evidence, specimen_evidence, tumor_log_odds
+from napari_ocm_lbp.mapping.verdict import (
+    Evidence,
+    may_be_tumor,
+    role_doubt,
+    specimen_evidence,
+    tumor_log_odds,
+)
 from napari_ocm_lbp.study.classes import TissueClass
 
 
@@ -36,6 +42,8 @@ class Grade:
             return Evidence(log_odds, "It looks unlike anything that the model was trained on.")
         if self.tissue_classes[self.log_probabilities.argmax()].role == "background":
             return Evidence(log_odds, "It shows no tissue.")
+        if may_be_tumor(self.log_probabilities, self.tissue_classes):
+            return role_doubt(log_odds, self.log_probabilities[None], self.tissue_classes)
         return Evidence(log_odds)
 
 

@@ -7,7 +7,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,7 +27,8 @@ from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.learning.classifier import Classifier
 from napari_ocm_lbp.learning.novelty import NoveltyDetector
-from napari_ocm_lbp.study.classes import Role, TissueClass, class_problems
+from napari_ocm_lbp.study.classes import TissueClass, class_problems, with_roles
+from napari_ocm_lbp.study.roles import Role
 from napari_ocm_lbp.texture.definitions import HIGHEST_THRESHOLD
 
 FORMAT_VERSION = 2
@@ -171,6 +172,8 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
     classes = tuple(TissueClass(**vars(tissue)) for tissue in found.classes)
     for _, fault in class_problems(classes):
         raise ValueError(fault)
+    if found.version == 1:
+        classes = _with_benign_roles(classes)
     if found.block % (2 * found.stride) != found.stride:
         raise ValueError("its block is not an odd multiple of its stride")
     features = parse_features(found.features)
@@ -197,6 +200,17 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
         found.training,
         found.grades_frames,
         found.fitted_windows,
+    )
+
+
+def _with_benign_roles(classes: tuple[TissueClass, ...]) -> tuple[TissueClass, ...]:
+    """Format 1 had no role for harmless tissue, so a plain name gives it.
+
+    No class becomes tumor or background, for the threshold was fitted without it.
+    """
+    harmless = {c.name for c in with_roles(classes) if c.role in ("benign", "background")}
+    return tuple(
+        replace(c, role="benign") if c.role is None and c.name in harmless else c for c in classes
     )
 
 

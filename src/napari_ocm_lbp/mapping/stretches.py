@@ -55,6 +55,7 @@ class Timeline:
     def __init__(self, frames: Sequence[Evidence | None], frame_rate: float | None) -> None:
         self._frame_count, self._frame_rate = len(frames), frame_rate
         seen = {number: frame for number, frame in enumerate(frames) if frame is not None}
+        self._seen = seen
         by_time = math.ceil(MIN_STRETCH_SECONDS * (frame_rate or _ASSUMED_FRAME_RATE))
         needed = max(1, min(by_time, math.ceil(len(seen) / _SHORT_CLIP_PARTS)))
         scores = {
@@ -74,6 +75,8 @@ class Timeline:
             others = len(unfamiliar) - 1
             more = f", and in {counted(others, 'other place')}" if others else ""
             doubt = f"It is unlike anything in training from {unfamiliar[0]}{more}."
+            if (first := self._seen[unfamiliar[0].first_frame]).doubt_is_partial:
+                doubt = f"From {unfamiliar[0]}{more}: {first.doubt}"
         elif log_odds is None or 2 * graded < self._frame_count:
             doubt = f"Only {graded:,} of its {self._frame_count:,} frames could be graded."
         return Evidence(log_odds, doubt, doubt_is_partial=bool(doubt) and log_odds is not None)

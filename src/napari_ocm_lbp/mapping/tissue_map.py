@@ -123,7 +123,17 @@ class TissueMap:
             return Evidence(log_odds, f"{share:.0%} of the tissue is unlike anything in training.")
         if log_odds is None or self.valid_pixels[self.is_tissue].sum() <= self.min_focus:
             return Evidence(log_odds, "There is too little tissue to hold a focus.")
+        if (cells := self._cells_without_role(self.tumor_log_odds)).any():
+            return verdicts.role_doubt(log_odds, self.log_probabilities[cells], self.tissue_classes)
         return Evidence(log_odds)
+
+    def _cells_without_role(self, tumor_log_odds: Array) -> Array:
+        """The cells of classes without a role that would be part of a focus if they were tumor."""
+        if all(tissue.role for tissue in self.tissue_classes):
+            return np.zeros(self.windows.shape, bool)
+        cells = verdicts.may_be_tumor(self.log_probabilities, self.tissue_classes)
+        foci = find_foci(cells | (tumor_log_odds >= 0), self.valid_pixels, self.min_focus)
+        return np.asarray(cells & (foci > 0))
 
     @property
     def score(self) -> float | None:

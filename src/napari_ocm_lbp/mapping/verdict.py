@@ -26,7 +26,7 @@ class Evidence:
     doubt: str | None = None
     """Why no verdict can be given."""
     doubt_is_partial: bool = False
-    """The doubt concerns other images than the one that has the score."""
+    """The doubt rules out ``benign``, but does not concern what gave the score."""
 
     @property
     def score(self) -> float | None:
@@ -53,6 +53,28 @@ def tumor_log_odds(log_probabilities: Array, classes: Sequence[TissueClass]) -> 
     is_tumor = np.array([tissue.role == "tumor" for tissue in classes])
     return np.asarray(
         _log_sum(log_probabilities[..., is_tumor]) - _log_sum(log_probabilities[..., ~is_tumor])
+    )
+
+
+def may_be_tumor(log_probabilities: Array, classes: Sequence[TissueClass]) -> Array:
+    """Where the classes without a role are likelier than the harmless ones, along the last axis."""
+    no_role = np.array([tissue.role is None for tissue in classes])
+    harmless = np.array([tissue.role in ("benign", "background") for tissue in classes])
+    logs = _log_sum(log_probabilities[..., no_role]), _log_sum(log_probabilities[..., harmless])
+    return np.asarray(logs[0] > logs[1])
+
+
+def role_doubt(
+    log_odds: float, log_probabilities: Array, classes: Sequence[TissueClass]
+) -> Evidence:
+    """The evidence of tissue that ``may_be_tumor``, given the (cells, classes) that show it."""
+    shares = np.exp(log_probabilities).sum(axis=0)
+    likeliest = max((k for k, c in enumerate(classes) if c.role is None), key=shares.__getitem__)
+    return Evidence(
+        log_odds,
+        f"It shows '{classes[likeliest].name}', which is not known to be harmless. Give that class "
+        "the role tumor or benign, and train again.",
+        doubt_is_partial=True,
     )
 
 

@@ -22,8 +22,7 @@ from napari_ocm_lbp.files.tables import (
     rewrite_table,
 )
 from napari_ocm_lbp.study.near_misses import check_headings
-from napari_ocm_lbp.study.roles import Role as Role
-from napari_ocm_lbp.study.roles import mentions_tumor, role_by_name
+from napari_ocm_lbp.study.roles import Role, mentions_tumor, role_by_name
 
 _COLUMNS = ("name", "value", "color", "role", "merge_into", "description")
 _SYNONYMS = {"class": "name", "class name": "name", "label": "name", "colour": "color"}
@@ -131,11 +130,11 @@ def with_roles(
 
 
 def roles_text(classes: Sequence[TissueClass]) -> str:
-    """Such as "tumor: carcinoma; benign: stroma, adipose; no role: other"."""
+    """Such as "carcinoma (tumor); stroma, adipose (benign); other (no role)"."""
     parts = []
     for role in (*get_args(Role), None):
         if names := [c.name for c in classes if c.role == role]:
-            parts.append(f"{role or 'no role'}: {', '.join(names)}")
+            parts.append(f"{', '.join(names)} ({role or 'no role'})")
     return "; ".join(parts)
 
 

@@ -9,6 +9,7 @@ from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.shortfall import shortfall_advice
 from napari_ocm_lbp.samples.store import StudySamples, with_settings
+from napari_ocm_lbp.study.classes import roles_text
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.groups import Group, batches_of, trained_classes, whole_specimens
 from napari_ocm_lbp.training.methods import Method, collect_for, methods_within, open_methods
@@ -93,9 +94,17 @@ def check_classes(samples: StudySamples, groups: Sequence[Group]) -> list[str]:
         raise InputError(
             f"{study.folder}: {found} samples to train on. {shortfall_advice(samples)}"
         )
+    notes = []
     if empty := [tissue.name for k, tissue in enumerate(study.classes) if k not in trained]:
-        return [f"No samples to train on, and so never predicted: {listing(empty)}."]
-    return []
+        notes.append(f"No samples to train on, and so never predicted: {listing(empty)}.")
+    learned = [study.classes[k] for k in trained]
+    unknown = [tissue.name for tissue in learned if tissue.role is None]
+    if unknown and any(tissue.role == "tumor" for tissue in learned):
+        notes.append(
+            f"These classes have no role, so what shows them is never called benign: "
+            f"{listing(unknown)}. Give each the role tumor or benign, in classes.csv or the dock."
+        )
+    return notes
 
 
 def _threshold_line(tuned: TunedModel, sensitivity: float | None) -> str:
@@ -132,6 +141,7 @@ def with_record(
         lines.append("That is the fixed default: there are too few specimens for auto to choose.")
     if not samples.study.has_specimen_names:
         lines.append("The study names no specimens, so each image counts as its own.")
+    lines.append(f"Roles: {roles_text(tuned.model.tissue_classes)}.")
     marks = {image.fingerprint[:MARK_DIGITS] for image in samples.images if image.fingerprint}
     record: dict[str, Any] = {
         "features": choice.method.features,
