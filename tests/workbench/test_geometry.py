@@ -7,7 +7,7 @@ from napari_ocm_lbp.files.annotation import EXCLUDED, Mask
 from napari_ocm_lbp.files.point_pairs import read_point_pairs
 from napari_ocm_lbp.synthetic.studies import write_ocm_study
 from napari_ocm_lbp.workbench import cells
-from napari_ocm_lbp.workbench.histology import Histology, save_pairs
+from napari_ocm_lbp.workbench.histology import Alignment, save_pairs
 from napari_ocm_lbp.workbench.previews import neighborhood
 from napari_ocm_lbp.workbench.view import paintable
 
@@ -59,12 +59,12 @@ def test_spokes_and_rings_are_drawn_with_all_their_samples():
 
 def test_three_pairs_align_a_turned_slide_and_a_line_does_not(tmp_path):
     study = write_ocm_study(tmp_path, 1, 300, histology=True)
-    slide = Histology.load(study, study.rows[0])
-    three = Histology(slide.picture, slide.pairs[:3])
+    slide = Alignment.load(study, study.rows[0])
+    three = Alignment(slide.picture, slide.pairs[:3])
     fourth = three.to_specimen((300, 300)) @ [*slide.pairs[3, 1], 1]
     np.testing.assert_allclose(fourth[:2], slide.pairs[3, 0], atol=0.2)
     line = np.linspace(slide.pairs[0], slide.pairs[1], 3)
-    assert not Histology(slide.picture, line).is_aligned
+    assert not Alignment(slide.picture, line).is_aligned
     saved = save_pairs(study, 0, three.pairs)
     assert len(read_point_pairs(tmp_path / saved.rows[0].histology_points)) == 3
     assert len(read_point_pairs(tmp_path / study.rows[0].histology_points)) == 4
