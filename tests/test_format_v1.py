@@ -44,5 +44,5 @@ def test_a_study_keeps_its_settings_columns_and_exclusions():
     assert (settings.features, settings.block, settings.stride) == ("mlbp", 60, 20)
     assert settings.preparation.invert
     assert (row.specimen, row.diagnosis, row.extra) == ("synthetic-01", "malignant", {"site": "A"})
-    assert [tissue.role for tissue in study.classes] == ["background", "tumor", None, None, None]
+    assert [tissue.role for tissue in study.classes] == ["background", "tumor", *["benign"] * 3]
     assert np.count_nonzero(study.annotation(row, (320, 320)).labels == EXCLUDED) == 24

@@ -23,7 +23,13 @@ from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.model_file import ModelData, content_hash, read_model, write_model
 from napari_ocm_lbp.mapping.non_tissue import yardsticks
 from napari_ocm_lbp.mapping.tissue_map import CellScores, TissueMap
-from napari_ocm_lbp.mapping.verdict import threshold_to_log_odds, to_probability
+from napari_ocm_lbp.mapping.verdict import (
+    MUCH_UNFAMILIAR,
+    share_of_tissue,
+    threshold_to_log_odds,
+    tissue_cells,
+    to_probability,
+)
 from napari_ocm_lbp.properties import Deferred, cached_property
 from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane, prepare_plane
 from napari_ocm_lbp.samples.markup import Markup
@@ -205,23 +211,33 @@ class Model(ModelData):
         if described.size < len(features):
             features = features[described]
         logs = np.full((len(cells.features), len(self.tissue_classes)), np.nan)
-        unfamiliar = np.zeros(len(logs), bool)
-        logs[described], unfamiliar[described] = self._classify(features, self.cell_bound)
-        return CellScores(logs.reshape(*shape, -1), unfamiliar.reshape(shape))
+        logs[described] = self.classifier.log_probabilities(features)
+        distances = np.zeros(len(logs))
+        if self.cell_bound is not None:
+            distances[described] = self.familiarity.distance(features)
+        by_cell = logs.reshape(*shape, -1)
+        return CellScores(by_cell, self._unfamiliar(distances.reshape(shape), by_cell, cells))
 
-    def _classify(self, features: Array, bound: float | None) -> tuple[Array, Array]:
-        """Each row's log probabilities, and whether it is unfamiliar."""
-        logs = self.classifier.log_probabilities(features)
-        if bound is None:
-            return logs, np.zeros(len(features), bool)
-        return logs, self.familiarity.distance(features) > bound
+    def _unfamiliar(self, distances: Array, logs: Array, cells: Cells) -> Array:
+        """The cells beyond the bound if they are many; else only those far beyond it."""
+        bound = math.inf if self.cell_bound is None else self.cell_bound
+        is_tissue = tissue_cells(logs, self.tissue_classes)
+        if share_of_tissue(distances > bound, is_tissue, cells.valid_pixels) > MUCH_UNFAMILIAR:
+            return distances > bound
+        return distances > bound * self.patch_factor
 
     def grade(self, regions: Sequence[Array | None]) -> list[Grade | None]:
         """The class of each region's features; None for a region too small to have any."""
         grades: list[Grade | None] = [None] * len(regions)
         if places := [place for place, features in enumerate(regions) if features is not None]:
-            found = self._classify(np.array([regions[k] for k in places]), self.region_bound)
-            for place, logs, is_unfamiliar in zip(places, *found, strict=True):
+            features = np.array([regions[place] for place in places])
+            unfamiliar: Array = np.zeros(len(places), bool)
+            if self.region_bound is not None:
+                unfamiliar = self.familiarity.distance(features) > self.region_bound
+            found = zip(
+                places, self.classifier.log_probabilities(features), unfamiliar, strict=True
+            )
+            for place, logs, is_unfamiliar in found:
                 grades[place] = Grade(self.tissue_classes, logs, bool(is_unfamiliar))
         return grades
 

@@ -70,6 +70,8 @@ class ModelData:
     """It learned NBI regions or frames, and grades a frame whole. Otherwise foci decide."""
     fitted_windows: tuple[int, int] | None = None
     """The block and stride of its training, if ``at`` has changed them."""
+    patch_factor: float = 1.0
+    """Cells that are few are unfamiliar only beyond this many times ``cell_bound``."""
 
 
 class _Class(BaseModel):
@@ -101,6 +103,8 @@ class _Description(BaseModel):
     threshold_log_odds: float
     cell_bound: float | None
     region_bound: float | None
+    patch_factor: float = Field(2.0, ge=1)
+    """Format 1 has none. Its bounds let a quarter of ordinary cells pass them, but not twofold."""
     grades_frames: bool
     training: dict[str, Any]
 
@@ -150,7 +154,10 @@ def _members(model: ModelData) -> dict[str, bytes]:
     own = ("kind", "min_focus", "threshold_log_odds", "cell_bound", "region_bound", "training")
     description = _Description.model_validate(
         {
-            **{name: getattr(model, name) for name in (*own, "grades_frames", "fitted_windows")},
+            **{
+                name: getattr(model, name)
+                for name in (*own, "grades_frames", "fitted_windows", "patch_factor")
+            },
             **vars(model.extraction),
             **vars(model.profile),
             "version": FORMAT_VERSION,
@@ -200,6 +207,7 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
         found.training,
         found.grades_frames,
         found.fitted_windows,
+        found.patch_factor,
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.features.grid import Windows
@@ -95,22 +96,30 @@ class TissueMap:
     @cached_property
     def is_tissue(self) -> Array:
         """(rows, cols): labelled, and not as background."""
-        roles = [False, *(tissue.role != "background" for tissue in self.tissue_classes)]
-        return np.asarray(np.array(roles)[self.labels])
+        return verdicts.tissue_cells(self.log_probabilities, self.tissue_classes)
 
     @cached_property
     def foci(self) -> Array:
         """(rows, cols): the foci at the threshold, numbered from 1, largest first."""
         if self.tumor_log_odds is None:
             return np.zeros(self.labels.shape, np.int32)
-        is_likely = self.tumor_log_odds >= self.threshold_log_odds
+        is_likely = self._trusted(self.tumor_log_odds) >= self.threshold_log_odds
         return find_foci(is_likely, self.valid_pixels, self.min_focus)
+
+    def _trusted(self, log_odds: Array) -> Array:
+        """NaN where the classifier only guesses, so that those cells are no evidence."""
+        return np.where(self._is_guessed, np.nan, log_odds)
+
+    @cached_property
+    def _is_guessed(self) -> Array:
+        """The cells whose windows reach into an unfamiliar patch that could be most of a focus."""
+        patches = find_foci(self.unfamiliar, self.valid_pixels, self.min_focus / 2) > 0
+        span = self.windows.block // self.windows.stride
+        return np.asarray(ndimage.maximum_filter(patches, span))
 
     @property
     def unfamiliar_share(self) -> float:
-        """Of the tissue. An unfamiliar cell may be tissue, whatever its label."""
-        tissue = self.valid_pixels[self.is_tissue | self.unfamiliar].sum()
-        return float(self.valid_pixels[self.unfamiliar].sum() / max(1, tissue))
+        return verdicts.share_of_tissue(self.unfamiliar, self.is_tissue, self.valid_pixels)
 
     @cached_property
     def evidence(self) -> Evidence | None:
@@ -118,14 +127,32 @@ class TissueMap:
             return frame_evidence(self.grades)
         if self.tumor_log_odds is None:
             return None
-        log_odds = focus_score(self.tumor_log_odds, self.valid_pixels, self.min_focus)
-        if (share := self.unfamiliar_share) > verdicts.MUCH_UNFAMILIAR:
-            return Evidence(log_odds, f"{share:.0%} of the tissue is unlike anything in training.")
+        trusted = self._trusted(self.tumor_log_odds)
+        log_odds = focus_score(trusted, self.valid_pixels, self.min_focus)
+        share = self.unfamiliar_share
+        if share > verdicts.MUCH_UNFAMILIAR or (share and log_odds is None):
+            # The guess still ranks the image, though it gives no verdict.
+            guess = focus_score(self.tumor_log_odds, self.valid_pixels, self.min_focus)
+            return Evidence(guess, f"{share:.0%} of the tissue is unlike anything in training.")
         if log_odds is None or self.valid_pixels[self.is_tissue].sum() <= self.min_focus:
             return Evidence(log_odds, "There is too little tissue to hold a focus.")
+        if (patch := self._patch_that_could_hide_a_focus(self.tumor_log_odds)).any():
+            y, x = np.multiply(np.add(ndimage.center_of_mass(patch), 0.5), self.cell_size)
+            doubt = (
+                f"A patch around x = {x:.0f}, y = {y:.0f} px is unlike anything in training, and "
+                "could hide a focus. Image it again, paint on it, or exclude it."
+            )
+            return Evidence(log_odds, doubt, doubt_is_partial=True)
         if (cells := self._cells_without_role(self.tumor_log_odds)).any():
             return verdicts.role_doubt(log_odds, self.log_probabilities[cells], self.tissue_classes)
         return Evidence(log_odds)
+
+    def _patch_that_could_hide_a_focus(self, tumor_log_odds: Array) -> Array:
+        """The unfamiliar cells of the largest focus that there would be if they were tumor."""
+        is_possible = self.unfamiliar | (tumor_log_odds >= self.threshold_log_odds)
+        foci = find_foci(is_possible, self.valid_pixels, self.min_focus)
+        doubted = (self.unfamiliar | self._is_guessed) & (foci > 0)
+        return np.asarray(doubted & (foci == foci.min(initial=foci.max(), where=doubted)))
 
     def _cells_without_role(self, tumor_log_odds: Array) -> Array:
         """The cells of classes without a role that would be part of a focus if they were tumor."""

@@ -56,6 +56,19 @@ def tumor_log_odds(log_probabilities: Array, classes: Sequence[TissueClass]) -> 
     )
 
 
+def tissue_cells(log_probabilities: Array, classes: Sequence[TissueClass]) -> Array:
+    """Where there is a likeliest class along the last axis, and it is not background."""
+    is_tissue = np.array([tissue.role != "background" for tissue in classes])
+    return np.asarray(
+        is_tissue[log_probabilities.argmax(-1)] & ~np.isnan(log_probabilities[..., 0])
+    )
+
+
+def share_of_tissue(unfamiliar: Array, is_tissue: Array, areas: Array) -> float:
+    """The share of the unfamiliar cells. They may be tissue, whatever their label."""
+    return float(areas[unfamiliar].sum() / max(1, areas[is_tissue | unfamiliar].sum()))
+
+
 def may_be_tumor(log_probabilities: Array, classes: Sequence[TissueClass]) -> Array:
     """Where the classes without a role are likelier than the harmless ones, along the last axis."""
     no_role = np.array([tissue.role is None for tissue in classes])

@@ -30,6 +30,8 @@ _ALLOWANCE = 3.0
 That leaves room for a specimen stranger than all that were seen. These values were chosen with
 ``benchmarks/unfamiliar.py``, to keep new specimens conclusive while noise is still refused.
 """
+_MOST_PATCH_FACTOR = 3.0
+"""However odd the patches of held-out specimens are, a blurred tile lies farther than this."""
 _LEAST_THRESHOLD = 1.0
 """One standard deviation within a class."""
 
@@ -55,7 +57,7 @@ def with_held_out_thresholds(model: Model, folds: Sequence[Fold], maps: bool = T
     """
     if len({name for f in folds for g in f.held_out for name in g.specimens}) < FEWEST_SPECIMENS:
         return model
-    cells, regions = [], []
+    cells, patches, regions = [], [], []
     for fold in folds:
         known = trained_classes(fold.training)
         batches, columns = batches_of(fold.training), model.familiarity.columns
@@ -63,12 +65,18 @@ def with_held_out_thresholds(model: Model, folds: Sequence[Fold], maps: bool = T
         for group in fold.held_out:
             ordinary = np.array([_is_mostly_known(image, known) for image in group.images])
             if maps or not model.grades_frames:
-                cells.append(_least_cell_thresholds(model, familiarity, group)[ordinary])
+                needs = _least_cell_thresholds(model, familiarity, group)[ordinary]
+                cells.append(needs[:, 0])
+                patches.append(needs[:, 1])
             if model.modality.grades_regions:
                 regions.append(_least_region_thresholds(familiarity, group)[ordinary])
+    cell_bound, patch_factor = _tightened(model.cell_bound, cells), 1.0
+    if cell_bound and (patch_bound := _tightened(_MOST_PATCH_FACTOR * cell_bound, patches)):
+        patch_factor = max(1.0, patch_bound / cell_bound)
     return replace(
         model,
-        cell_bound=_tightened(model.cell_bound, cells),
+        cell_bound=cell_bound,
+        patch_factor=patch_factor,
         region_bound=_tightened(model.region_bound, regions),
     )
 
@@ -86,8 +94,11 @@ def _is_mostly_known(image: ImageSamples, known: Array) -> bool:
 
 
 def _least_cell_thresholds(model: Model, familiarity: NoveltyDetector, group: Group) -> Array:
-    """For each image, the least threshold that leaves its verdict standing; NaN if it has none."""
-    needs = np.full(len(group.images), np.nan)
+    """(images, 2): the least thresholds that leave a verdict standing; NaN if there is none.
+
+    Under the first, too much of the tissue is unfamiliar. Under the second, enough for a focus.
+    """
+    needs = np.full((len(group.images), 2), np.nan)
     places, probe = group.cell_probe
     if not len(places):
         return needs
@@ -104,7 +115,11 @@ def _least_cell_thresholds(model: Model, familiarity: NoveltyDetector, group: Gr
     familiar = np.take_along_axis(is_tissue, order, axis=1).cumsum(axis=1)
     first = (flagged <= MUCH_UNFAMILIAR * (flagged + familiar)).argmax(axis=1)
     least = np.take_along_axis(distances, order, axis=1)[np.arange(len(first)), first]
-    needs[places] = np.where(is_tissue.any(axis=1), least, np.nan)
+    planes = (group.images[place].plane for place in places)
+    areas = [plane.cells.valid_pixels.sum() for plane in planes if plane]
+    in_focus = np.clip(model.min_focus / np.maximum(areas, 1), 0, MUCH_UNFAMILIAR)
+    patch = [np.quantile(each, 1 - share) for each, share in zip(distances, in_focus, strict=True)]
+    needs[places] = np.where(is_tissue.any(axis=1), [least, patch], np.nan).T
     return needs
 
 
