@@ -192,6 +192,7 @@ def test_a_folder_of_tiles_is_one_image(tmp_path, save, model, pixels, out):
     rows = ocm.predict_many(model, tmp_path / "in", out).rows
     rows += ocm.predict_many(model, tmp_path / "numbered", out, tiles="2x2").rows
     assert [row.score for row in rows] == [model.predict(whole).score] * 3
+    assert "joined from 4 tiles: 0.tif, 1.tif, 2.tif, 3.tif" in (out / "summary.csv").read_text()
 
 
 def test_a_study_brings_specimens_choices_and_exclusions(tmp_path, save, model, pixels, out):

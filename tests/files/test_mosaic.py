@@ -3,8 +3,8 @@ import PIL.Image
 import pytest
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.reading import is_tile_folder, read_image
-from napari_ocm_lbp.files.tile_layout import TileGrid
+from napari_ocm_lbp.files.reading import read_image
+from napari_ocm_lbp.files.tile_layout import TileGrid, find_mosaic
 from tests.files.slicing import assert_slices_equal, noise
 
 WHOLE = noise((60, 120))
@@ -29,7 +29,6 @@ def test_row_and_column_in_the_names(tmp_path, name):
     cut(tmp_path, lambda row, column: name.format(row + 1, column + 9))
     PIL.Image.fromarray(WHOLE).save(tmp_path / "overview.png")
     image = read_image(tmp_path)
-    assert is_tile_folder(tmp_path)
     assert image.valid is None
     assert_slices_equal(image.pixels, WHOLE)
 
@@ -77,7 +76,7 @@ def test_registered_positions_come_first(tmp_path):
 )
 def test_ordinary_images_are_no_tiles(tmp_path, name):
     cut(tmp_path, name.format)
-    assert not is_tile_folder(tmp_path)
+    assert find_mosaic(tmp_path) is None
     with pytest.raises(InputError, match="give their grid"):
         read_image(tmp_path)
 

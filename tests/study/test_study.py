@@ -142,8 +142,8 @@ def test_a_folder_of_tiles_is_one_image(make):
 
 
 def test_a_folder_of_masks_is_not_taken_for_a_class(make):
-    with pytest.raises(InputError, match="looks like masks"):
-        Study.open(make(images=["images/1.png", "masks/1.png"]))
+    with pytest.raises(InputError, match="look like masks"):
+        Study.open(make(images=["images/1.png", "masks/2.png"]))
 
 
 def test_other_headings_and_a_code_fence(make):

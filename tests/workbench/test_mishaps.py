@@ -1,5 +1,6 @@
 """Slips that must cost no annotation, and show no old result as new."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -129,3 +130,33 @@ def test_an_untouched_sample_serves_again_and_needs_no_recovery(session, monkeyp
     session.annotate(strokes([FINE]))
     assert make_sample(False).folder != first
     assert list_drafts() == [first]
+
+
+def test_strokes_that_an_older_table_dropped_are_restored(session, folder):
+    painted = Study.open(folder).rows
+    (folder / "study.csv").write_text("\n".join(["image", *(row.image for row in painted)]))
+    session.open_study(folder)
+    session.wait(60)
+    assert "no longer names" in session.message.text
+    session.restore_unlisted()
+    session.wait(60)
+    assert [row.annotation for row in session.study.rows] == [row.annotation for row in painted]
+    assert is_right(session.tissue)
+
+
+def test_an_open_table_refuses_an_edit_but_loses_no_stroke(opened, folder, tmp_path, monkeypatch):
+    def replace_as_windows_does(source, target, real=os.replace):
+        if Path(target) == folder / "study.csv":
+            raise PermissionError(13, "Access is denied")
+        real(source, target)
+
+    opened.add_images([write_image(tmp_path / "new.tif")])
+    opened.wait(60)
+    monkeypatch.setattr(os, "replace", replace_as_windows_does)
+    monkeypatch.setattr(writing, "_WAITS", ())
+    with pytest.raises(InputError, match="open in another program"):
+        opened.document.edit_row(0, specimen="other")
+    assert opened.study.folder == folder
+    opened.annotate(strokes())
+    assert "open in another program" in opened.message.text
+    assert Study.open(opened.study.folder, check_files=False).rows[-1].annotation

@@ -279,12 +279,12 @@ def test_preparation_is_shown_and_saved_in_the_model(opened):
     assert opened.model.extraction.preparation.invert
 
 
-def test_a_broken_file_is_left_out_and_the_rest_are_added(session, tmp_path):
+def test_a_broken_file_gets_a_row_and_the_rest_open(session, tmp_path):
     write_image(tmp_path / "in" / "good.tif")
     (tmp_path / "in" / "bad.tif").write_bytes(b"")
     session.add_images([tmp_path / "in"])
     session.wait(60)
-    assert len(session.study.rows) == 1
+    assert [row.image[-8:] for row in session.study.rows] == ["good.tif", "/bad.tif"]
     assert "bad.tif" in session.message.text
 
 

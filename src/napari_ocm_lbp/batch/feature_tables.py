@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.batch.jobs import Choices, is_study
+from napari_ocm_lbp.batch.jobs import Choices
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.family import column_names
 from napari_ocm_lbp.features.modality import MODALITIES
@@ -23,7 +23,7 @@ from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane
 from napari_ocm_lbp.samples.image_samples import sample_plane
 from napari_ocm_lbp.samples.planes import Plane, files_of
 from napari_ocm_lbp.samples.store import SampleStore, Survey, with_settings
-from napari_ocm_lbp.study.folders import is_one_image
+from napari_ocm_lbp.study.folders import folder_contents
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workers import Client, computing_on, map_images
@@ -35,12 +35,12 @@ _Lines = Iterator[list[object]]
 
 def open_source(path: Path, choices: Choices) -> Image | Study:
     """The image or the study at ``path``. ``choices`` fill in what a study's rows leave open."""
-    is_grid = choices.tiles and not is_study(path)
-    if is_study(path) or (path.is_dir() and not is_grid and not is_one_image(path)):
+    contents = folder_contents(path, choices.tiles, studies=True)
+    if [(found.path, found.is_study) for found in contents] != [(path, False)]:
         study = Study.open(path)
         rows = tuple(replace(row, **vars(choices.under(row))) for row in study.rows)
         return replace(study, rows=rows)
-    return read_image(path, **vars(choices))
+    return read_image(path, **vars(replace(choices, tiles=choices.tiles or contents[0].tiles)))
 
 
 def write_features(

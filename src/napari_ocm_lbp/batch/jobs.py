@@ -14,12 +14,13 @@ from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.tile_layout import TileGrid
+from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.samples.planes import ImageFile, Plane, Video, files_of
-from napari_ocm_lbp.study.file_names import ROWS
-from napari_ocm_lbp.study.folders import NOT_IMAGES, entries, is_one_image
+from napari_ocm_lbp.study.folders import Found, folder_contents
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.wording import listing
 
 Input: TypeAlias = str | os.PathLike[str] | Study
 
@@ -129,41 +130,23 @@ def find_jobs(inputs: Iterable[Input], choices: Choices) -> Iterator[Job]:
         yield from jobs or [Job(str(path), path, choices, error=f"{path}: holds no images.")]
 
 
-def is_study(path: Path) -> bool:
-    """Whether ``path`` is a ``study.csv``, or a folder that has one."""
-    files = entries(path) if path.is_dir() else [path]
-    return any(file.name.lower() == ROWS for file in files)
-
-
 def _of_path(path: Path, choices: Choices) -> Iterator[Job]:
+    contents = folder_contents(path, choices.tiles, studies=True)
+    if annotations := [found.annotation.name for found in contents if found.annotation]:
+        tell(f"{path}: these are annotations, and are not mapped: {listing(annotations)}.")
+    for found in contents:
+        yield from _of_found(found, choices)
+
+
+def _of_found(found: Found, choices: Choices) -> Iterator[Job]:
+    job = Job(str(found.path), found.path.absolute(), replace(choices, tiles=found.tiles))
+    if not found.is_study:
+        yield replace(job, error=found.error)
+        return
     try:
-        if is_study(path):
-            yield from _of_study(Study.open(path, check_files=False), choices)
-        elif not path.is_dir() or is_one_image(path) or _is_grid(path, choices):
-            yield Job(str(path), path.absolute(), choices)
-        else:
-            for entry in entries(path):
-                if entry.is_dir() and entry.name.lower() not in NOT_IMAGES:
-                    if not _loops(entry):
-                        yield from _of_path(entry, choices)
-                elif is_one_image(entry) or (entry.is_symlink() and not entry.exists()):
-                    yield Job(str(entry), entry.absolute(), choices)
+        yield from _of_study(Study.open(found.path, check_files=False), choices)
     except InputError as error:
-        yield Job(str(path), path.absolute(), choices, error=str(error))
-    except OSError as error:
-        cause = f"{path}: cannot be read ({error.strerror})."
-        yield Job(str(path), path.absolute(), choices, error=cause)
-
-
-def _is_grid(folder: Path, choices: Choices) -> bool:
-    return bool(choices.tiles) and any(e.is_file() and is_one_image(e) for e in entries(folder))
-
-
-def _loops(folder: Path) -> bool:
-    """Whether a link leads back to a folder that it was reached through."""
-    target = folder.resolve()
-    above = folder.absolute().parents
-    return folder.is_symlink() and any(each.resolve().is_relative_to(target) for each in above)
+        yield replace(job, error=str(error))
 
 
 def _of_study(study: Study, choices: Choices) -> Iterator[Job]:

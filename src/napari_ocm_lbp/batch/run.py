@@ -23,6 +23,7 @@ from napari_ocm_lbp.batch.summary import Outcome
 from napari_ocm_lbp.batch.video_exports import write_video_exports
 from napari_ocm_lbp.errors import Cancelled, InputError
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.opening import is_zarr
 from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
 from napari_ocm_lbp.files.reading import LastStack
 from napari_ocm_lbp.mapping.model import Model
@@ -31,6 +32,7 @@ from napari_ocm_lbp.mapping.video import map_video
 from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.samples.described import PreparedPlane
 from napari_ocm_lbp.samples.markup import Markup
+from napari_ocm_lbp.wording import counted, listing
 from napari_ocm_lbp.workers import ClusterError
 
 
@@ -43,6 +45,14 @@ class Opened:
     key: str
     prepared: PreparedPlane | None = None
     backdrop: Array | None = None
+
+
+def _joined(job: Job, image: Image) -> list[str]:
+    """For a mosaic, a note that says which files it was made of."""
+    if not (image.origin and job.path.is_dir() and not is_zarr(job.path)):
+        return []
+    names = [tile.path.name for tile in image.origin.files]
+    return [f"A mosaic, joined from {counted(len(names), 'tile')}: {listing(names)}."]
 
 
 class Run:
@@ -91,6 +101,7 @@ class Run:
         try:
             with publishing(folder, drafts=self._out) as draft:
                 findings, tissue = self._export(opened, draft)
+                findings = replace(findings, notes=(*_joined(job, image), *findings.notes))
                 provenance = Provenance.of(image, tissue, self._given)
                 if provenance.image_hash is None:
                     raise InputError(f"{job.path}: it changed while it was being read.")

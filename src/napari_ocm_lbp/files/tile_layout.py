@@ -1,6 +1,5 @@
 """Work out where each tile of a folder belongs."""
 
-import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,6 +7,8 @@ from pathlib import Path
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.opening import is_image_file
+from napari_ocm_lbp.files.seams import do_seams_match
+from napari_ocm_lbp.progress import tell
 
 _SIZE = re.compile(r"(\d+)\s*[x\N{MULTIPLICATION SIGN}]\s*(\d+)")
 _OVERLAP = re.compile(r"(\d+(?:[.,]\d+)?)\s*%(?:\s*overlap)?")
@@ -86,10 +87,53 @@ class Layout:
     grid: TileGrid | None = None
 
 
-def is_tile_folder(path: str | os.PathLike[str]) -> bool:
-    """Whether a folder says by itself how its images form one mosaic."""
-    folder = Path(path)
-    return folder.is_dir() and bool(_configuration(folder) or _by_names(image_files(folder)))
+@dataclass(frozen=True)
+class Mosaic:
+    """The files in a folder that form one image, and the ``tiles`` to read it with."""
+
+    files: frozenset[Path]
+    grid: str | None
+
+
+def find_mosaic(folder: Path, tiles: str | None = None) -> Mosaic | None:
+    """The tiles in a folder, if the user's grid, a configuration or their pixels say so.
+
+    Names alone are not enough: ``C01_R2`` may well be case 1, region 2.
+    """
+    files = image_files(folder)
+    if not tiles and (configuration := _configuration(folder)):
+        try:
+            return Mosaic(frozenset(_read_configuration(configuration).places), None)
+        except InputError:
+            return Mosaic(frozenset(files), None)  # Opening it reports the cause.
+    named = _by_names(files)
+    if tiles:
+        return Mosaic(frozenset(named.places if named else files), tiles) if files else None
+    if named and (_are_called_tiles(named) or do_seams_match(named.places)):
+        return Mosaic(frozenset(named.places), str(named.grid))
+    if named:
+        tell(f"{folder}: {_unconfirmed(named)}. Until then, each is an image of its own.")
+    return None
+
+
+def grid_in_names(folder: Path) -> TileGrid | None:
+    """The grid that the names in a folder spell out, unless a configuration overrules them."""
+    named = None if _configuration(folder) else _by_names(image_files(folder))
+    return named.grid if named else None
+
+
+def _are_called_tiles(named: Layout) -> bool:
+    """Whether the names have the word tile beside a row and a column, which is the user's word."""
+    name = next(iter(named.places)).stem.casefold()
+    return "tile" in name and any(pattern.search(name) for pattern in _NAMES[:2])
+
+
+def _unconfirmed(named: Layout) -> str:
+    return (
+        f"names such as {next(iter(named.places)).name} could be a row and a column, but the "
+        "edges of these images do not show one picture. If they are its tiles, give their grid, "
+        f"'{named.grid}', with any overlap"
+    )
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -118,6 +162,8 @@ def find_layout(path: Path, grid: TileGrid | None) -> Layout:
             "no TileConfiguration.txt, and no row and column in the names. "
             "If these images are tiles, give their grid, such as '3x4 snake 10%'"
         )
+    if not _are_called_tiles(named) and do_seams_match(named.places) is False:
+        raise InputError(_unconfirmed(named))
     return named
 
 
@@ -168,7 +214,7 @@ def _by_names(files: list[Path]) -> Layout | None:
     top, left = min(rows), min(columns)
     grid = TileGrid(max(rows) - top + 1, max(columns) - left + 1)
     is_distinct = len(set(cells.values())) == len(cells) > 1
-    if not is_distinct or 2 * len(cells) < max(grid.rows * grid.columns, len(files) + 1):
+    if not is_distinct or 2 * len(cells) < grid.rows * grid.columns:
         return None
     return Layout({file: (row - top, col - left) for file, (row, col) in cells.items()}, grid)
 

@@ -1,43 +1,191 @@
-"""The rows of a study that has no ``study.csv``, from the images in its folder."""
+"""What a folder holds. Studies, batches and the dock all ask here."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation_reading import named_classes, read_annotation
+from napari_ocm_lbp.files.opening import could_be_scan, is_zarr
 from napari_ocm_lbp.files.owned_folder import own_files
-from napari_ocm_lbp.files.reading import is_image_file, is_tile_folder
-from napari_ocm_lbp.progress import tell
-from napari_ocm_lbp.study.file_names import ANNOTATIONS
+from napari_ocm_lbp.files.tile_layout import find_mosaic
+from napari_ocm_lbp.progress import tell, track
+from napari_ocm_lbp.study.annotations import is_own_file
+from napari_ocm_lbp.study.file_names import ANNOTATIONS, ROWS
+from napari_ocm_lbp.study.pairing import (
+    REGION_SUFFIXES,
+    is_named_as_annotation,
+    pair_annotations,
+)
 from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.wording import listing
 
-NOT_IMAGES = (ANNOTATIONS, "__macosx")
 _NO_CLASS = ("images", "train", "training", "val", "valid", "validation", "test", "testing")
+_MASKS = ("masks", "labels")
 
 
-def rows_from_folder(folder: Path) -> tuple[Row, ...]:
+@dataclass(frozen=True)
+class Found:
+    """One thing in a folder that has to get a result or an error."""
+
+    path: Path
+    """A file that could be a scan, a folder of tiles, or a study."""
+    tiles: str | None = None
+    """The grid of a folder whose tiles are placed by their names."""
+    annotation: Path | None = None
+    is_study: bool = False
+    error: str | None = None
+    """Why a folder could not be looked into."""
+
+
+def folder_contents(folder: Path, tiles: str | None = None, studies: bool = False) -> list[Found]:
+    """All that could be a scan at any depth, each with the annotation that is named after it.
+
+    A file stands for itself. With the grid ``tiles``, the images of each folder are one mosaic.
+    With ``studies``, a folder that has a ``study.csv`` is not looked into.
+    """
+    if not os.path.isdir(folder):  # noqa: PTH112 (also for names that are too long)
+        return [Found(folder, is_study=studies and folder.name.lower() == ROWS)]
+    found = list(_walk(folder, tiles, studies))
+    relative = {each.path: each.path.relative_to(folder) for each in found}
+    named = {path for path, name in relative.items() if is_named_as_annotation(name)}
+    images = [each.path for each in found if each.path not in named and not each.is_study]
+    pairing = pair_annotations(images, [each.path for each in found if each.path in named])
+    # A name is not enough: scan_roi.tif may be a scan, and scan.json anything.
+    fitting = track([*pairing.pairs.values(), *pairing.ambiguous], "Checking annotations")
+    annotations = set(filter(_reads_as_annotation, fitting if named else ()))
+    pairs = {image: file for image, file in pairing.pairs.items() if file in annotations}
+    if unclear := [relative[file].as_posix() for file in pairing.ambiguous if file in annotations]:
+        tell(
+            f"{folder}: the names of these annotations fit several images or each other, so they "
+            f"are not used: {listing(unclear)}. Pair them in a study.csv."
+        )
+
+    def is_scan(path: Path) -> bool:
+        if path in annotations or ANNOTATIONS in map(str.casefold, relative[path].parts[:-1]):
+            return False
+        return not path.name.casefold().endswith(REGION_SUFFIXES) or could_be_scan(path)
+
+    return [replace(each, annotation=pairs.get(each.path)) for each in found if is_scan(each.path)]
+
+
+def _walk(folder: Path, tiles: str | None, studies: bool) -> Iterator[Found]:
+    """Every possible scan, and every file of regions."""
+    if is_zarr(folder):
+        yield Found(folder)
+        return
+    try:
+        entries = _entries(folder)
+        if studies and any(entry.name.lower() == ROWS for entry in entries):
+            yield Found(folder, is_study=True)
+            return
+        mosaic = find_mosaic(folder, tiles)
+    except OSError as error:
+        yield Found(folder, error=f"{folder}: cannot be read ({error.strerror}).")
+        return
+    if mosaic:
+        yield Found(folder, mosaic.grid)
+    for entry in entries:
+        if os.path.isdir(entry):  # noqa: PTH112 (also where we lack the rights to look)
+            if not _loops(entry):
+                yield from _walk(entry, tiles, studies)
+        elif not (mosaic and entry in mosaic.files) and _matters(entry):
+            yield Found(entry)
+
+
+def _entries(folder: Path) -> list[Path]:
+    """What is neither hidden nor a result of ours, with scan2 before scan10."""
+
+    def order(path: Path) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda n: n[0].zfill(20), path.name.casefold()), path.name
+
+    passed_over = {*own_files(folder), "__MACOSX"}
+    shown = (path for path in folder.iterdir() if not path.name.startswith("."))
+    return sorted((path for path in shown if path.name not in passed_over), key=order)
+
+
+def _matters(file: Path) -> bool:
+    if is_own_file(f"{file.parent.name}/{file.name}"):
+        return False
+    is_broken_link = not os.path.exists(file)  # noqa: PTH110 (also for links that loop)
+    return is_broken_link or file.name.casefold().endswith(REGION_SUFFIXES) or could_be_scan(file)
+
+
+def _loops(folder: Path) -> bool:
+    """Whether a link leads back to a folder that it was reached through."""
+    if not folder.is_symlink():
+        return False
+    target = folder.resolve()
+    return any(above.resolve().is_relative_to(target) for above in folder.absolute().parents)
+
+
+def _reads_as_annotation(path: Path) -> bool:
+    try:
+        return bool(named_classes(path) or read_annotation(path))
+    except InputError:
+        # A damaged file of regions stays paired, so that its error is shown.
+        return path.suffix.lower() in (".geojson", ".roi")
+
+
+def rows_from_folder(folder: Path, tiles: str | None = None) -> tuple[Row, ...]:
     """A row for each image, from a layout of ``[split/][class/[specimen/]]image``."""
-    if is_one_image(folder):
-        return (Row("."),)
-    tops = [entry for entry in entries(folder) if entry.name.lower() not in NOT_IMAGES]
-    paths = [image.relative_to(folder) for image in _images_among(tops)]
-    levels = [[name for name in path.parts[:-1] if name.lower() not in _NO_CLASS] for path in paths]
-    for path, names in zip(paths, levels, strict=True):
-        if names and names[0].lower() in ("masks", "labels"):
-            raise InputError(
-                f"{folder / path.parent}: looks like masks, not like a class. "
-                "Pair them with their images in a study.csv with the columns image and annotation."
-            )
-    has_specimens = _are_specimens(levels)
-    if has_specimens:
+    found = folder_contents(folder, tiles)
+    for each in found:
+        if each.error:
+            raise InputError(each.error)
+    found = _without_unpaired_masks(folder, found)
+    levels = [_levels(each.path.relative_to(folder)) for each in found]
+    if has_specimens := _are_specimens(levels):
         tell(
             f"{folder}: the folders within each class, such as {levels[0][1]}, are taken for "
             "specimens. If they are not, write a study.csv."
         )
-    return tuple(
-        Row(path.as_posix(), names[1] if has_specimens else None, names[0] if names else None)
-        for path, names in zip(paths, levels, strict=True)
-    )
+    # One folder beside the masks, such as scans, is no class.
+    is_annotated = any(each.annotation for each in found)
+    has_labels = not is_annotated or len({tuple(names[:1]) for names in levels}) > 1
+    rows = []
+    for each, names in zip(found, levels, strict=True):
+        drawn = each.annotation
+        names_its_classes = drawn and has_labels and _names_classes(drawn)
+        rows.append(
+            Row(
+                each.path.relative_to(folder).as_posix(),
+                specimen=names[1] if has_specimens else None,
+                label=names[0] if names and has_labels and not names_its_classes else None,
+                annotation=drawn.relative_to(folder).as_posix() if drawn else None,
+                tiles=each.tiles,
+            )
+        )
+    return tuple(rows)
+
+
+def _levels(relative: Path) -> list[str]:
+    return [name for name in relative.parts[:-1] if name.lower() not in _NO_CLASS]
+
+
+def _names_classes(annotation: Path) -> bool:
+    try:
+        return bool(named_classes(annotation))
+    except InputError:
+        return False
+
+
+def _without_unpaired_masks(folder: Path, found: Sequence[Found]) -> list[Found]:
+    """A folder such as ``masks`` must not become a class."""
+    names = {each: _levels(each.path.relative_to(folder))[:1] for each in found}
+    masks = {each for each in found if any(name.lower() in _MASKS for name in names[each])}
+    if masks:
+        files = listing(sorted(each.path.relative_to(folder).as_posix() for each in masks))
+        cause = f"{folder}: these look like masks, but fit no image: {files}."
+        if not any(each.annotation for each in found):
+            raise InputError(
+                f"{cause} Pair them with their images in a study.csv with the columns image and "
+                "annotation."
+            )
+        tell(f"{cause} They are left out.")
+    return [each for each in found if each not in masks]
 
 
 def _are_specimens(levels: Sequence[Sequence[str]]) -> bool:
@@ -45,31 +193,3 @@ def _are_specimens(levels: Sequence[Sequence[str]]) -> bool:
     if not all(len(names) > 1 for names in levels):
         return False
     return len({(names[0], names[1]) for names in levels}) > len({names[0] for names in levels})
-
-
-def _images_among(paths: Iterable[Path], is_top: bool = True) -> Iterator[Path]:
-    """Deeper down, a link to a folder is not followed: it might lead back up."""
-    for path in paths:
-        if is_one_image(path):
-            yield path
-        elif path.is_dir() and (is_top or not path.is_symlink()):
-            yield from _images_among(entries(path), is_top=False)
-
-
-def is_one_image(path: Path) -> bool:
-    """Whether a file or a whole folder is meant as one image."""
-    return is_image_file(path) or (path.is_dir() and is_tile_folder(path))
-
-
-def entries(folder: Path) -> list[Path]:
-    """What is neither hidden nor a result of ours, with scan2 before scan10."""
-
-    def order(path: Path) -> tuple[str, str]:
-        return re.sub(r"\d+", lambda n: n[0].zfill(20), path.name.casefold()), path.name
-
-    results = own_files(folder)
-    try:
-        shown = (path for path in folder.iterdir() if not path.name.startswith("."))
-        return sorted((path for path in shown if path.name not in results), key=order)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be read ({error.strerror}).") from error

@@ -13,6 +13,7 @@ from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_cla
 from napari_ocm_lbp.files.annotation_reading import read_annotation
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import LastStack
+from napari_ocm_lbp.files.tile_layout import grid_in_names
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study import annotations, planes
@@ -111,8 +112,11 @@ class Study:
         unreadable: list[Problem] = []
         notices: list[str] = []
         classes = annotations.complete_classes(folder, sound, listed, unreadable, notices)
+        if not listed and not rows_file.exists() and [c.value for c in classes] in ([1], [255]):
+            # Masks in black and white mark two classes, or there would be none to tell apart.
+            classes = with_classes([TissueClass("class 0", "", value=0), *classes], ())
         study = cls(folder, rows, classes, settings, revisions)._spelled_alike()
-        if version == 1:
+        if version == 1 and rows_file.exists():
             study = study._from_format_1()
         problems += [*unknown, *study._specimens.conflicts()]
         if check_files:
@@ -122,7 +126,7 @@ class Study:
         return study, notices
 
     def _from_format_1(self) -> "Study":
-        """Move the choices of planes to the column that format 2 has for them."""
+        """Write down the choices of planes and of tiles, as format 2 needs them."""
 
         def count(row: Row) -> int | None:
             try:
@@ -134,7 +138,15 @@ class Study:
         for rows in self._rows_by_file.values():
             for specimen, text in planes.chosen_in_format_1(rows, count).items():
                 chosen[rows[specimen][0]] = text
-        migrated = (replace(r, planes=chosen[r]) if r in chosen else r for r in self.rows)
+        migrated = []
+        for row in self.rows:
+            path = self.path_of(row.image)
+            # Naming a folder as one image was the user's word that it holds tiles.
+            grid = grid_in_names(path) if not row.tiles and os.path.isdir(path) else None  # noqa: PTH112
+            if grid or row in chosen:
+                tiles = str(grid) if grid else row.tiles
+                row = replace(row, planes=chosen.get(row, row.planes), tiles=tiles)
+            migrated.append(row)
         return replace(self, rows=tuple(migrated))
 
     def gaps(self) -> list[Problem]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -11,8 +12,10 @@ from psygnal import Signal
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.feature_text import parse_features
 from napari_ocm_lbp.files.annotation import Annotation, means_excluded
+from napari_ocm_lbp.files.writing import FileInUseError
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.samples.content import study_digest
+from napari_ocm_lbp.study.annotations import complete_classes
 from napari_ocm_lbp.study.classes import (
     NBI_CLASSES,
     OCM_CLASSES,
@@ -20,12 +23,11 @@ from napari_ocm_lbp.study.classes import (
     find_class,
     with_classes,
 )
-from napari_ocm_lbp.study.editing import save_as
 from napari_ocm_lbp.study.revisions import ChangedOnDiskError
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workbench.drafts import is_draft, new_draft
+from napari_ocm_lbp.workbench.drafts import edit_in_draft, is_draft, new_draft
 from napari_ocm_lbp.workbench.jobs import Jobs, in_order
 from napari_ocm_lbp.workbench.row_files import place_among, relocated, source_of, specimen_names
 
@@ -68,9 +70,12 @@ class Document:
         self._removed, self._has_folder = {}, study.folder.exists()
         self.look_for_changes()
 
-    def commit(self, save: Callable[[Study], Study]) -> None:
-        """Make an edit that saves itself. Where it must not or cannot, go on in a draft."""
-        self._save(save)
+    def commit(self, save: Callable[[Study], Study], can_wait: bool = True) -> None:
+        """Make an edit that saves itself. Where it must not or cannot, go on in a draft.
+
+        One that ``can_wait`` is refused instead while a table is open in a spreadsheet.
+        """
+        self._save(save, can_wait)
         self._announce()
 
     def _announce(self) -> None:
@@ -92,10 +97,10 @@ class Document:
             try:
                 return edit(study)
             except InputError as error:
-                if not (in_place and _is_barred(error)):
+                if not (in_place and _is_barred(error, can_wait=True)):
                     raise
                 warnings.append(_draft_warning(study.folder, error))
-                return edit(save_as(study, new_draft()))
+                return edit_in_draft(study, edit)
 
         def done(edited: Study) -> None:
             self.study, self._is_edited = edited, True
@@ -127,19 +132,22 @@ class Document:
                 "Put the folder back, or open the study in its new place."
             )
 
-    def _save(self, save: Callable[[Study], Study]) -> None:
+    def _save(self, save: Callable[[Study], Study], can_wait: bool = True) -> None:
         if self._is_being_rewritten:
             raise InputError("The study is being saved. Try again in a moment.")
         self._check_folder()
         try:
-            study = save(self.study)
-            self.study = study.save() if self._has_unsaved_settings else study
+            self.study = save(self.study)
         except InputError as error:
-            if not _is_barred(error):
+            if not _is_barred(error, can_wait):
                 raise
-            old, self.study = self.study.folder, save(save_as(self.study, new_draft()))
+            old, self.study = self.study.folder, edit_in_draft(self.study, save)
             self.warned.emit(_draft_warning(old, error))
-        self._is_edited, self._has_unsaved_settings, self._has_folder = True, False, True
+        self._is_edited = self._has_folder = True
+        if self._has_unsaved_settings:
+            # The edit itself is saved. Settings that the user did not type can wait for the next.
+            with suppress(InputError):
+                self.study, self._has_unsaved_settings = self.study.save(), False
 
     def pin_windows(self, block: int, stride: int) -> None:
         """Keep the block and stride that were chosen, so that new images do not shift them."""
@@ -193,7 +201,9 @@ class Document:
             known = {source_of(row) for row in added}
             files = {source[:-1] for source in known}
             for row in rows:
-                row = replace(row, image=study.relative(self.study.path_of(row.image)))
+                drawn = row.annotation and study.relative(self.study.path_of(row.annotation))
+                image = study.relative(self.study.path_of(row.image))
+                row = replace(row, image=image, annotation=drawn)
                 removed = self._removed.get((study.folder, source_of(row)[:-1]), []) * restore
                 for each in (*removed, row):
                     is_whole_file = each.plane is None and source_of(each)[:-1] in files
@@ -201,10 +211,13 @@ class Document:
                         files.add(source_of(each)[:-1])
                         known.add(source_of(each))
                         added.insert(place_among(added, each), each)
-            return replace(study, rows=tuple(added)).save()
+            old = set(study.rows)
+            new = [row for row in added if row not in old]
+            classes = complete_classes(study.folder, new, study.classes, [], [])
+            return replace(study, rows=tuple(added), classes=classes).save()
 
         rows = list(rows)
-        self.commit(add)
+        self.commit(add, can_wait=False)
 
     @in_order
     def remove_rows(self, indices: Iterable[int]) -> None:
@@ -259,11 +272,10 @@ class Document:
         def store(study: Study) -> Study:
             old = study.rows[index]
             study = study.with_row(index, row := replace(old, **cells))
-            if annotation or row.annotation:
-                study = study.store_annotation(index, annotation)
-            return study if row == old else study.save()
+            drawn = {index: annotation} if annotation or row.annotation else {}
+            return study.store_annotations(drawn) if row == old else study.save(drawn)
 
-        self.commit(store)
+        self.commit(store, can_wait=False)
 
     @in_order
     def add_class(self, name: str) -> None:
@@ -286,13 +298,18 @@ class Document:
         self.commit(lambda study: replace(study, rows=tuple(edit(study.rows))).save())
 
 
-def _is_barred(error: InputError) -> bool:
+def _is_barred(error: InputError, can_wait: bool) -> bool:
+    if isinstance(error, FileInUseError):
+        return not can_wait
     return isinstance(error, ChangedOnDiskError) or isinstance(error.__cause__, OSError)
 
 
 def _draft_warning(folder: Path, error: InputError) -> str:
-    is_foreign = isinstance(error, ChangedOnDiskError)
-    cause = "was changed by someone else" if is_foreign else "cannot be written to"
+    cause = "cannot be written to"
+    if isinstance(error, ChangedOnDiskError):
+        cause = "was changed by someone else"
+    elif isinstance(error, FileInUseError):
+        cause = "has a file that is open in another program, such as a spreadsheet"
     return (
         f"{folder} {cause}, and stays as it is. Your work goes on in a draft: "
         "keep it with Save as, or open the study again."

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
@@ -68,6 +69,16 @@ def list_drafts() -> list[Path]:
     tables = [table for table in found if len(table.read_bytes().splitlines()) > 1]
     tables.sort(key=lambda table: (is_sample(table.parent), -table.stat().st_mtime_ns))
     return [table.parent for table in tables]
+
+
+def edit_in_draft(study: Study, edit: Callable[[Study], Study]) -> Study:
+    """Make an edit in a copy of the study. If that fails too, no copy is left."""
+    folder = new_draft()
+    try:
+        return edit(save_as(study, folder))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
 
 
 def move_study(study: Study, folder: Path) -> Study:

@@ -12,7 +12,8 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
-from napari_ocm_lbp.files.reading import is_image_file, is_tile_folder, list_datasets, read_image
+from napari_ocm_lbp.files.reading import is_image_file, list_datasets, read_image
+from napari_ocm_lbp.files.tile_layout import find_mosaic
 
 if TYPE_CHECKING:
     from napari_ocm_lbp.features.families.lbp import Operator
@@ -37,7 +38,7 @@ def preview_file(
 ) -> Preview:
     datasets: list[str] = []
     try:
-        if path.is_dir() and not (tiles or is_image_file(path) or is_tile_folder(path)):
+        if path.is_dir() and not (is_image_file(path) or find_mosaic(path, tiles)):
             return Preview([], text="Each image of this folder is added, unless you give a grid.")
         datasets = list_datasets(path)
         image = read_image(path, dataset=dataset if dataset in datasets else None, tiles=tiles)

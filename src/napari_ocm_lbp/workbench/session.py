@@ -119,6 +119,17 @@ class Session(Viewing):
         """Remove a class and erase its strokes, in every image."""
         self._rewrite("Removing the class", partial(editing.remove_class, name=name))
 
+    @command("rewrite")
+    def restore_unlisted(self) -> None:
+        """Give back the strokes and outlines that ``study.csv`` no longer names."""
+        self._rewrite("Restoring annotations", editing.restore_unlisted)
+        self.tell("")
+
+    @command("rewrite")
+    def dismiss_unlisted(self) -> None:
+        self._rewrite("Saving the study", editing.dismiss_unlisted)
+        self.tell("")
+
     @command("add")
     def add_images(self, paths: Iterable[PathLike], **choices: Any) -> None:
         """Add files or folders, and show the first. ``choices`` are cells, such as ``channel``."""

@@ -52,31 +52,34 @@ def _with_video(study: Study) -> Study:
 def rows_for(
     study: Study, paths: Iterable[Path], by_specimen: bool = False, **choices: Any
 ) -> list[Row]:
-    """A row for each image that opens, and a notice for the rest. ``choices`` are its cells.
+    """A row for each image, also for one that does not open. ``choices`` are its cells.
 
     Subfolders name classes or, ``by_specimen``, specimens.
     """
     found: list[Row] = []
     for path in (path.expanduser().absolute() for path in paths):
-        is_one = not path.is_dir() or is_image_file(path) or choices.get("tiles")
-        inside = (Row("."),) if is_one else rows_from_folder(path)
+        inside = rows_from_folder(path, choices.get("tiles")) if path.is_dir() else (Row("."),)
         if by_specimen:
             inside = tuple(replace(r, specimen=r.label or r.specimen, label=None) for r in inside)
-        found += [replace(row, image=(path / row.image).as_posix(), **choices) for row in inside]
+        for row in inside:
+            annotation = row.annotation and (path / row.annotation).as_posix()
+            row = replace(row, image=(path / row.image).as_posix(), annotation=annotation)
+            found.append(replace(row, **{**choices, "tiles": row.tiles}))
         if not inside:
             raise InputError(f"{path}: holds no images.")
-    rows, problems = [], []
+    opening, failing, problems = [], [], []
     for row in track(found, "Opening images"):
         try:
             study.image(replace(row, plane=None)).select(plane=row.plane or 0)
-            rows.append(row)
+            opening.append(row)
         except InputError as error:
+            failing.append(row)
             problems.append(str(error))
-    if not rows:
+    if not opening:
         raise InputError(problems[0] if problems else "Choose an image.")
     if problems:
-        tell(f"{len(problems)} of {len(found)} images were left out. {' '.join(problems[:3])}")
-    return rows
+        tell(f"{len(problems)} of {len(found)} images do not open. {' '.join(problems[:3])}")
+    return opening + failing
 
 
 def row_of_file(image: Image, file: Row) -> Row | None:

@@ -14,6 +14,8 @@ from napari_ocm_lbp.plugin.layer_set import foreign_images
 from napari_ocm_lbp.plugin.panels.controls import Collapsible, Panel, Text, as_tip, column, row
 from napari_ocm_lbp.plugin.panels.open_widget import OpenWidget
 from napari_ocm_lbp.plugin.panels.study_table import StudyTable
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.wording import counted, listing
 from napari_ocm_lbp.workbench.drafts import draft_title, list_drafts
 from napari_ocm_lbp.workbench.guidance import row_text
 from napari_ocm_lbp.workbench.sources import needs_choice
@@ -30,6 +32,33 @@ _PATTERN_HELP = """Where is the specimen in the file names? * stands for any tex
 *_{specimen}\tscan_P07.tif gives P07
 {specimen}/*\tthe folder's name
 {specimen}\tthe whole name"""
+
+
+class UnlistedOffer(Panel):
+    """Offers back the annotations that an older copy of the table no longer names."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.text = Text(style="font-weight: bold")
+        self.restore = self.button("Restore", self.session.restore_unlisted)
+        self.dismiss = self.button("Leave out", self.session.dismiss_unlisted, "Their files stay")
+        self.add(self.text)
+        self.add(self.restore, self.dismiss)
+        self._study: Study | None = None
+        self.follow()
+
+    def refresh(self) -> None:
+        if self.session.study is self._study:
+            return
+        self._study = self.session.study
+        lost = self._study.unlisted()
+        self.setHidden(not lost)
+        self.restore.setEnabled(any(each.row for each in lost))
+        text = f"The table no longer names {counted(len(lost), 'annotation')} that you made."
+        if lost and not self.restore.isEnabled():
+            files = listing(each.file for each in lost)
+            text += f" Put each in the column annotation of its image's row in study.csv: {files}."
+        self.text.say(text)
 
 
 class StudyPanel(Panel):
@@ -61,6 +90,8 @@ class StudyPanel(Panel):
         self.save_as.setFixedWidth(76)
         self.new.setFixedWidth(44)
         self._place_row = self.add(self.place, self.save_as, self.new)
+        self.unlisted = UnlistedOffer(bench)
+        self.add(self.unlisted)
         self.table = StudyTable(bench)
         self.table.clicked.connect(self._show_details)
         self.column.addWidget(self.table, 100)
