@@ -71,7 +71,10 @@ def test_the_page_stands_alone_and_names_stay_text(written):
 def test_plots_and_tables_are_files_too(written):
     folder = written[1].parent
     plots = {path.stem for path in folder.glob("*.svg")}
-    assert plots == {"confusion", "class_roc", "merged_confusion", "roc", "scores", "class_means"}
+    assert plots == {
+        *("confusion", "class_roc", "merged_confusion", "roc", "scores", "class_means"),
+        *("learning_curve", "sample_calibration", "specimen_calibration"),
+    }
     assert all(
         ElementTree.parse(path).getroot().tag.endswith("svg") for path in folder.glob("*.svg")
     )

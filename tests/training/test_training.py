@@ -11,7 +11,12 @@ from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.fitting import Recipe
 from napari_ocm_lbp.samples.store import collect_samples
-from napari_ocm_lbp.training.groups import batches_of, specimen_groups, whole_specimens
+from napari_ocm_lbp.training.groups import (
+    batches_of,
+    duplicates_text,
+    specimen_groups,
+    whole_specimens,
+)
 from napari_ocm_lbp.training.methods import Method, suited
 from napari_ocm_lbp.training.training import train_on_samples
 from napari_ocm_lbp.training.tuning import fit_and_tune, fit_model
@@ -77,9 +82,9 @@ def test_identical_images_are_noticed_beside_a_constant_column_but_blank_ones_ar
     vectors[0][:, :10] = np.eye(10)[8]
     vectors[1][:] = vectors[0]
     vectors[2][:] = vectors[3][:] = np.tile(np.eye(10)[8], 2)
-    groups, notes = whole_specimens(samples)
+    groups, duplicates = whole_specimens(samples)
     assert [list(group.specimens) for group in groups[:2]] == [["s00", "s01"], ["s02"]]
-    assert "0.png (s00) = 1.png (s01)" in notes[0]
+    assert duplicates_text(duplicates) == "0.png (s00) = 1.png (s01)"
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """Small studies: of made-up features, and of pictures with two textures."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,14 +28,15 @@ SETTINGS = Settings(features="lbp(8,1)+lbp(8,2)", classifier="lda")
 COLUMNS = 20
 
 
-def described(vectors):
+def described(vectors, outlined=True):
     """A frame with a region for each vector, and one cell that cannot be described."""
     cells = Cells(Windows((64, 64), 64, 64), np.full((1, COLUMNS), np.nan), np.zeros((1, 1)))
     regions = (Region(shapely.box(0, 0, 64, 64)),) * len(vectors)
-    return DescribedPlane(cells, (64, 64), regions, tuple(vectors))
+    whole = DescribedPlane(cells, (64, 64), frame_features=vectors.mean(axis=0))
+    return replace(whole, regions=regions, region_features=tuple(vectors)) if outlined else whole
 
 
-def made_up(labels, signal=0.0, look=1.0, each=8, seed=0):
+def made_up(labels, signal=0.0, look=1.0, each=8, seed=0, outlined=True):
     """A specimen for each label, with a look of its own. ``signal`` parts the classes."""
     rng, images = np.random.default_rng(seed), []
     for number, label in enumerate(labels):
@@ -44,7 +46,7 @@ def made_up(labels, signal=0.0, look=1.0, each=8, seed=0):
         row = Row(f"{number}.png", f"s{number:02}", diagnosis=DIAGNOSES[label])
         ones, boxes = np.ones(each), np.zeros((each, 4), int)
         parts = vectors, np.arange(each), np.full(each, label), ones, ones > 0, boxes
-        images.append(ImageSamples(row, row.specimen, *parts, plane=described(vectors)))
+        images.append(ImageSamples(row, row.specimen, *parts, plane=described(vectors, outlined)))
     settings = Settings("nbi", SETTINGS.features)
     study = Study(Path("made-up"), tuple(image.row for image in images), CLASSES, settings)
     return StudySamples(study, settings.extraction([(64, 64)]), Profile(), tuple(images))

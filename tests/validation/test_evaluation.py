@@ -19,7 +19,7 @@ def with_rows(study, change):
 def test_held_out_scores_are_those_of_train_and_predict(dense):
     found = ocm.evaluate(dense, "mlbp", "lda", test_block=120)
     assert found.design == "one specimen held out at a time"
-    assert "which takes 10 or more, and there are 4" in found.summary()
+    assert "they take 10 specimens, and the study has 4" in found.summary()
     model = ocm.train(replace(dense, rows=dense.rows[1:]), "mlbp", "lda")
     tissue = model.predict(dense.image(dense.rows[0]), block=120)
     result = found.specimens.results[0]
@@ -45,12 +45,12 @@ def test_specimens_with_only_a_diagnosis_count_and_those_without_are_named(tiles
     verdicts = {result.name: result.verdict for result in found.specimens.results}
     assert (len(verdicts), verdicts["s00"], verdicts["s01"]) == (11, "benign", "malignant")
     assert found.confusion.sum() == 20
-    assert any("Not in the figures for verdicts" in n and "s02" in n for n in found.notes)
+    assert any("not in the figures for verdicts" in n and "s02" in n for n in found.notes)
 
 
 def test_a_class_in_one_specimen_is_named_and_counts_as_missed(tiles):
     found = ocm.evaluate(replace(tiles, rows=tiles.rows[:6]))
-    assert "In one specimen only: tumor (s01)" in found.summary()
+    assert "it is in one specimen only: s01" in found.summary()
     assert found.balanced_accuracy == 0.5
     assert found.specimens.point.sensitivity.value == 0
     mistakes = found.mistakes(5, label="Tumor", predicted="normal")
@@ -98,6 +98,7 @@ def test_a_saved_model_meets_classes_by_name(tiles, tmp_path):
     assert found.confusion.diagonal().tolist() == [4, 4, 0]
     assert "no class scar" in found.summary()
     assert "Optimistic" not in found.summary()
+    assert "in name, though not in looks" in found.summary()
     assert "trained on 24 images" in ocm.evaluate(tiles, model=found.model).summary()
 
 

@@ -71,6 +71,9 @@ Folds = Annotated[
 Rounds = Annotated[
     int, Option(metavar="N", min=1, help="Repeats with other folds.", rich_help_panel=_VALIDATION)
 ]
+HoldOut = Annotated[
+    str | None, _option(_VALIDATION, "Hold out each value of this column, such as site.", "COLUMN")
+]
 TestBlock = Annotated[int | None, _option(_VALIDATION, "Test at another block.", "PIXELS", 1)]
 TestStride = Annotated[int | None, _option(_VALIDATION, "Test at another stride.", "PIXELS", 1)]
 SavedModel = Annotated[

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from napari_ocm_lbp.reports import plots
-from napari_ocm_lbp.reports.evaluation_sections import AUC, COUNT, SHARE
-from napari_ocm_lbp.reports.parts import Column, Plot, Section, Table
+from napari_ocm_lbp.reports.parts import AUC, COUNT, SHARE, Column, Plot, ReportTable, Section
 from napari_ocm_lbp.validation.comparison import Comparison, Entry
 
 _NAMES = (Column("Features"), Column("Classifier"))
@@ -20,12 +19,12 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
     tables = [_accuracies(comparison), _sensitivities(entries)]
     if choices := [(e.name, str(how), count) for e in entries for how, count in e.choices]:
         columns = [Column("Entry"), Column("Method"), Column("Folds", COUNT)]
-        tables.append(Table("auto", "What auto chose", "", columns, choices))
-    title = "Classes, with random folds (optimistic)" if is_random else "Classes"
+        tables.append(ReportTable("auto", "What auto chose", "", columns, choices))
+    title = "Samples, with random folds (optimistic)" if is_random else "Samples"
     return [Section(title, [plot], tables), *_specimens(entries)]
 
 
-def _accuracies(comparison: Comparison) -> Table:
+def _accuracies(comparison: Comparison) -> ReportTable:
     first = comparison.entries[0]
     columns = [*_NAMES, Column("Accuracy", SHARE), Column("Balanced accuracy", SHARE)]
     columns += [Column("Difference", f"+{SHARE}", "balanced_accuracy_difference")]
@@ -43,17 +42,17 @@ def _accuracies(comparison: Comparison) -> Table:
         )
         for entry in comparison.entries
     ]
-    return Table("comparison", "Accuracy", _PAIRED, columns, rows)
+    return ReportTable("comparison", "Accuracy", _PAIRED, columns, rows)
 
 
-def _sensitivities(entries: Sequence[Entry]) -> Table:
+def _sensitivities(entries: Sequence[Entry]) -> ReportTable:
     names = [each.name for each in entries[0].metrics.per_class]
     columns = [*_NAMES, *(Column(name, SHARE, f"sensitivity_{name}") for name in names)]
     rows = [
         (entry.features, entry.classifier, *(c.sensitivity for c in entry.metrics.per_class))
         for entry in entries
     ]
-    return Table("comparison_per_class", "Sensitivity of each class", "", columns, rows)
+    return ReportTable("comparison_per_class", "Sensitivity of each class", "", columns, rows)
 
 
 def _specimens(entries: Sequence[Entry]) -> list[Section]:
@@ -70,12 +69,12 @@ def _specimens(entries: Sequence[Entry]) -> list[Section]:
             None if found is first else found.auc - first.auc,
             found.point.sensitivity,
             found.point.specificity,
-            found.inconclusive,
-            found.wan_specificity,
+            found.point.inconclusive,
+            found.curve_point.specificity.value if found.curve_point else None,
         )
         for entry in entries
         if (found := entry.specimens)
     ]
     caption = f"With specimens held out. An inconclusive verdict counts as wrong. {_PAIRED}"
-    table = Table("comparison_specimens", "Verdicts", caption, columns, rows)
+    table = ReportTable("comparison_specimens", "Verdicts", caption, columns, rows)
     return [Section("Specimens", tables=[table])]

@@ -8,11 +8,14 @@ from napari_ocm_lbp.features.profile import size_text
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.reports.software import versions
+from napari_ocm_lbp.samples.image_samples import TRUTH_SIDE
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.training.groups import INNER_FOLDS
 from napari_ocm_lbp.training.methods import Method
 from napari_ocm_lbp.training.thresholds import FEWEST_OF_EACH
+from napari_ocm_lbp.validation.chance import PERMUTATIONS
 from napari_ocm_lbp.validation.comparison import Comparison
+from napari_ocm_lbp.validation.confounders import FALSE_ALARMS
 from napari_ocm_lbp.validation.estimates import DRAWS
 from napari_ocm_lbp.validation.results import Evaluation
 
@@ -25,7 +28,7 @@ def methods_text(result: Evaluation | Comparison) -> str:
         sentences += _saved_model(evaluation.model)
     else:
         sentences += [*_preparation(settings), *_methods(result), *_folds(evaluation)]
-    sentences += [*_samples(evaluation), *_verdicts(evaluation), *_intervals(evaluation)]
+    sentences += [*_samples(evaluation), *_verdicts(evaluation), *_statistics(evaluation.held_out)]
     software = ", ".join(f"{name} {number}" for name, number in versions().items())
     return " ".join([*sentences, f"The seed was {settings.seed}. Software: {software}."])
 
@@ -113,6 +116,13 @@ def _samples(evaluation: Evaluation) -> Iterator[str]:
         yield f"Each cell of {stride} px was described by the {block} px window around it. {which}."
     if not all(image.are_cells for image in labelled):
         yield "Each labelled region or whole image gave one sample."
+    if evaluation.trial.maps:
+        yield (
+            "In the first round, each held-out map was compared with its dense mask on an even "
+            f"lattice of at most {TRUTH_SIDE} pixels a side."
+        )
+    if evaluation.trial.frames:
+        yield "Each held-out frame was judged twice: with its outlines, and unaided."
 
 
 def _verdicts(evaluation: Evaluation) -> Iterator[str]:
@@ -139,12 +149,27 @@ def _verdicts(evaluation: Evaluation) -> Iterator[str]:
     yield "Inconclusive verdicts counted as wrong."
 
 
-def _intervals(evaluation: Evaluation) -> Iterator[str]:
-    verdicts = evaluation.specimens and evaluation.specimens.inconclusive.interval
+def _statistics(evaluation: Evaluation) -> Iterator[str]:
+    is_refitted = evaluation.resampling.is_cross_validated
+    verdicts = evaluation.specimens and evaluation.specimens.point.inconclusive.interval
     if evaluation.metrics.accuracy.interval or verdicts:
-        widened = ", widened to Wilson's interval for shares of specimens" if verdicts else ""
         yield (
-            f"Confidence intervals are 95% percentile intervals from {DRAWS:,} resamples of "
-            f"specimens{widened}. Models were not refitted in the resamples, and an interval of "
-            "no width means only that the specimens at hand all agreed."
+            f"Confidence intervals are the central 95% of {DRAWS:,} Bayesian bootstrap draws over "
+            "specimens, with Jeffreys' prior for the number of specimens behind each figure."
         )
+    if evaluation.chance:
+        yield (
+            f"Figures were tested against chance, one-sided, by {PERMUTATIONS:,} permutations of "
+            "the truth over specimens."
+        )
+    if is_refitted and (evaluation.chance or verdicts):
+        yield (
+            "Models were not refitted in the draws or permutations. Their variance was doubled "
+            "instead, to allow for the training set, and an interval was extended upward where it "
+            "lay wholly below chance."
+        )
+    yield (
+        "Labels and diagnoses were tested for association with the files' properties and the "
+        "study's extra columns, by permutation between and within specimens, at a family-wise "
+        f"level of {FALSE_ALARMS:g}."
+    )

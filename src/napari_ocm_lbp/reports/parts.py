@@ -11,9 +11,11 @@ from typing import Any
 
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.files.writing import write_text
+from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.validation.estimates import Estimate
 
-_HALF_PAGE_INCHES = 4.8
+SHARE, AUC, COUNT = ".1%", ".3f", ",d"
+_PLOT_INCHES = 4.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Column:
     form: str = ""
     key: str = ""
     """Its heading in the CSV file, if that is not the title in lower case."""
+    is_private: bool = False
+    """It names specimens, so the page leaves it out."""
 
     def show(self, cell: Any) -> Shown:
         value = cell.value if isinstance(cell, Estimate) else cell
@@ -44,7 +48,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """One without a title is only written as CSV."""
 
     name: str
@@ -54,6 +58,12 @@ class Table:
     rows: Sequence[Sequence[Any]]
     marked: Collection[int] = ()
     """The rows to highlight."""
+
+    @property
+    def has_intervals(self) -> bool:
+        return any(
+            isinstance(cell, Estimate) and cell.interval for row in self.rows for cell in row
+        )
 
     def write(self, folder: Path) -> None:
         """As CSV, with shares from 0 to 1 and the ends of each interval in columns of their own."""
@@ -84,13 +94,13 @@ class Plot:
     def of(
         cls, name: str, caption: str, draw: Callable[[Any], None], height: float | None = None
     ) -> "Plot":
-        """Draw on new axes, half a page wide or, with a ``height`` in inches, a whole page.
+        """Draw on new axes, a third of a page wide or, with a ``height`` in inches, a whole page.
 
         This uses no pyplot and sets no global style, so any thread may call it.
         """
         from matplotlib.figure import Figure
 
-        size = (2.1 * _HALF_PAGE_INCHES, height) if height else (_HALF_PAGE_INCHES, 4.3)
+        size = (2.5 * _PLOT_INCHES, height) if height else (_PLOT_INCHES, _PLOT_INCHES)
         figure = Figure(size, layout="constrained")
         axes = figure.add_subplot()
         axes.spines[["top", "right"]].set_visible(False)
@@ -117,11 +127,21 @@ class Plot:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """Images side by side, as data URIs."""
+
+    uris: Sequence[str]
+    caption: str
+    legend: Sequence[TissueClass] = ()
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     plots: Sequence[Plot] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[ReportTable] = ()
     text: str = ""
+    pictures: Sequence[Picture] = ()
 
 
 def data_uri(media_type: str, content: bytes) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.validation.comparison import Comparison
 from napari_ocm_lbp.validation.estimates import ratio, roc_curve
-from napari_ocm_lbp.validation.metrics import ClassMetrics, SpecimenMetrics
+from napari_ocm_lbp.validation.findings import CurvePoint
+from napari_ocm_lbp.validation.metrics import Calibration, ClassMetrics, SpecimenMetrics
 from napari_ocm_lbp.validation.results import Evaluation
 
 if TYPE_CHECKING:
@@ -19,10 +20,12 @@ _RATES = np.linspace(0, 1, 1001)
 _MOST_WRITTEN_CLASSES = 14
 
 
-def draw_confusion(axes: "Axes", evaluation: Evaluation, merged: bool = False) -> None:
-    """The confusion matrix: the cell at (x, y) holds true class y, predicted as class x."""
-    metrics = evaluation.merged if merged and evaluation.merged else evaluation.metrics
-    counts, names = metrics.confusion, [_short(each.name) for each in metrics.per_class]
+def draw_confusion(axes: "Axes", metrics: ClassMetrics) -> None:
+    """Of the classes in use: the cell at (x, y) holds true class y, predicted as class x."""
+    if not len(metrics.used):
+        return
+    counts = metrics.confusion[np.ix_(metrics.used, metrics.used)]
+    names = [_short(metrics.per_class[k].name) for k in metrics.used]
     shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
     edges = np.arange(len(names) + 1) - 0.5
     axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
@@ -37,7 +40,7 @@ def draw_confusion(axes: "Axes", evaluation: Evaluation, merged: bool = False) -
     if len(names) <= _MOST_WRITTEN_CLASSES:
         for row, column in zip(*np.nonzero(counts), strict=True):
             count, share = counts[row, column], shares[row, column]
-            text = f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
+            text = _count_text(count)
             axes.text(
                 column,
                 row,
@@ -51,8 +54,8 @@ def draw_confusion(axes: "Axes", evaluation: Evaluation, merged: bool = False) -
 
 def draw_roc(axes: "Axes", evaluation: Evaluation) -> None:
     """The specimens' ROC curve or, where there is none, that of each class."""
-    if evaluation.specimens and evaluation.specimen_auc is not None:
-        _draw_specimen_roc(axes, evaluation.specimens)
+    if (found := evaluation.held_out.leading) and found.has_both_diagnoses:
+        draw_specimen_roc(axes, found)
     else:
         draw_class_rocs(axes, evaluation)
 
@@ -70,10 +73,8 @@ def draw_class_rocs(axes: "Axes", evaluation: Evaluation) -> None:
     _finish_roc(axes, lines, names)
 
 
-def draw_scores(axes: "Axes", evaluation: Evaluation) -> None:
+def draw_scores(axes: "Axes", found: SpecimenMetrics) -> None:
     """Each specimen's median score, in order, against the thresholds of the folds."""
-    if (found := evaluation.specimens) is None:
-        return
     scores = np.median(found.log_odds, axis=0)
     places = np.argsort(np.argsort(scores)) + 1
     doubtful = np.array([result.verdict == "inconclusive" for result in found.results])
@@ -92,7 +93,7 @@ def draw_scores(axes: "Axes", evaluation: Evaluation) -> None:
     axes.set_xticks([])
     axes.set_xlabel("Specimens, by score")
     axes.set_ylabel("Score (log-odds of tumor)")
-    _legend(axes, lines, [*names, "Threshold"], "upper left")
+    _legend(axes, lines, [*names, "Threshold"], columns=2)
 
 
 def draw_class_means(axes: "Axes", evaluation: Evaluation) -> None:
@@ -116,7 +117,7 @@ def draw_class_means(axes: "Axes", evaluation: Evaluation) -> None:
     axes.tick_params(axis="x", length=0, pad=5)
     axes.set_xlim(edges[0], edges[-1])
     axes.set_ylabel("Mean value")
-    _legend(axes, lines, names, "upper left", bbox_to_anchor=(1, 1))
+    _legend(axes, lines, names, is_beside=True)
 
 
 def draw_comparison(axes: "Axes", comparison: Comparison) -> None:
@@ -138,10 +139,34 @@ def draw_comparison(axes: "Axes", comparison: Comparison) -> None:
     axes.grid(axis="x", alpha=0.3)
     if honest := comparison.reference.honest:
         labels = ["Random folds (optimistic)", f"{honest.split.capitalize()}s held out"]
-        _legend(axes, lines, labels, "upper left", bbox_to_anchor=(1, 1))
+        _legend(axes, lines, labels, is_beside=True)
 
 
-def _draw_specimen_roc(axes: "Axes", found: SpecimenMetrics) -> None:
+def draw_calibration(axes: "Axes", found: Calibration, labels: tuple[str, str]) -> None:
+    """What came true against what was predicted. ``labels`` are those of the two axes."""
+    axes.plot([0, 1], [0, 1], ":", color=_ink(axes), alpha=0.4, linewidth=0.8)
+    axes.plot(found.predicted, found.observed, "o-", color=_BLUE)
+    for x, y, count in zip(found.predicted, found.observed, found.counts, strict=True):
+        style: dict[str, Any] = {"ha": "right", "fontsize": "x-small", "color": _ink(axes)}
+        axes.annotate(_count_text(count), (x, y), (-2, 5), textcoords="offset points", **style)
+    axes.set(xlim=(-0.08, 1.03), ylim=(-0.03, 1.08), aspect="equal")
+    axes.set_xlabel(labels[0])
+    axes.set_ylabel(labels[1])
+
+
+def draw_learning_curve(axes: "Axes", curve: Sequence[CurvePoint]) -> None:
+    """The balanced accuracy at each size of the training, with its interval."""
+    sizes, figures = [each.specimens for each in curve], [each.balanced_accuracy for each in curve]
+    axes.plot(sizes, [100 * each.value for each in figures], "o-", color=_BLUE)
+    if ends := [each.interval for each in figures if each.interval]:
+        axes.fill_between(sizes, *100 * np.transpose(ends), color=_BLUE, alpha=0.12, linewidth=0)
+    axes.set_xlim(left=0)
+    axes.set_xlabel("Training specimens")
+    axes.set_ylabel("Samples' balanced accuracy (%)")
+
+
+def draw_specimen_roc(axes: "Axes", found: SpecimenMetrics) -> None:
+    """The mean curve over the rounds, and the verdicts at each threshold."""
     for scores in found.log_odds if len(found.log_odds) > 1 else ():
         axes.plot(*roc_curve(scores, found.malignant), color=_BLUE, alpha=0.15, linewidth=0.8)
     lines = axes.plot(*_mean_curve(found.log_odds, found.malignant), color=_BLUE, linewidth=2)
@@ -149,14 +174,12 @@ def _draw_specimen_roc(axes: "Axes", found: SpecimenMetrics) -> None:
     for name, point, marker, color, size in (
         ("Threshold, held out", found.point, "o", _ORANGE, 9),
         ("For 100% sensitivity, held out", found.wan_point, "s", _GREEN, 4.5),
+        ("For 100% sensitivity, read off the curve", found.curve_point, "x", _GREEN, 8),
     ):
         if point:
             at = 1 - point.specificity.value, point.sensitivity.value
             lines += axes.plot(*at, marker, color=color, markersize=size)
             names.append(name)
-    if found.wan_specificity is not None:
-        lines += axes.plot(1 - found.wan_specificity, 1, "s", color=_GREEN, fillstyle="none", ms=9)
-        names.append("100% sensitivity, read off the curve")
     _finish_roc(axes, lines, names)
 
 
@@ -171,14 +194,22 @@ def _finish_roc(axes: "Axes", lines: Sequence[Any], names: Sequence[str]) -> Non
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
     axes.set_xlabel("1 - specificity")
     axes.set_ylabel("Sensitivity")
-    _legend(axes, lines, names, "lower right")
+    _legend(axes, lines, names, columns=1 if len(names) <= 4 else 2)
 
 
 def _legend(
-    axes: "Axes", lines: Sequence[Any], names: Sequence[str], place: Any, **options: Any
+    axes: "Axes",
+    lines: Sequence[Any],
+    names: Sequence[str],
+    columns: int = 1,
+    is_beside: bool = False,
 ) -> None:
+    """Above the axes or beside them, so that it covers nothing."""
     if 0 < len(lines) <= _MOST_WRITTEN_CLASSES + 1:
-        legend = axes.legend(lines, names, loc=place, frameon=False, fontsize="small", **options)
+        place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+        if is_beside:
+            place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        legend = axes.legend(lines, names, ncols=columns, frameon=False, fontsize="small", **place)
         for text in legend.get_texts():
             text.set(color=_ink(axes), parse_math=False)
 
@@ -193,6 +224,11 @@ def _visible(axes: "Axes", color: str) -> Any:
 
     page = 1 - np.round(to_rgb(_ink(axes)))
     return _ink(axes) if np.abs(to_rgb(color) - page).max() < 0.15 else color
+
+
+def _count_text(count: float) -> str:
+    """A mean over rounds need not be whole."""
+    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
 
 
 def _short(name: str, most: int = 24) -> str:

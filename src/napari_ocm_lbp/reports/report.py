@@ -6,12 +6,11 @@ from pathlib import Path
 from napari_ocm_lbp.files.owned_folder import REPORT_LEDGER, publishing
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.reports.comparison_sections import comparison_sections
-from napari_ocm_lbp.reports.evaluation_sections import evaluation_sections, headline
+from napari_ocm_lbp.reports.evaluation_sections import cards, evaluation_sections
 from napari_ocm_lbp.reports.methods_text import methods_text
 from napari_ocm_lbp.reports.metrics_file import write_metrics
 from napari_ocm_lbp.reports.pages import render
-from napari_ocm_lbp.reports.predictions_file import write_predictions
-from napari_ocm_lbp.reports.thumbnails import worst_mistakes
+from napari_ocm_lbp.reports.source_tables import write_key, write_source_tables
 from napari_ocm_lbp.validation.comparison import Comparison
 from napari_ocm_lbp.validation.results import Evaluation
 
@@ -30,7 +29,7 @@ def write_report(result: Evaluation | Comparison, folder: str | os.PathLike[str]
     Returns
     -------
     Path
-        Of ``report.html``, which needs no other file.
+        Of ``report.html``, which needs no other file, and names no specimen or file.
     """
     folder = Path(folder).expanduser()
     with publishing(folder, ledger=REPORT_LEDGER) as draft:
@@ -41,21 +40,22 @@ def write_report(result: Evaluation | Comparison, folder: str | os.PathLike[str]
 def _write_files(result: Evaluation | Comparison, folder: Path) -> None:
     if isinstance(result, Comparison):
         evaluation, sections = result.reference, comparison_sections(result)
-        kind = f"{result.title} on" if result.title else "Comparison on"
+        title = result.title or "Comparison of methods"
     else:
-        evaluation, sections = result, evaluation_sections(result)
-        kind = "A saved model on" if result.split == "external" else "Validation of"
-        write_predictions(folder / "predictions.csv", result)
+        evaluation, sections = result, list(evaluation_sections(result))
+        title = "Test of a saved model" if result.split == "external" else "Validation"
+        write_source_tables(folder, result)
     page = render(
         "report.html",
-        title=f"{kind} {evaluation.study.folder.name}",
+        title=title,
         subtitle=f"{evaluation.extent}; {evaluation.design}.",
-        cards=headline(evaluation) if result is evaluation else (),
-        notes=result.notes,
+        conclusion=evaluation.conclusion if result is evaluation else None,
+        cards=cards(evaluation) if result is evaluation else {},
+        notes=[each.numbered(evaluation.specimen_numbers) for each in result.caveats],
         sections=sections,
-        mistakes=worst_mistakes(evaluation) if result is evaluation else (),
         methods=methods_text(result),
     )
+    write_key(folder, evaluation)
     for section in sections:
         for plot in section.plots:
             plot.write(folder)

@@ -1,5 +1,6 @@
 """The labelled samples that the rows of one plane give."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,10 +9,11 @@ import shapely
 
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.coverage import Enlarged
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.family import column_count
-from napari_ocm_lbp.features.prepared import Cells
-from napari_ocm_lbp.files.annotation import Annotation, Mask, Region, regions_to_mask
+from napari_ocm_lbp.features.profile import Header
+from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane
 from napari_ocm_lbp.samples.labelled_cells import label_cells
@@ -20,7 +22,13 @@ from napari_ocm_lbp.samples.videos import DescribedVideo
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 
+TRUTH_SIDE = 384
+"""Maps are compared with dense masks on a lattice of at most so many pixels a side."""
 CHOOSE_A_PLANE = "Say in the column plane which one the row marks."
+_LARGEST_FRAME = 2**22
+_SURROUND_SIDE = 64
+_BLACK = 0.01
+"""Of the brightest pixel. Glass and fat are dark, but their noise lies above this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +57,11 @@ class ImageSamples:
     """In the place of a plane, for the entry that stands for a whole video."""
     fingerprint: str | None = None
     """If a verdict is wanted: see ``Image.fingerprint``."""
+    header: Header | None = None
+    surround: float = 0.0
+    """If a verdict is wanted: the share of the frame that is a black border."""
+    truth: Array | None = None
+    """Beside ``plane``: its dense masks on ``truth_lattice``, as classes from 1, or 0 for none."""
 
     @property
     def features(self) -> Array:
@@ -69,9 +82,47 @@ def sample_plane(plane: Plane, prepared: PreparedPlane, *, for_verdict: bool) ->
             raise InputError(f"{row.image} has several planes. {CHOOSE_A_PLANE}")
     if described is None:
         # The cells that no row labels would only fill the memory.
-        return [replace(e, vectors=e.features, index=np.arange(len(e.index))) for e in found]
-    found[0] = replace(found[0], plane=described)
-    return [replace(each, fingerprint=prepared.image.fingerprint()) for each in found]
+        return [
+            replace(e, vectors=e.features, index=np.arange(len(e.index)), truth=None) for e in found
+        ]
+    truths = [each.truth for each in found if each.truth is not None]
+    image, surround = prepared.image, _surround(prepared)
+    fingerprint, header = image.fingerprint(), Header.of(image)
+    first, *others = (
+        replace(e, fingerprint=fingerprint, header=header, surround=surround, truth=None)
+        for e in found
+    )
+    return [replace(first, plane=described, truth=_merged(truths, prepared)), *others]
+
+
+def truth_lattice(shape: Shape) -> tuple[slice, slice]:
+    """Evenly spaced pixels of an image."""
+    step = math.ceil(max(shape) / TRUTH_SIDE)
+    return np.s_[min(step, shape[0]) // 2 :: step, min(step, shape[1]) // 2 :: step]
+
+
+def _merged(truths: Sequence[Array], prepared: PreparedPlane) -> Array | None:
+    if not truths:
+        return None
+    truth, shape = np.maximum.reduce(truths), prepared.image.shape
+    if excluded := prepared.markup.excluded:
+        truth[Enlarged(excluded.labels, excluded.scale, shape)[truth_lattice(shape)] > 0] = 0
+    return truth if truth.any() else None
+
+
+def _surround(prepared: PreparedPlane) -> float:
+    if artifacts := prepared.prepared.artifacts:
+        return np.count_nonzero(artifacts.surround) / artifacts.surround.size
+    if math.prod(prepared.image.shape) > _LARGEST_FRAME:
+        return 0.0
+    # A folder of frames is an OCM study until the user says otherwise, and its borders count too.
+    step = math.ceil(max(prepared.image.shape) / _SURROUND_SIDE)
+    pixels = np.atleast_3d(prepared.image.pixels[::step, ::step]).max(axis=2).astype(float)
+    is_black = np.abs(pixels) <= _BLACK * np.nanmax(pixels, initial=0)
+    if not is_black[[0, 0, -1, -1], [0, -1, 0, -1]].any() or is_black.all():
+        return 0.0
+    from_left, from_right = (np.cumprod(is_black[:, ::way], axis=1)[:, ::way] for way in (1, -1))
+    return float((from_left | from_right).mean())
 
 
 def video_entry(described: DescribedVideo, extraction: Extraction) -> ImageSamples:
@@ -79,17 +130,18 @@ def video_entry(described: DescribedVideo, extraction: Extraction) -> ImageSampl
     study, row, none = described.video.study, described.video.source, np.zeros(0, np.intp)
     vectors = np.zeros((0, column_count(extraction.features)), np.float32)
     parts = vectors, none, none, *_by_confidence(study, []), none.reshape(0, 4)
-    return ImageSamples(row, study.specimen_of(row), *parts, video=described)
+    header = Header.of(study.image(row).narrow(plane=0))
+    return ImageSamples(row, study.specimen_of(row), *parts, video=described, header=header)
 
 
 def _row_samples(
     study: Study, prepared: PreparedPlane, number: int, row: Row, annotation: Annotation | None
 ) -> ImageSamples:
     if not row.label and isinstance(annotation, Mask):
-        return _cell_samples(study, row, prepared.cells, annotation)
+        return _cell_samples(study, row, prepared, annotation)
     if not row.label and isinstance(annotation, tuple) and not prepared.modality.grades_regions:
         mask = _outlines_as_mask(row, annotation, prepared.image.shape)
-        return _cell_samples(study, row, prepared.cells, mask)
+        return _cell_samples(study, row, prepared, mask)
     regions: Sequence[Region | None] = prepared.markup.regions_by_row[number] if annotation else ()
     return _region_samples(study, row, prepared, [None] if row.label and not regions else regions)
 
@@ -104,7 +156,8 @@ def _outlines_as_mask(row: Row, regions: Sequence[Region], shape: Shape) -> Mask
     return regions_to_mask(regions, shape)
 
 
-def _cell_samples(study: Study, row: Row, cells: Cells, mask: Mask) -> ImageSamples:
+def _cell_samples(study: Study, row: Row, prepared: PreparedPlane, mask: Mask) -> ImageSamples:
+    cells = prepared.cells
     labelled = label_cells(mask, cells.windows)
     kept = ~np.isnan(cells.features[labelled.cells, 0])
     index, classes = labelled.cells[kept], labelled.classes[kept]
@@ -122,7 +175,15 @@ def _cell_samples(study: Study, row: Row, cells: Cells, mask: Mask) -> ImageSamp
         cells.windows.boxes(index),
         are_cells=True,
         is_dense=not mask.strokes,
+        truth=None if mask.strokes else _true_labels(study, mask, prepared.image.shape),
     )
+
+
+def _true_labels(study: Study, mask: Mask, shape: Shape) -> Array:
+    numbers = {tissue.name: number for number, tissue in enumerate(study.classes, 1)}
+    table = np.zeros(EXCLUDED + 1, np.uint8)
+    table[1 : 1 + len(mask.classes)] = [numbers.get(name, 0) for name in mask.classes]
+    return np.asarray(table[Enlarged(mask.labels, mask.scale, shape)[truth_lattice(shape)]])
 
 
 def _region_samples(

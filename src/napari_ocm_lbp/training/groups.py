@@ -104,6 +104,7 @@ def subset(image: ImageSamples, keep: Array) -> ImageSamples:
         boxes=image.boxes[keep],
         plane=None,
         video=None,
+        truth=None,
     )
 
 
@@ -132,11 +133,11 @@ def specimen_groups(samples: StudySamples, joined: Iterable[Iterable[str]] = ())
     ]
 
 
-def whole_specimens(samples: StudySamples) -> tuple[list[Group], list[str]]:
-    """The study's specimens, joined where they share an image, and a note if any do."""
+def whole_specimens(samples: StudySamples) -> tuple[list[Group], list[list[ImageSamples]]]:
+    """The study's specimens, joined where they share an image, and the sets of such images."""
     duplicates = find_duplicates(samples)
     groups = specimen_groups(samples, [[image.specimen for image in same] for same in duplicates])
-    return groups, [duplicates_note(duplicates)] if duplicates else []
+    return groups, duplicates
 
 
 def by_specimen(images: Iterable[ImageSamples]) -> dict[str, list[ImageSamples]]:
@@ -175,15 +176,12 @@ def find_duplicates(samples: StudySamples) -> list[list[ImageSamples]]:
     return [list(same) for same in dict.fromkeys(spanning)]
 
 
-def duplicates_note(duplicates: Sequence[Sequence[ImageSamples]]) -> str:
+def duplicates_text(duplicates: Sequence[Sequence[ImageSamples]]) -> str:
     sets = [
         " = ".join(dict.fromkeys(f"{image.row.image} ({image.specimen})" for image in same))
         for same in duplicates
     ]
-    return (
-        f"Identical images lie under different specimens: {listing(sets, '; ')}. "
-        "Those specimens are held out together."
-    )
+    return listing(sets, "; ")
 
 
 def _content_keys(image: ImageSamples, texture: Array) -> Iterator[str]:

@@ -11,16 +11,19 @@ from napari_ocm_lbp.samples.shortfall import shortfall_advice
 from napari_ocm_lbp.samples.store import StudySamples, with_settings
 from napari_ocm_lbp.study.classes import roles_text
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.training.groups import Group, batches_of, trained_classes, whole_specimens
+from napari_ocm_lbp.training.groups import (
+    Group,
+    batches_of,
+    duplicates_text,
+    trained_classes,
+    whole_specimens,
+)
+from napari_ocm_lbp.training.marks import training_marks
 from napari_ocm_lbp.training.methods import Method, collect_for, methods_within, open_methods
 from napari_ocm_lbp.training.thresholds import FEWEST_OF_EACH, left_out_rates
 from napari_ocm_lbp.training.tuning import TunedModel, fit_and_tune
 from napari_ocm_lbp.wording import counted, listing
 from napari_ocm_lbp.workers import Client, computing_on
-
-MARK_DIGITS = 12
-"""So much of each training image's hash is kept, to notice it in an external validation."""
-_MOST_MARKS = 100_000
 
 
 def train(
@@ -79,9 +82,13 @@ def train_on_samples(samples: StudySamples, methods: Sequence[Method] | None = N
     ``auto`` chooses among the candidates whose operators the samples hold.
     """
     methods = methods or methods_within(samples)
-    groups, notes = whole_specimens(samples)
-    notes += check_classes(samples, groups)
-    for note in notes:
+    groups, duplicates = whole_specimens(samples)
+    if duplicates:
+        tell(
+            f"Identical images lie under different specimens: {duplicates_text(duplicates)}. "
+            "Those specimens are held out together."
+        )
+    for note in check_classes(samples, groups):
         tell(note)
     return with_record(samples, groups, methods, fit_and_tune(samples, groups, methods))
 
@@ -142,7 +149,6 @@ def with_record(
     if not samples.study.has_specimen_names:
         lines.append("The study names no specimens, so each image counts as its own.")
     lines.append(f"Roles: {roles_text(tuned.model.tissue_classes)}.")
-    marks = {image.fingerprint[:MARK_DIGITS] for image in samples.images if image.fingerprint}
     record: dict[str, Any] = {
         "features": choice.method.features,
         "classifier": choice.method.recipe.classifier,
@@ -153,7 +159,7 @@ def with_record(
         "samples": sample_count,
         "specimens": specimens,
         "auto": {str(method): round(score, 4) for method, score in choice.tried},
-        "image_hashes": " ".join(sorted(marks)[:_MOST_MARKS]),
+        **training_marks(tuned.model, samples.images),
     }
     if tuned.model.has_verdict:
         lines.append(_threshold_line(tuned, settings.sensitivity))

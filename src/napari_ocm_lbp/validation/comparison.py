@@ -10,6 +10,7 @@ from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.samples.store import with_settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.methods import Method, open_methods
+from napari_ocm_lbp.validation.caveats import Caveat
 from napari_ocm_lbp.validation.estimates import Estimate
 from napari_ocm_lbp.validation.evaluation import Design, Protocol
 from napari_ocm_lbp.validation.metrics import ClassMetrics, SpecimenMetrics
@@ -73,7 +74,7 @@ class Entry:
     def of(cls, features: str, classifier: str, found: Evaluation) -> "Entry":
         """Without the predictions, which would fill memory over many entries."""
         honest = found.honest.metrics if found.honest else None
-        figures = found.metrics, found.merged, found.specimens, honest
+        figures = found.metrics, found.merged, found.held_out.leading, honest
         return cls(features, classifier, found.methods, *figures, found.choices)
 
     @property
@@ -96,8 +97,12 @@ class Comparison:
     entries: tuple[Entry, ...]
     reference: Evaluation
     """The first entry in full."""
-    notes: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
     title: str | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(map(str, self.caveats))
 
     def difference(self, entry: Entry) -> Estimate:
         """In balanced accuracy from the first entry, with a paired interval."""
@@ -107,7 +112,7 @@ class Comparison:
         """A line for each entry, with 95% intervals in parentheses."""
         lines = [f"{self.reference.extent}; {self.reference.design}."]
         for entry in self.entries:
-            parts = [f"balanced accuracy {entry.metrics.balanced_accuracy.text()}"]
+            parts = [f"samples' balanced accuracy {entry.metrics.balanced_accuracy.text()}"]
             if entry is not self.entries[0]:
                 parts.append(f"against the first {self.difference(entry).text('+.1%')}")
             if entry.honest:
@@ -129,6 +134,7 @@ def compare(
     split: str = "specimen",
     folds: int = 10,
     rounds: int = 10,
+    hold_out: str | None = None,
     test_block: int | None = None,
     test_stride: int | None = None,
     select: int | None = None,
@@ -149,7 +155,7 @@ def compare(
 
     Other parameters are as for `evaluate`.
     """
-    design = Design(split, folds, rounds, test_block, test_stride)
+    design = Design(split, folds, rounds, test_block, test_stride, hold_out)
     paper = table_named(table) if table else None
     features = _texts(features) or (paper.features if paper else _texts(_USUAL_FEATURES))
     classifiers = _texts(classifiers) or (paper.classifiers if paper else ["lda"])
@@ -162,19 +168,22 @@ def compare(
         for text, name in pairs
     ]
     entries: list[Entry] = []
-    notes: list[str] = []
+    notes: list[Caveat] = []
     with computing_on(threads, client):
         protocol = Protocol.of(study, choices, design)
         for number in track(range(len(pairs)), "Comparing"):
             found = protocol.run(protocol.choices[number])
             if not number:
                 reference = found
+                notes += map(Caveat, found.conclusion.warnings)
             entries.append(Entry.of(*pairs[number], found))
-            notes += found.notes
+            notes += found.caveats
     if len(entries) > 2:
         notes.append(
-            "The best of many entries is flattered by having been picked, and the intervals are "
-            "not corrected for that. Confirm it on new specimens, or let auto choose."
+            Caveat(
+                "The best of many entries is flattered by having been picked, and the intervals "
+                "are not corrected for that. Confirm it on new specimens, or let auto choose."
+            )
         )
     title = paper.title if paper else None
     return Comparison(tuple(entries), reference, tuple(dict.fromkeys(notes)), title)

@@ -1,6 +1,6 @@
-"""Figures with confidence intervals, from resampling whole specimens."""
+"""Figures with confidence intervals, from a Bayesian bootstrap over whole specimens."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,43 +9,54 @@ from napari_ocm_lbp.properties import cached_property
 
 FEWEST_SPECIMENS = 10
 DRAWS = 2000
-_Z = 1.96
+CROSS_VALIDATION_VARIANCE = 2.0
+"""A cross-validated figure varies up to this many times as much as that of a fixed model.
+
+Each specimen is scored by a model that the others trained, and helps to train theirs, so the luck
+of every pair counts twice. The factor is reached where there is nothing to learn;
+``benchmarks/coverage.py`` checks it.
+"""
 _AUC_BINS = 128
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A figure, and its value in each resample of the specimens."""
+    """A figure, and its value under each reweighting of the specimens."""
 
     value: float
     """NaN where it is not defined."""
     draws: Array = field(default_factory=lambda: np.zeros(0), repr=False)
-    trials: int | None = None
-    """For a share of specimens, how many there were."""
+    specimens: float | None = None
+    """For a figure from 0 to 1, the effective number of specimens that it rests on."""
+    chance: float = 0.0
+    """The interval reaches up to this at least.
+
+    A specimen that is held out tilts the training against its own class. With nothing to learn,
+    that can put a figure far below chance, where the model on new specimens would not be.
+    """
 
     @classmethod
-    def of(cls, values: Array) -> "Estimate":
-        """From a value for each row of ``resampling_weights``."""
-        return cls(float(values[0]), values[1:])
+    def of(cls, values: Array, specimens: float | None = None) -> "Estimate":
+        """From a value for each row of ``Resampling.weights``."""
+        return cls(float(values[0]), values[1:], specimens)
 
     @cached_property
     def interval(self) -> tuple[float, float] | None:
-        """The 95% percentile interval; None without resamples."""
-        draws = self.draws[~np.isnan(self.draws)]
-        if not draws.size or np.isnan(self.value):
+        """The central 95% of the draws; None without any."""
+        if not self.draws.size or np.isnan(self.value):
             return None
+        draws = self.draws
+        if self.specimens:
+            # Reweighting finds no doubt in one specimen, or in 19 right of 19. Jeffreys' prior adds
+            # half a specimen that is all wrong, and half a one that is all right.
+            rng = np.random.default_rng(0)
+            _, right, seen = rng.dirichlet([0.5, 0.5, self.specimens], len(draws)).T
+            draws = right + seen * draws
         low, high = np.quantile(draws, [0.025, 0.975]).tolist()
-        if self.trials:
-            # Resampling finds no doubt in 19 of 19, so Wilson's interval is the least that holds.
-            pull = _Z**2 / self.trials
-            spread = np.sqrt(pull * self.value * (1 - self.value) + pull**2 / 4)
-            low = min(low, float(self.value + pull / 2 - spread) / (1 + pull))
-            high = max(high, float(self.value + pull / 2 + spread) / (1 + pull))
-            low, high = max(0.0, low), min(1.0, high)
-        return min(low, self.value), max(high, self.value)
+        return min(low, self.value), max(high, self.value, self.chance)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        """The paired difference of two figures over the same resamples."""
+        """The paired difference of two figures under the same weights."""
         return Estimate(self.value - other.value, self.draws - other.draws)
 
     def text(self, form: str = ".1%") -> str:
@@ -57,23 +68,56 @@ class Estimate:
         return f"{self.value:{form}} ({self.interval[0]:{form}} to {self.interval[1]:{form}})"
 
 
-def resampling_weights(units: Array, seed: int) -> Array:
-    """(1 + draws, units): how often each unit counts; in the first row, once.
+@dataclass(frozen=True)
+class Resampling:
+    """How a validation's specimens are reweighted and permuted."""
 
-    Only the units where ``units`` is true are drawn, and only if there are enough of them.
-    """
-    count = int(units.sum())
-    weights = np.zeros((1 + DRAWS * (count >= FEWEST_SPECIMENS), len(units)))
-    weights[0] = units
-    if len(weights) > 1:
-        rng = np.random.default_rng(seed)
-        weights[1:, units] = rng.multinomial(count, np.full(count, 1 / count), DRAWS)
-    return weights
+    seed: int = 0
+    is_cross_validated: bool = False
+
+    @property
+    def variance(self) -> float:
+        """Of its figures, over that of a fixed model's."""
+        return CROSS_VALIDATION_VARIANCE if self.is_cross_validated else 1.0
+
+    def weights(self, owners: Array) -> Array:
+        """(1 + draws, units): how much each of ``owners`` counts; in the first row, once.
+
+        There are no draws if the owners are too few.
+        """
+        units = 1 + owners.max(initial=0)
+        draws = DRAWS if np.count_nonzero(np.bincount(owners)) >= FEWEST_SPECIMENS else 0
+        rng = np.random.default_rng(self.seed)
+        drawn = rng.gamma(1 / self.variance, self.variance, (draws, units))
+        return np.vstack([np.ones(units), drawn])
+
+    def reaching(self, chance: float, figure: Estimate) -> Estimate:
+        """See ``Estimate.chance``."""
+        return replace(figure, chance=chance) if self.is_cross_validated else figure
+
+
+def effective_count(sizes: Array) -> float:
+    """Kish's effective number of units: fewer than there are, where their sizes are uneven."""
+    return float(sizes.sum() ** 2 / (sizes @ sizes)) if sizes.any() else 0.0
 
 
 def ratio(part: Array, whole: Array) -> Array:
     """NaN where ``whole`` is 0."""
     return np.asarray(part / np.where(whole > 0, whole, np.nan))
+
+
+def share(part: Array, whole: Array, weights: Array) -> Estimate:
+    """The pooled share, from each unit's ``part`` and ``whole``."""
+    return Estimate.of(ratio(weights @ part, weights @ whole), effective_count(whole))
+
+
+def mean_of(estimates: list[Estimate]) -> Estimate:
+    """The mean of those that are defined."""
+    if not (known := [each for each in estimates if not np.isnan(each.value)]):
+        return estimates[0]
+    # The variance of a mean of k shares is the sum of theirs over k squared.
+    specimens = len(known) ** 2 / sum(1 / (each.specimens or np.inf) for each in known)
+    return Estimate.of(np.mean([[each.value, *each.draws] for each in known], axis=0), specimens)
 
 
 def auc(scores: Array, positive: Array, owners: Array, weights: Array) -> Estimate:
@@ -86,7 +130,9 @@ def auc(scores: Array, positive: Array, owners: Array, weights: Array) -> Estima
     if len(weights) == 1:
         return Estimate(value)
     binned = np.mean([_binned_auc(row, positive, owners, weights) for row in scores], axis=0)
-    return Estimate(value, np.clip(binned[1:] + value - binned[0], 0, 1))
+    # An AUC varies no more than a share of the specimens on its rarer side.
+    rarer = min(effective_count(np.bincount(owners[side])) for side in (positive, ~positive))
+    return Estimate(value, np.clip(binned[1:] + value - binned[0], 0, 1), rarer)
 
 
 def roc_curve(scores: Array, positive: Array) -> tuple[Array, Array]:

@@ -15,10 +15,10 @@ from napari_ocm_lbp.training.groups import batches_of, specimen_groups, whole_sp
 from napari_ocm_lbp.training.methods import Method, collect_for, open_methods
 from napari_ocm_lbp.training.training import check_classes, with_record
 from napari_ocm_lbp.training.tuning import can_choose, fit_and_tune
-from napari_ocm_lbp.validation.caveats import caveats
+from napari_ocm_lbp.validation.caveats import Caveat, caveats
 from napari_ocm_lbp.validation.external import evaluate_model
 from napari_ocm_lbp.validation.results import Evaluation, Selection
-from napari_ocm_lbp.validation.splits import Split, honest_split, random_split
+from napari_ocm_lbp.validation.splits import Split, column_named, honest_split, random_split
 from napari_ocm_lbp.validation.trials import run_trial
 from napari_ocm_lbp.workers import Client, computing_on
 
@@ -35,6 +35,7 @@ class Design:
     rounds: int = 10
     test_block: int | None = None
     test_stride: int | None = None
+    hold_out: str | None = None
 
     def __post_init__(self) -> None:
         if self.split not in ("specimen", "random"):
@@ -43,6 +44,8 @@ class Design:
             number = getattr(self, name)
             if not (isinstance(number, Integral) and least <= int(number) <= most):
                 raise InputError(f"The {name} must be from {least} to {most:,}, not {number!r}.")
+        if self.split == "random" and self.hold_out:
+            raise InputError("Either split at random or hold out a column, not both.")
         if self.split == "random" and (self.test_block or self.test_stride):
             raise InputError(
                 "Random folds cannot be tested at another block or stride, as those windows "
@@ -60,15 +63,16 @@ class Protocol:
     splits: Sequence[Split]
     """The one that was asked for; after a random one, the honest one if the study allows it."""
     windows: tuple[int, int]
-    notes: tuple[str, ...]
+    notes: tuple[Caveat, ...]
 
     @classmethod
     def of(cls, study: Study, choices: Sequence[Sequence[Method]], design: Design) -> "Protocol":
         """Read the pixels and assign the folds."""
+        column = column_named(study, design.hold_out) if design.hold_out else None
         samples, choices = collect_for(study, choices)
-        notes = check_classes(samples, specimen_groups(samples))
+        notes = [*map(Caveat, check_classes(samples, specimen_groups(samples)))]
         for note in notes:
-            tell(note)
+            tell(note.text)
         trained = windows = samples.extraction.block, samples.extraction.stride
         if design.test_block not in (None, trained[0]) or design.test_stride not in (
             None,
@@ -83,29 +87,33 @@ class Protocol:
         is_random = design.split == "random"
         splits = [random_split(samples, design.folds, design.rounds)] if is_random else []
         try:
-            splits.append(honest_split(samples, tested, design.folds, design.rounds))
+            splits.append(honest_split(samples, tested, design.folds, design.rounds, column))
         except InputError as error:
             if not is_random:
                 raise
-            notes.append(f"There is no honest figure to show beside it. {error}")
+            notes.append(Caveat("There is no honest figure to show beside it.", detail=str(error)))
         return cls(samples, choices, splits, windows, tuple(notes))
 
-    def run(self, methods: Sequence[Method]) -> Evaluation:
-        """Cross-validate one entry."""
+    def run(self, methods: Sequence[Method], *, in_full: bool = False) -> Evaluation:
+        """Cross-validate one entry; ``in_full``, with its maps and learning curve."""
         study, evaluations = self.samples.study, []
         for split in self.splits:
             can = any(can_choose(fold.training) for folds in split.rounds for fold in folds)
             tried = methods if can else methods[:1]
-            trial = run_trial(self.samples, split, tried, self.windows)
+            trial = run_trial(
+                self.samples, split, tried, self.windows, in_full and split.unit != "random"
+            )
             notes = (*caveats(study, study.classes, trial), *self.notes)
             if len(tried) < len(methods):
-                notes += ("The folds hold too few specimens for auto, so this is its default.",)
+                notes += (
+                    Caveat("The folds hold too few specimens for auto, so this is its default."),
+                )
             evaluations.append(Evaluation(study, study.classes, trial, self.windows, notes, tried))
         asked, *beside = evaluations
         if not beside:
             return asked
-        notes = tuple(dict.fromkeys([*asked.trial.split.notes, *beside[0].notes]))
-        return replace(asked, honest=beside[0], notes=notes)
+        notes = tuple(dict.fromkeys([*map(Caveat, asked.trial.split.notes), *beside[0].caveats]))
+        return replace(asked, honest=beside[0], caveats=notes)
 
 
 def evaluate(
@@ -118,6 +126,7 @@ def evaluate(
     split: str = "specimen",
     folds: int = 10,
     rounds: int = 10,
+    hold_out: str | None = None,
     model: Model | str | os.PathLike[str] | None = None,
     test_block: int | None = None,
     test_stride: int | None = None,
@@ -139,6 +148,8 @@ def evaluate(
         Random folds are the papers' own. They are optimistic, so the other split is run too.
     folds, rounds : int
         With no more specimens than folds, each is held out once, in one round.
+    hold_out : str, optional
+        An extra column of ``study.csv``, such as ``site``. Each of its values is held out in turn.
     model : Model or path, optional
         Test this model on the study instead, with nothing refitted.
     test_block, test_stride : int, optional
@@ -149,7 +160,7 @@ def evaluate(
     Evaluation
         Pass it to `write_report`.
     """
-    design = Design(split, folds, rounds, test_block, test_stride)
+    design = Design(split, folds, rounds, test_block, test_stride, hold_out)
     fitted = {
         "features": features,
         "classifier": classifier,
@@ -163,6 +174,8 @@ def evaluate(
         given = [name for name, value in fitted.items() if value is not None]
         if split == "random":
             given.append("split")
+        if hold_out:
+            given.append("hold_out")
         if given:
             raise InputError(f"A saved model is tested as it is: leave out {' and '.join(given)}.")
         saved = model if isinstance(model, Model) else Model.load(model)
@@ -172,7 +185,7 @@ def evaluate(
 def _cross_validate(study: Study, design: Design) -> Evaluation:
     protocol = Protocol.of(study, [open_methods(study.settings)], design)
     samples, (methods,) = protocol.samples, protocol.choices
-    evaluation = protocol.run(methods)
+    evaluation = protocol.run(methods, in_full=True)
     groups, _ = whole_specimens(samples)
     tuned = fit_and_tune(samples, groups, methods)
     operators, seed = tuned.choice.method.operators, study.settings.seed
@@ -188,12 +201,12 @@ def _test_saved(study: Study, model: Model, block: int | None, stride: int | Non
     evaluation = evaluate_model(study, tested)
     if tested.fitted_windows not in (None, evaluation.windows):
         note = other_windows_note(tested.fitted_windows, evaluation.windows)
-        evaluation = replace(evaluation, notes=(*evaluation.notes, note))
+        evaluation = replace(evaluation, caveats=(*evaluation.caveats, note))
     return replace(evaluation, model=model)
 
 
-def other_windows_note(trained: tuple[int, int], tested: tuple[int, int]) -> str:
-    return (
+def other_windows_note(trained: tuple[int, int], tested: tuple[int, int]) -> Caveat:
+    return Caveat(
         f"Trained with block {trained[0]} and stride {trained[1]}, and tested with block "
         f"{tested[0]} and stride {tested[1]}. The threshold and the bound on unfamiliar cells "
         "were set for the first, as in any model that predicts at another size."

@@ -1,5 +1,6 @@
 """Validate a saved model on another study. Nothing is fitted."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +12,11 @@ from napari_ocm_lbp.samples.store import SampleStore
 from napari_ocm_lbp.study.classes import TissueClass, find_class
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.groups import Fold, whole_specimens
-from napari_ocm_lbp.training.judging import classify
-from napari_ocm_lbp.training.training import MARK_DIGITS
-from napari_ocm_lbp.validation.caveats import caveats
+from napari_ocm_lbp.training.marks import seen_images, seen_specimens
+from napari_ocm_lbp.validation.caveats import Caveat, caveats
 from napari_ocm_lbp.validation.results import Evaluation
 from napari_ocm_lbp.validation.splits import Split
-from napari_ocm_lbp.validation.trials import Trial, judge_groups
+from napari_ocm_lbp.validation.trials import Trial, has_outlines, score_groups
 from napari_ocm_lbp.wording import counted, listing
 
 
@@ -25,24 +25,26 @@ def evaluate_model(study: Study, model: Model) -> Evaluation:
     study = replace(study, settings=replace(study.settings, kind=model.kind))
     store = SampleStore(strict=True, model_profile=model.profile)
     samples = store.collect(store.survey(study), model.extraction)
-    notes = list(dict.fromkeys(note for e in samples.images if e.plane for note in e.plane.notes))
     classes, images = _in_model_terms(study, model, samples.images)
-    groups, _ = whole_specimens(replace(samples, images=images))
-    judgments = judge_groups(model, groups) if model.has_verdict else {}
-    logs = np.concatenate([classify(model, group.images) for group in groups])
-    if not len(logs) and not judgments:
+    groups, duplicates = whole_specimens(replace(samples, images=images))
+    scores = score_groups(
+        model, groups, model.has_verdict, model.has_verdict and has_outlines(groups), maps=True
+    )
+    logs = scores.log_probabilities
+    if not len(logs) and not scores.judgments:
         raise InputError(f"{study.folder}: has no labels or diagnoses to test this model on.")
     unknown = len(classes) - len(model.classes)
-    logs = np.pad(logs.astype(np.float32), [(0, 0), (0, unknown)], constant_values=-np.inf)
-    folds = ((Fold((), tuple(groups)),),)
-    split = Split("external", tuple(groups), folds, np.zeros((1, len(logs)), np.int16))
-    trial = Trial(split, logs[None], [judgments])
+    logs = np.pad(logs, [(0, 0), (0, unknown)], constant_values=-np.inf)
+    seen, is_seen = _on_seen(model, images)
+    folds, numbers = ((Fold((), tuple(groups)),),), np.zeros((1, len(logs)), np.int16)
+    split = Split("external", tuple(groups), folds, numbers, (), duplicates, None, is_seen)
+    trial = Trial.of(split, len(classes), [replace(scores, log_probabilities=logs)])
+    notes = list(dict.fromkeys(note for e in images if e.plane for note in e.plane.notes))
     if unknown:
         names = listing(tissue.name for tissue in classes[-unknown:])
         notes.append(f"The model has no class {names}, so those samples count as mistakes.")
-    notes = [*_on_seen_images(model, images), *caveats(study, classes, trial), *notes]
-    windows = model.block, model.stride
-    return Evaluation(study, classes, trial, windows, tuple(notes), model=model)
+    found = *seen, *caveats(study, classes, trial), *map(Caveat, notes)
+    return Evaluation(study, classes, trial, (model.block, model.stride), found, model=model)
 
 
 def _in_model_terms(
@@ -50,7 +52,8 @@ def _in_model_terms(
 ) -> tuple[tuple[TissueClass, ...], tuple[ImageSamples, ...]]:
     """The model's classes and then the study's others, and labels that index those."""
     classes, places = list(model.tissue_classes), np.zeros(len(study.classes), np.intp)
-    used = np.unique(np.concatenate([image.labels for image in images]))
+    true = [np.unique(e.truth[e.truth > 0]) - 1 for e in images if e.truth is not None]
+    used = np.unique(np.concatenate([*(image.labels for image in images), *true]))
     for label in used:
         own = study.classes[label]
         if (known := find_class(classes, own.name)) is None:
@@ -61,15 +64,27 @@ def _in_model_terms(
             f"{study.folder}: none of its classes is one of the model's, which are "
             f"{listing(model.classes)}. Classes are matched by name."
         )
-    return tuple(classes), tuple(replace(image, labels=places[image.labels]) for image in images)
+    from_1 = np.append(0, places + 1).astype(np.uint8)
+    return tuple(classes), tuple(
+        replace(e, labels=places[e.labels], truth=None if e.truth is None else from_1[e.truth])
+        for e in images
+    )
 
 
-def _on_seen_images(model: Model, images: tuple[ImageSamples, ...]) -> list[str]:
-    marks = set(str(model.training.get("image_hashes", "")).split())
-    seen = {e.row.image for e in images if (e.fingerprint or "")[:MARK_DIGITS] in marks}
-    if not seen:
-        return []
-    return [
-        f"Optimistic, and no external validation: the model was trained on "
-        f"{counted(len(seen), 'image')} of this study ({listing(sorted(seen))})."
-    ]
+def _on_seen(model: Model, images: Sequence[ImageSamples]) -> tuple[list[Caveat], bool]:
+    """What the study shares with the model's training, and whether that is beyond doubt."""
+    notes = []
+    if same := seen_images(model, images):
+        files = sorted({image.row.image for image in same})
+        text = f"Optimistic: the model was trained on {counted(len(files), 'image')} of this study."
+        notes.append(Caveat(text, tuple(image.specimen for image in same), listing(files)))
+    if found := seen_specimens(model, images):
+        some = f"About {counted(len(found.names), 'specimen')}"
+        text = (
+            f"{some} match the model's training specimens in name, though not in looks. If they "
+            "are the same patients, this is no external validation."
+        )
+        if found.look_alike:
+            text = f"{some} match the model's training specimens in both name and looks."
+        notes.append(Caveat(text, found.names))
+    return notes, bool(same or (found and found.look_alike))

@@ -12,20 +12,15 @@ from napari_ocm_lbp.features.family import Features, columns_of
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.properties import cached_property
-from napari_ocm_lbp.samples.image_samples import ImageSamples
-from napari_ocm_lbp.study.classes import TissueClass, find_class
+from napari_ocm_lbp.study.classes import find_class
 from napari_ocm_lbp.study.rows import Row
-from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.methods import Method
-from napari_ocm_lbp.validation.estimates import resampling_weights
+from napari_ocm_lbp.validation.caveats import Caveat
+from napari_ocm_lbp.validation.conclusion import Conclusion, conclude
+from napari_ocm_lbp.validation.findings import Findings
 from napari_ocm_lbp.validation.metrics import (
     ClassMetrics,
-    SpecimenMetrics,
-    class_metrics,
-    merged_metrics,
-    specimen_metrics,
 )
-from napari_ocm_lbp.validation.trials import Trial
 from napari_ocm_lbp.wording import counted
 
 
@@ -74,15 +69,12 @@ class Selection:
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
-    """What `evaluate` found. Figures are pooled over folds and averaged over rounds."""
+class Evaluation(Findings):
+    """What `evaluate` found, and how."""
 
-    study: Study
-    tissue_classes: tuple[TissueClass, ...]
-    trial: Trial
     windows: tuple[int, int]
     """The block and stride of the scored samples."""
-    notes: tuple[str, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
     methods: Sequence[Method] = ()
     """What ``auto`` chose among; none for a saved model."""
     model: Model | None = None
@@ -92,13 +84,22 @@ class Evaluation:
     selection: Selection | None = None
 
     @property
-    def split(self) -> str:
-        """``specimen``, ``image``, ``area``, ``random`` or ``external``."""
-        return self.trial.split.unit
+    def held_out(self) -> "Evaluation":
+        """Where to read all but the samples' own figures, even beside random folds."""
+        return self.honest or self
+
+    @cached_property
+    def conclusion(self) -> Conclusion:
+        return conclude(self.held_out)
 
     @property
-    def classes(self) -> list[str]:
-        return [tissue.name for tissue in self.tissue_classes]
+    def notes(self) -> tuple[str, ...]:
+        return tuple(map(str, self.caveats))
+
+    @property
+    def chance_p(self) -> float | None:
+        """How often permuted labels or diagnoses would do as well; None if it cannot be tested."""
+        return test.p if (test := self.held_out.chance) else None
 
     @property
     def accuracy(self) -> float:
@@ -116,36 +117,8 @@ class Evaluation:
     @property
     def specimen_auc(self) -> float | None:
         """None without specimens of both diagnoses."""
-        found = self.specimens
+        found = self.held_out.specimens
         return None if found is None or np.isnan(found.auc.value) else found.auc.value
-
-    @cached_property
-    def metrics(self) -> ClassMetrics:
-        logs = self.trial.log_probabilities
-        return class_metrics(self.classes, self.labels, logs, *self._resampling)
-
-    @cached_property
-    def merged(self) -> ClassMetrics | None:
-        """For the classes of ``merge_into``."""
-        logs = self.trial.log_probabilities
-        return merged_metrics(self.tissue_classes, self.labels, logs, *self._resampling)
-
-    @cached_property
-    def specimens(self) -> SpecimenMetrics | None:
-        """Always from held-out specimens, even beside random folds."""
-        if self.honest:
-            return self.honest.specimens
-        trial = self.trial
-        return specimen_metrics(trial.split.groups, trial.judgments, self.study.settings.seed)
-
-    @cached_property
-    def images(self) -> list[ImageSamples]:
-        """Their samples, end to end, are those of ``labels``."""
-        return [image for group in self.trial.split.groups for image in group.images]
-
-    @cached_property
-    def labels(self) -> Array:
-        return np.concatenate([image.labels for image in self.images])
 
     @property
     def choices(self) -> list[tuple[Method, int]]:
@@ -159,6 +132,8 @@ class Evaluation:
         rounds, unit = self.trial.split.rounds, self.split
         if unit == "external":
             return "a saved model, with nothing refitted"
+        if column := self.trial.split.column:
+            return f"one {column} held out at a time"
         folds = f"{len(rounds[0])} folds x {counted(len(rounds), 'round')}"
         if unit == "random":
             return f"random folds (optimistic), {folds}"
@@ -177,28 +152,31 @@ class Evaluation:
         return f"{samples} in {counted(len(images), 'image')} of {specimens}"
 
     def summary(self) -> str:
-        """A few lines of plain text, with 95% intervals in parentheses."""
+        """The conclusion and then the details, as plain text with 95% intervals in parentheses."""
+        return "\n".join([*self.conclusion.lines, *self.details()])
+
+    def details(self) -> list[str]:
+        """The lines of ``summary`` that follow the conclusion."""
         lines = [f"{self.extent}; {self.design}."]
+        if self.honest:
+            lines.append(
+                f"The figures above are with {self.honest.design}. With random folds, the samples' "
+                f"accuracy is {_accuracies(self.metrics)}."
+            )
+        if self.merged:
+            lines.append(f"Samples in merged classes: accuracy {_accuracies(self.merged)}.")
+        for site in self.sites:
+            figures = [f"specimen AUC {site.auc.text('.3f')}"] if site.auc else []
+            if site.balanced_accuracy:
+                figures.append(f"samples' balanced accuracy {site.balanced_accuracy.text()}")
+            held_out = f"{site.name}, held out ({counted(site.specimens, 'specimen')})"
+            lines.append(f"{held_out}: {', '.join(figures) or 'one class only'}.")
         if self.choices:
             chosen = "; ".join(f"{how} in {counted(n, 'fold')}" for how, n in self.choices)
             lines.append(f"auto chose {chosen}.")
         elif self.methods:
             lines.append(f"Method: {self.methods[0]}.")
-        if len(self.labels):
-            lines.append(f"Accuracy {_accuracies(self.metrics)}.")
-            lines += (
-                [f"Merged classes: accuracy {_accuracies(self.merged)}."] if self.merged else []
-            )
-        if self.honest:
-            lines.append(f"With {self.honest.design}: accuracy {_accuracies(self.honest.metrics)}.")
-        if found := self.specimens:
-            lines.append(
-                f"Specimens: AUC {found.auc.text('.3f')}, "
-                f"sensitivity {found.point.sensitivity.text()}, "
-                f"specificity {found.point.specificity.text()}, "
-                f"inconclusive {found.inconclusive.value:.1%}."
-            )
-        return "\n".join([*lines, *self.notes])
+        return [*lines, *self.notes]
 
     def mistakes(
         self,
@@ -210,8 +188,7 @@ class Evaluation:
 
         ``label`` and ``predicted`` keep those of one true, and one predicted, class.
         """
-        logs = self.trial.log_probabilities
-        called = logs.argmax(axis=2)
+        logs, called = self.trial.log_probabilities, self.called
         wrong = called != self.labels
         wrong &= True if label is None else self.labels == self._index(label)
         wrong &= True if predicted is None else called == self._index(predicted)
@@ -243,15 +220,6 @@ class Evaluation:
                 f"There is no class '{wanted}'. Choose from: {', '.join(self.classes)}."
             )
         return self.tissue_classes.index(tissue)
-
-    @cached_property
-    def _resampling(self) -> tuple[Array, Array]:
-        """Each sample's specimen, and how often each specimen counts in each resample."""
-        sizes = np.array([len(group.labels) for group in self.trial.split.groups])
-        owners = np.repeat(np.arange(len(sizes)), sizes)
-        if self.split in ("image", "area"):  # all of one specimen
-            return np.zeros_like(owners), np.ones((1, 1))
-        return owners, resampling_weights(sizes > 0, self.study.settings.seed)
 
 
 def _accuracies(metrics: ClassMetrics) -> str:

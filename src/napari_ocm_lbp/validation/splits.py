@@ -9,8 +9,10 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import name_key
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.store import StudySamples
+from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.groups import (
     Fold,
     Group,
@@ -22,7 +24,8 @@ from napari_ocm_lbp.training.groups import (
     trained_classes,
     whole_specimens,
 )
-from napari_ocm_lbp.wording import counted
+from napari_ocm_lbp.validation.cohort import UNKNOWN, column_values
+from napari_ocm_lbp.wording import counted, listing
 
 Unit: TypeAlias = Literal["specimen", "image", "area", "random", "external"]
 
@@ -46,12 +49,18 @@ class Split:
     numbers: Array
     """(rounds, samples): the fold that holds out each sample."""
     notes: tuple[str, ...] = ()
+    """They name no specimen or file."""
+    duplicates: Sequence[Sequence[ImageSamples]] = ()
+    column: str | None = None
+    """Of ``study.csv``, if each of its values is a fold."""
+    is_seen_before: bool = False
+    """Whether a saved model was trained on some of these specimens."""
 
     def checked(self, folder: Path) -> "Split":
         """Refuse folds that leave nothing to tell apart."""
         taught = [len(trained_classes(fold.training)) for folds in self.rounds for fold in folds]
         if max(taught) < 2 or not min(taught) or not self.numbers.size:
-            held_out = "sample" if self.unit == "random" else self.unit
+            held_out = "sample" if self.unit == "random" else self.column or self.unit
             raise InputError(
                 f"{folder}: with one {held_out} held out, fewer than two classes are left to "
                 f"train on. Annotate each class in two or more {held_out}s."
@@ -59,18 +68,22 @@ class Split:
         return self
 
 
-def honest_split(samples: StudySamples, tested: StudySamples, folds: int, rounds: int) -> Split:
+def honest_split(
+    samples: StudySamples, tested: StudySamples, folds: int, rounds: int, column: str | None = None
+) -> Split:
     """Hold out specimens or, if only one is labelled, its images or areas.
 
     ``tested`` is the same study, at the windows that held-out groups are scored with.
+    With a ``column``, the specimens that share a value in it are held out together.
     """
-    groups, notes = whole_specimens(samples)
+    groups, duplicates = whole_specimens(samples)
+    notes = []
     scored = groups
     if tested is not samples:
         scored = specimen_groups(tested, [group.specimens for group in groups])
     unit: Unit = "specimen"
     labelled = [index for index, group in enumerate(groups) if len(group.labels)]
-    if len(labelled) == 1:
+    if len(labelled) == 1 and column is None:
         at = labelled[0]
         margin = max(operator.margin for operator in samples.extraction.features)
         unit, parts, scored_parts, note = _parts(groups[at], scored[at], margin, folds)
@@ -78,10 +91,15 @@ def honest_split(samples: StudySamples, tested: StudySamples, folds: int, rounds
         scored = [*scored_parts, *scored[:at], *scored[at + 1 :]]
         notes.append(note)
     twins = dict(zip(groups, scored, strict=True))
-    assigned = [
-        assign_folds(groups, folds, np.random.default_rng([samples.study.settings.seed, number]))
-        for number in range(1 if len(groups) <= folds else rounds)
-    ]
+    seed = samples.study.settings.seed
+    assigned = (
+        [_folds_by_column(groups, column)]
+        if column
+        else [
+            assign_folds(groups, folds, np.random.default_rng([seed, number]))
+            for number in range(1 if len(groups) <= folds else rounds)
+        ]
+    )
     all_folds = tuple(
         tuple(
             replace(fold, held_out=tuple(twins[group] for group in fold.held_out))
@@ -91,9 +109,37 @@ def honest_split(samples: StudySamples, tested: StudySamples, folds: int, rounds
     )
     sizes = [len(group.labels) for group in scored]
     numbers = np.repeat(np.array(assigned, np.int16), sizes, axis=1)
-    return Split(unit, tuple(scored), all_folds, numbers, tuple(notes)).checked(
-        samples.study.folder
-    )
+    split = Split(unit, tuple(scored), all_folds, numbers, tuple(notes), duplicates, column)
+    return split.checked(samples.study.folder)
+
+
+def column_named(study: Study, wanted: str) -> str:
+    """The heading of one of the study's extra columns, as a user may have typed it."""
+    columns = {name_key(name): name for row in study.rows for name in row.extra}
+    if (column := columns.get(name_key(wanted))) is None:
+        choices = (
+            f"Choose from: {listing(columns.values())}." if columns else "Add one, such as site."
+        )
+        raise InputError(f"study.csv has no extra column '{wanted}' to hold out. {choices}")
+    return column
+
+
+def _folds_by_column(groups: Sequence[Group], column: str) -> Array:
+    values = iter(column_values(column, [image for group in groups for image in group.images]))
+    held = [sorted({next(values) for _ in group.images}) for group in groups]
+    for group, own in zip(groups, held, strict=True):
+        who = listing(group.specimens, " and ")
+        if len(own) > 1:
+            raise InputError(
+                f"The {column} of {who} is both {own[0]} and {own[1]}, which would put one "
+                f"specimen on both sides of a fold. Give each specimen one {column}."
+            )
+        if own == [UNKNOWN]:
+            raise InputError(f"{who} has no {column}. Fill in that column for every specimen.")
+    names, numbers = np.unique(held, return_inverse=True)
+    if len(names) < 2:
+        raise InputError(f"Every specimen has the {column} {names[0]}, so none can be held out.")
+    return numbers.ravel()
 
 
 def random_split(samples: StudySamples, folds: int, rounds: int) -> Split:

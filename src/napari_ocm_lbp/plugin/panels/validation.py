@@ -118,9 +118,12 @@ def _draw(evaluation: Evaluation) -> _Drawn:
     from napari_ocm_lbp.reports.plots import draw_confusion, draw_roc
 
     plots = []
-    for draw in (draw_confusion, draw_roc):
+    for draw in (
+        partial(draw_confusion, metrics=evaluation.metrics),
+        partial(draw_roc, evaluation=evaluation),
+    ):
         figure, png = Figure((3.8, 3.6), layout="constrained"), BytesIO()
-        draw(figure.add_subplot(), evaluation)
+        draw(figure.add_subplot())
         figure.savefig(png, format="png", dpi=2 * _WIDTH / 3.8)
         plots.append(png.getvalue())
     lines = evaluation.summary().splitlines()

@@ -1,0 +1,222 @@
+"""A validation in plain words: whether to believe it, its main figures, and what to do next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from napari_ocm_lbp.validation.estimates import Estimate
+from napari_ocm_lbp.validation.findings import Confounder, Findings
+from napari_ocm_lbp.validation.metrics import OperatingPoint, SpecimenMetrics
+from napari_ocm_lbp.wording import listing
+
+Outcome: TypeAlias = Literal["better than chance", "no better than chance", "unproven"]
+
+_WORTH_MORE_SPECIMENS = 0.02
+"""The gain in balanced accuracy, from half of the specimens to all, that counts as rising."""
+_FEW_OF_A_KIND = 5
+_GROUPS_QUOTED = 2
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """The dock, the terminal and the report all begin with this. It names no specimen or file."""
+
+    outcome: Outcome
+    headline: str
+    warnings: tuple[str, ...]
+    """One for each confounder."""
+    figures: tuple[str, ...]
+    """Each says what it counts: specimens, frames, samples or pixels."""
+    advice: str
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.headline, *self.warnings, *self.figures, self.advice]
+
+
+def conclude(found: Findings) -> Conclusion:
+    """``found`` is with specimens held out wherever the study allows that."""
+    outcome, headline = _headline(found)
+    warnings = tuple(map(_warning, found.confounders))
+    advice = f"What would help most: {_advice(found, outcome)}"
+    return Conclusion(outcome, headline, warnings, tuple(_figures(found)), advice)
+
+
+def sample_kind(found: Findings) -> str:
+    """What the samples are, as a heading."""
+    return "Samples under strokes" if found.has_strokes else "Samples"
+
+
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def learning_text(found: Findings) -> str:
+    """What the learning curve says, if there is one."""
+    if (gain := _gain(found)) is None:
+        return ""
+    *_, half, whole = found.learning_curve
+    change = (
+        f"From {half.specimens:.0f} to {whole.specimens:.0f} training specimens, the samples' "
+        f"balanced accuracy went from {half.balanced_accuracy.value:.1%} to "
+        f"{whole.balanced_accuracy.value:.1%}"
+    )
+    if gain.value >= _WORTH_MORE_SPECIMENS:
+        return f"{change}, so more specimens are likely to help."
+    return f"{change}, so more of the same kind are unlikely to help much."
+
+
+def _headline(found: Findings) -> tuple[Outcome, str]:
+    chance = found.chance
+    if found.trial.split.is_seen_before:
+        return "unproven", (
+            "This is no external validation: the model was trained on specimens of this study, "
+            "so the figures say little about new patients."
+        )
+    if found.is_of_one_specimen or found.split == "random":
+        return "unproven", "No specimen could be held out, so this says nothing about new patients."
+    if chance is None:
+        return "unproven", "With one class or diagnosis only, it cannot be compared with chance."
+    does = (
+        "judges new specimens" if found.is_tested_by_auc else "classes the tissue of new specimens"
+    )
+    if not chance.can_be_passed and not _is_poor(found):
+        return "unproven", "There are too few specimens to tell whether it is better than chance."
+    if not chance.is_passed:
+        return "no better than chance", (
+            f"The model {does} no better than chance ({p_text(chance.p)}). Do not rely on it."
+        )
+    if suspects := [each.name for each in found.confounders if each.could_explain_all]:
+        return "unproven", (
+            f"Do not trust these figures: they could come from {listing(suspects, ' or ')} alone, "
+            "and not from the tissue."
+        )
+    headline = f"The model {does} better than chance ({p_text(chance.p)})."
+    if found.leading and not found.is_tested_by_auc:
+        headline += " Too few specimens have each diagnosis to say that of its verdicts."
+    return "better than chance", headline
+
+
+def _is_poor(found: Findings) -> bool:
+    if found.is_tested_by_auc and found.leading:
+        return found.leading.auc.value <= 0.5
+    return found.metrics.balanced_accuracy.value <= 1 / len(np.unique(found.labels))
+
+
+def _warning(confounder: Confounder) -> str:
+    association = confounder.association
+    truth = "diagnoses" if association.follows_diagnosis else "labels"
+    what = f"the column {confounder.name}" if association.factor.is_column else confounder.name
+    start = f"The {truth} follow {what} ({p_text(association.p)})"
+    if not (confounder.is_separable and confounder.within):
+        return f"{start}, and this study cannot tell the two apart."
+    by_auc = confounder.is_tested_by_auc
+    figures = [
+        f"{figure.value:{'.3f' if by_auc else '.1%'}} for {group.name}"
+        for group in confounder.subgroups
+        if (figure := group.auc if by_auc else group.balanced_accuracy)
+    ]
+    measure = "specimen AUC" if by_auc else "samples' balanced accuracy"
+    quoted = " and ".join(figures[:_GROUPS_QUOTED])
+    better = "still better" if confounder.within.is_passed else "no better"
+    return (
+        f"{start}. Within its groups the model is {better} than chance "
+        f"({p_text(confounder.within.p)}): the {measure} is {quoted}."
+    )
+
+
+def _figures(found: Findings) -> Iterator[str]:
+    if found.unaided and found.specimens:
+        yield f"Specimens, unaided: {_specimen_text(found.unaided)}."
+        yield f"Specimens, with the outlines given: {_specimen_text(found.specimens)}."
+    elif found.specimens:
+        yield f"Specimens: {_specimen_text(found.specimens)}."
+    if found.frames:
+        unaided, outlined = map(_rates_text, found.frames)
+        yield f"Frames, unaided: {unaided}. With the outlines given: {outlined}."
+    if found.pixels:
+        each = listing(f"{c.name} {c.iou.value:.1%}" for c in found.pixels.per_class)
+        yield f"Maps, by pixel: mean IoU {found.pixels.mean_iou.text()}; {each}."
+    if len(found.labels):
+        metrics = found.metrics
+        text = (
+            f"{sample_kind(found)}: balanced accuracy {metrics.balanced_accuracy.text()}, where "
+            f"chance is {1 / len(np.unique(found.labels)):.0%}; accuracy {metrics.accuracy.text()}."
+        )
+        if found.has_strokes:
+            text += " Strokes lie well inside each tissue, so the map as a whole is less accurate."
+        yield text
+
+
+def _specimen_text(specimens: SpecimenMetrics) -> str:
+    area = f"AUC {specimens.auc.text('.3f')}, " if specimens.has_both_diagnoses else ""
+    return area + _rates_text(specimens.point)
+
+
+def _rates_text(point: OperatingPoint) -> str:
+    rates = {"sensitivity": point.sensitivity, "specificity": point.specificity}
+    parts = [f"{name} {rate.text()}" for name, rate in rates.items() if not np.isnan(rate.value)]
+    return ", ".join([*parts, f"inconclusive {point.inconclusive.value:.1%}"])
+
+
+def _advice(found: Findings, outcome: Outcome) -> str:
+    """The first that applies, from the most basic flaw to the finest."""
+    if found.trial.split.is_seen_before:
+        return "test the model on patients that it has never seen."
+    if found.is_of_one_specimen or found.split == "random":
+        return "annotate more specimens, and name each in the specimen column."
+    if suspect := next((each for each in found.confounders if each.could_explain_all), None):
+        truth = "diagnosis" if suspect.association.follows_diagnosis else "class"
+        advice = f"add specimens so that each {truth} occurs with each {suspect.name}"
+        if suspect.association.factor.is_column:
+            return f"{advice}. If that column only restates the truth, remove it."
+        return f"{advice}, or export all images alike from their originals."
+    if not found.study.has_specimen_names:
+        return "name each image's specimen, so that no patient is on both sides of a fold."
+    if scarce := _scarce(found):
+        return f"more specimens, above all {scarce}."
+    if outcome == "no better than chance":
+        return (
+            "check the labels and diagnoses, starting with the worst mistakes. If they are right, "
+            "these features do not show the difference, or it takes many more specimens."
+        )
+    if (gain := _gain(found)) and gain.value >= _WORTH_MORE_SPECIMENS:
+        return "more specimens, as the learning curve still rises."
+    if confusion := _worst_confusion(found):
+        flat = " More specimens of the same kind are unlikely to help much." if gain else ""
+        return f"look at the worst mistakes, where {confusion}.{flat}"
+    return "test the saved model on specimens from another site or day."
+
+
+def _scarce(found: Findings) -> str:
+    """The diagnosis or class with the fewest specimens, if those are few."""
+    counts = {f"with {c.name}": c.specimens for c in found.metrics.per_class if c.specimens}
+    if found.leading:
+        malignant = found.leading.malignant
+        counts = {"malignant ones": malignant.sum(), "benign ones": (~malignant).sum(), **counts}
+    kind = min(counts, key=counts.__getitem__)
+    return f"{kind}, of which there {_are(counts[kind])}" if counts[kind] < _FEW_OF_A_KIND else ""
+
+
+def _are(count: int) -> str:
+    return "is 1" if count == 1 else f"are {count or 'none'}"
+
+
+def _gain(found: Findings) -> Estimate | None:
+    if not found.learning_curve:
+        return None
+    *_, half, whole = found.learning_curve
+    return whole.balanced_accuracy - half.balanced_accuracy
+
+
+def _worst_confusion(found: Findings) -> str:
+    counts = found.metrics.confusion
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    np.fill_diagonal(shares, 0)
+    true, called = np.unravel_index(shares.argmax(), shares.shape)
+    if shares[true, called] < 0.01:
+        return ""
+    names = found.classes
+    return f"{shares[true, called]:.0%} of {names[true]} is taken for {names[called]}"
