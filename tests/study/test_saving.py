@@ -20,7 +20,7 @@ from napari_ocm_lbp.errors import InputError, Notice
 from napari_ocm_lbp.files import writing
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.study.editing import remove_class, rename_class
-from napari_ocm_lbp.study.revisions import STAGING, ChangedOnDiskError
+from napari_ocm_lbp.study.saving import STAGING, ChangedOnDiskError
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.drafts import move_study
 

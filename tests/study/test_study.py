@@ -11,8 +11,8 @@ from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES, with_classes
 from napari_ocm_lbp.study.editing import remove_class, rename_class, save_as
-from napari_ocm_lbp.study.revisions import ChangedOnDiskError
 from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.saving import ChangedOnDiskError
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 

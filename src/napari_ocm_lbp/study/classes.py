@@ -21,7 +21,7 @@ from napari_ocm_lbp.files.tables import (
     read_table,
     rewrite_table,
 )
-from napari_ocm_lbp.study.near_misses import check_headings
+from napari_ocm_lbp.study.near_misses import check_headings, near_column
 from napari_ocm_lbp.study.roles import Role, mentions_tumor, role_by_name
 
 _COLUMNS = ("name", "value", "color", "role", "merge_into", "description")
@@ -97,6 +97,11 @@ def find_class(classes: Iterable[TissueClass], name: str) -> TissueClass | None:
     """The class that ``name`` spells, in any letter case and with any spaces."""
     key = name_key(name)
     return next((c for c in classes if name_key(c.name) == key), None)
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether a class is named for a value or a color of imported masks, and not for a tissue."""
+    return bool(re.fullmatch(r"class \d+|color #\w{6}|foreground", name))
 
 
 def with_roles(
@@ -186,10 +191,14 @@ def class_problems(classes: Sequence[TissueClass]) -> Iterator[tuple[int, str]]:
             values[tissue.value] = tissue.name
 
 
+def _column_meant(heading: str) -> str | None:
+    return near_column(heading, _COLUMNS, _SYNONYMS, _LOOKALIKES)
+
+
 def read_classes(path: Path, problems: list[str]) -> tuple[TissueClass, ...]:
     """Read ``classes.csv``, and add what is wrong with it to ``problems``."""
     table = read_table(path, _COLUMNS, _SYNONYMS)
-    problems += check_headings(path, table, _COLUMNS, _SYNONYMS, _LOOKALIKES)
+    problems += check_headings(path, table, _column_meant)
     records = table.records
     limits.check(len(records), limits.CLASSES, f"{path}: classes")
     faults: list[tuple[int, str]] = []

@@ -1,7 +1,6 @@
 """Edits that reach past the tables, into the annotations or to another folder."""
 
 import os
-import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,18 +8,15 @@ from typing import Any
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key
-from napari_ocm_lbp.files.annotation_reading import named_classes, read_annotation
+from napari_ocm_lbp.files.annotation_reading import named_classes
 from napari_ocm_lbp.files.writing import copy_file
 from napari_ocm_lbp.progress import tell, track
 from napari_ocm_lbp.study.annotations import is_own_file
-from napari_ocm_lbp.study.classes import TissueClass, find_class, with_classes
-from napari_ocm_lbp.study.revisions import Revisions, undo_interrupted
+from napari_ocm_lbp.study.classes import TissueClass, find_class, is_placeholder, with_classes
 from napari_ocm_lbp.study.rows import PATH_COLUMNS
+from napari_ocm_lbp.study.saving import Revisions, undo_interrupted
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.study.unlisted import with_restored
-
-_PLACEHOLDER = re.compile(r"class \d+|color #\w{6}|foreground")
-"""The names of an imported mask's values, which stand for no tissue yet."""
 
 
 def rename_class(study: Study, old: str, new: str) -> Study:
@@ -30,7 +26,7 @@ def rename_class(study: Study, old: str, new: str) -> Study:
     """
     tissue, new = _existing(study, old), " ".join(new.split())
     renamed = replace(tissue, name=new)
-    if name_key(new) != name_key(tissue.name) and not _PLACEHOLDER.fullmatch(tissue.name):
+    if name_key(new) != name_key(tissue.name) and not is_placeholder(tissue.name):
         renamed = replace(renamed, role=None, implied_role=None, merge_into=None, description="")
     classes = [renamed if c is tissue else c for c in study.classes]
     classes = [replace(c, merge_into=new) if c.merge_into == tissue.name else c for c in classes]
@@ -74,7 +70,7 @@ def _relabel(study: Study, old: str, new: str | None) -> Study:
     for index, row in enumerate(track(rows, "Updating annotations")):
         path = study.path_of(row.annotation or "")
         if path.is_file() and key in map(name_key, named_classes(path) or ()):
-            changed[index] = _relabelled(read_annotation(path, plane=row.plane), key, new)
+            changed[index] = _relabelled(study.read_annotation(row), key, new)
     return study.save(changed)
 
 

@@ -1,7 +1,7 @@
 """Tell a mistyped name from one that is the user's own."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -25,25 +25,28 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
     return spellings[close[0]] if close and plain(name) not in _NO_TYPOS else None
 
 
-def check_headings(
-    path: Path,
-    table: Spreadsheet,
-    columns: Sequence[str],
-    synonyms: Mapping[str, str],
-    lookalikes: Mapping[str, str],
-) -> list[str]:
-    """A fault for each unknown heading that may be meant as a column that the table lacks.
+def near_column(
+    heading: str, columns: Sequence[str], synonyms: Mapping[str, str], lookalikes: Mapping[str, str]
+) -> str | None:
+    """The column that a heading is, or may stand for.
 
     ``lookalikes`` has a pattern, of ``plain`` headings, for the columns that go by other names.
     """
-    absent = set(columns) - {column for row in table.records for column in row.known}
+    alike = (name for name, pattern in lookalikes.items() if re.fullmatch(pattern, plain(heading)))
+    meant = next(alike, None) or near_miss(heading, [*columns, *synonyms])
+    return synonyms.get(meant, meant) if meant else None
+
+
+def check_headings(
+    path: Path, table: Spreadsheet, column_meant: Callable[[str], str | None]
+) -> list[str]:
+    """A fault for each unknown heading that may be meant as a column that the table lacks."""
+    present = {column for row in table.records for column in row.known}
     filled = {heading for row in table.records for heading in row.extra}
     faults = []
     for heading in (heading for heading in table.headings if heading in filled):
-        alike = (c for c, pattern in lookalikes.items() if re.fullmatch(pattern, plain(heading)))
-        meant = next(alike, None) or near_miss(heading, [*columns, *synonyms]) or ""
-        meant = synonyms.get(meant, meant)
-        if meant in absent and not heading.lower().startswith("my "):
+        meant = column_meant(heading)
+        if meant and meant not in present and not heading.lower().startswith("my "):
             faults.append(
                 f"{path.name}: the column '{heading}' is not read. If it means {meant}, head it "
                 f"'{meant}'. If it is a note of your own, head it 'my {heading}'."

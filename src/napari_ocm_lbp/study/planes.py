@@ -4,7 +4,7 @@ A row's ``plane`` says where its samples are. The verdict covers the whole file,
 ``planes`` chooses some, or the file's planes belong to several specimens.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from napari_ocm_lbp.errors import InputError
@@ -50,27 +50,3 @@ def _named(rows: Sequence[Row], count: int) -> set[int]:
         if row.plane is not None and (row.has_samples or not has_choice):
             named.add(row.plane)
     return named
-
-
-def chosen_in_format_1(rows: RowsBySpecimen, count: Callable[[Row], int | None]) -> dict[str, str]:
-    """``planes`` for the specimens whose ``plane`` cells were evidently a choice.
-
-    Format 1 had one column for both meanings, and the dock filled it with the plane on show: the
-    first, or the middle one at which napari opens a layer. ``count`` gives the number of planes
-    in a row's file, or None if that cannot be read.
-    """
-    chosen = {}
-    for specimen, own in rows.items():
-        planes = {row.plane for row in own if row.plane is not None}
-        if any(row.plane is None or row.planes for row in own):
-            continue
-        if len(rows) > 1:
-            is_choice = planes != {0} or any(row.has_samples for row in own)
-        elif 0 in planes or any(row.has_samples for row in own):
-            is_choice = False
-        else:
-            total = count(own[0])
-            is_choice = total is not None and planes != {(total - 1) // 2}
-        if is_choice:
-            chosen[specimen] = planes_text(planes)
-    return chosen

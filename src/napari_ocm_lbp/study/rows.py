@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from napari_ocm_lbp.files.tables import (
     read_table,
     rewrite_table,
 )
-from napari_ocm_lbp.study.near_misses import check_headings
+from napari_ocm_lbp.study.near_misses import check_headings, near_column
 
 DIAGNOSES = ("benign", "malignant")
 PATH_COLUMNS = ("image", "annotation", "histology", "histology_points")
@@ -48,6 +49,8 @@ class Row:
     line: int | None = field(default=None, compare=False)
     planes: str | None = None
     """The planes that the specimen's verdict covers, such as ``3 to 10``; by default, all."""
+    drawn_on: str | None = None
+    """Whether an imported annotation lies on the ``stored`` pixels or on those ``shown``."""
 
     @property
     def has_samples(self) -> bool:
@@ -61,7 +64,7 @@ class Row:
     def problems(self) -> list["Problem"]:
         """The values that would be refused if they were saved and read again."""
         cells = {name: str(v) for name in _PARSERS if (v := getattr(self, name)) is not None}
-        return [Problem(self, cause) for cause in _parse_cells(cells)[1]]
+        return [Problem(self, cause) for cause in parse_cells(cells)[1]]
 
 
 _COLUMNS = tuple(f.name for f in fields(Row) if f.name not in ("extra", "line"))
@@ -88,12 +91,17 @@ _LOOKALIKES = {
 """Headings that may mean one of our columns, or something else, so that the user must say."""
 
 
+def column_meant(heading: str) -> str | None:
+    """The column of ``study.csv`` that a heading is, or may stand for."""
+    return near_column(heading, _COLUMNS, _SYNONYMS, _LOOKALIKES)
+
+
 def _path(text: str) -> str:
     return posixpath.normpath(text.strip('"').replace("\\", "/"))
 
 
-def _diagnosis(text: str) -> str | None:
-    return name_key(text) if name_key(text) in DIAGNOSES else None
+def _one_of(words: Sequence[str], text: str) -> str | None:
+    return name_key(text) if name_key(text) in words else None
 
 
 def _pixel_size(text: str) -> float | None:
@@ -146,7 +154,8 @@ def _planes(text: str) -> str | None:
 
 _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
     **dict.fromkeys(PATH_COLUMNS, (_path, "a path")),
-    "diagnosis": (_diagnosis, "benign, malignant or empty"),
+    "diagnosis": (partial(_one_of, DIAGNOSES), "benign, malignant or empty"),
+    "drawn_on": (partial(_one_of, ("shown", "stored")), "shown, stored or empty"),
     "pixel_size_um": (_pixel_size, "a number above 0"),
     "confidence": (_confidence, "a number from 0 to 1"),
     "plane": (_plane, "a whole number from 0, in digits only; a range goes in the column planes"),
@@ -168,13 +177,13 @@ class Problem:
 def read_rows(path: Path, faults: list[str], problems: list[Problem]) -> tuple[Row, ...]:
     """Read ``study.csv``. What is wrong goes to ``faults``, or for one row to ``problems``."""
     table = read_table(path, _COLUMNS, _SYNONYMS)
-    faults += check_headings(path, table, _COLUMNS, _SYNONYMS, _LOOKALIKES)
+    faults += check_headings(path, table, column_meant)
     rows = [_parse(cells, problems) for cells in table.records]
     return tuple(row for row in rows if row.image)
 
 
 def _parse(record: TableRow, problems: list[Problem]) -> Row:
-    values, causes = _parse_cells(record.known)
+    values, causes = parse_cells(record.known)
     if record.overflows:
         causes.append("it has more cells than the header. Put quotes around a cell with a comma.")
     row = Row(**values, extra=record.extra, line=record.line)
@@ -182,7 +191,8 @@ def _parse(record: TableRow, problems: list[Problem]) -> Row:
     return row
 
 
-def _parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
+def parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
+    """A row's values from the text of its cells, and what is wrong with them."""
     values: dict[str, Any] = {"image": "", **cells}
     causes = [] if values["image"] else ["image is empty."]
     for name, (parse, rule) in _PARSERS.items():

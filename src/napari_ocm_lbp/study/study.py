@@ -13,7 +13,6 @@ from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_cla
 from napari_ocm_lbp.files.annotation_reading import read_annotation
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import LastStack
-from napari_ocm_lbp.files.tile_layout import grid_in_names
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study import annotations, planes
@@ -27,8 +26,10 @@ from napari_ocm_lbp.study.classes import (
 )
 from napari_ocm_lbp.study.file_names import ROWS, STUDY_FILES
 from napari_ocm_lbp.study.folders import rows_from_folder
-from napari_ocm_lbp.study.revisions import Revisions, Writer, read_together, write_together
+from napari_ocm_lbp.study.migration import from_format_1
+from napari_ocm_lbp.study.orientation import may_be_turned, read_upright
 from napari_ocm_lbp.study.rows import Problem, Row, numbered, read_layout, read_rows, write_rows
+from napari_ocm_lbp.study.saving import Revisions, Writer, read_together, write_together
 from napari_ocm_lbp.study.settings import Settings, read_settings, write_settings
 from napari_ocm_lbp.study.specimens import Specimens
 from napari_ocm_lbp.study.unlisted import (
@@ -101,6 +102,7 @@ class Study:
         listed = read_classes(classes_file, faults) if classes_file.exists() else ()
         if rows_file.exists():
             rows = read_rows(rows_file, faults, problems)
+            rows = from_format_1(folder, rows) if version == 1 else rows
         else:
             rows = rows_from_folder(folder)
         for own in (file for row in rows for file in (row.annotation, row.histology_points)):
@@ -116,38 +118,12 @@ class Study:
             # Masks in black and white mark two classes, or there would be none to tell apart.
             classes = with_classes([TissueClass("class 0", "", value=0), *classes], ())
         study = cls(folder, rows, classes, settings, revisions)._spelled_alike()
-        if version == 1 and rows_file.exists():
-            study = study._from_format_1()
         problems += [*unknown, *study._specimens.conflicts()]
         if check_files:
             problems += [*unreadable, *study.gaps()]
             faults += [] if rows or problems else ["the study has no images."]
         refuse(folder, faults, problems)
         return study, notices
-
-    def _from_format_1(self) -> "Study":
-        """Write down the choices of planes and of tiles, as format 2 needs them."""
-
-        def count(row: Row) -> int | None:
-            try:
-                return self.image(replace(row, plane=None)).plane_count
-            except InputError:
-                return None
-
-        chosen: dict[Row, str] = {}
-        for rows in self._rows_by_file.values():
-            for specimen, text in planes.chosen_in_format_1(rows, count).items():
-                chosen[rows[specimen][0]] = text
-        migrated = []
-        for row in self.rows:
-            path = self.path_of(row.image)
-            # Naming a folder as one image was the user's word that it holds tiles.
-            grid = grid_in_names(path) if not row.tiles and os.path.isdir(path) else None  # noqa: PTH112
-            if grid or row in chosen:
-                tiles = str(grid) if grid else row.tiles
-                row = replace(row, planes=chosen.get(row, row.planes), tiles=tiles)
-            migrated.append(row)
-        return replace(self, rows=tuple(migrated))
 
     def gaps(self) -> list[Problem]:
         """What is still missing from the rows: files, and specimens where other rows have them."""
@@ -283,10 +259,19 @@ class Study:
         """
         if not row.annotation:
             return None
-        path, legend = self.path_of(row.annotation), annotations.legend_of(self.classes)
-        read = read_annotation(path, shape, legend, area=bool(row.label), plane=row.plane)
-        annotation = annotations.in_study_terms(read, self.classes)
+        annotation = annotations.in_study_terms(self.read_annotation(row, shape), self.classes)
         return annotations.as_area(annotation, row, self.classes)
+
+    def read_annotation(self, row: Row, shape: Shape | None = None) -> Annotation:
+        """All that the row's annotation file holds, as it lies on the upright image."""
+        path, legend = self.path_of(row.annotation or ""), annotations.legend_of(self.classes)
+        read = partial(read_annotation, path, legend=legend, area=bool(row.label), plane=row.plane)
+        picture = self.path_of(row.image)
+        if not annotations.is_own_file(row.annotation) and may_be_turned(picture):
+            image = self._last_stack.read(picture, row.dataset, 0, None)
+            if image.orientation != 1:
+                return read_upright(row, path, image, read)
+        return read(shape)
 
     def store_annotation(self, row: Row | int, annotation: Annotation) -> "Study":
         """Save the annotation of a row (or of the row at an index) under ``annotations/``.

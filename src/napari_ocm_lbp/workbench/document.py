@@ -23,8 +23,8 @@ from napari_ocm_lbp.study.classes import (
     find_class,
     with_classes,
 )
-from napari_ocm_lbp.study.revisions import ChangedOnDiskError
 from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.saving import ChangedOnDiskError
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.drafts import edit_in_draft, is_draft, new_draft

@@ -14,7 +14,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.study.editing import save_as
 from napari_ocm_lbp.study.file_names import ANNOTATIONS, ROWS, STUDY_FILES
-from napari_ocm_lbp.study.revisions import undo_interrupted
+from napari_ocm_lbp.study.saving import undo_interrupted
 from napari_ocm_lbp.study.study import Study
 
 SAMPLE_DRAFT = "synthetic sample"

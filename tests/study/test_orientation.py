@@ -1,0 +1,72 @@
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import pytest
+import shapely
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import Region, regions_to_mask
+from napari_ocm_lbp.files.geojson import write_regions
+from napari_ocm_lbp.study.editing import rename_class
+from napari_ocm_lbp.study.study import Study
+
+STORED = np.zeros((16, 24), np.uint8)
+STORED[2:6, 4:14] = 1
+
+
+def save(path, pixels, orientation=1):
+    exif = PIL.Image.Exif()
+    exif[274] = orientation
+    PIL.Image.fromarray(pixels).save(path, exif=exif, quality=100)
+
+
+def upright(folder):
+    """Where the picture is bright, as Pillow shows it."""
+    return np.asarray(PIL.ImageOps.exif_transpose(PIL.Image.open(folder / "a.jpg"))) > 127
+
+
+def opened(folder, orientation, annotation, drawn_on=""):
+    save(folder / "a.jpg", STORED * 255, orientation)
+    write_regions(folder / "r.geojson", [Region(shapely.box(4, 2, 14, 6), "fat")], {})
+    (folder / "classes.csv").write_text("name,value\nfat,1")
+    (folder / "study.csv").write_text(f"image,annotation,drawn_on\na.jpg,{annotation},{drawn_on}")
+    return Study.open(folder)
+
+
+def marked(study):
+    shape = study.image(study.rows[0]).shape
+    drawn = study.annotation(study.rows[0], shape)
+    mask = regions_to_mask(drawn, shape) if isinstance(drawn, tuple) else drawn
+    return mask.labels.repeat(round(mask.scale[0]), 0).repeat(round(mask.scale[1]), 1) > 0
+
+
+@pytest.mark.parametrize("annotation", ["m.png", "r.geojson"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_what_was_drawn_on_the_stored_pixels_is_turned_with_them(tmp_path, orientation, annotation):
+    save(tmp_path / "m.png", STORED[::2, ::2])
+    study = opened(tmp_path, orientation, annotation, "Stored")
+    assert np.array_equal(marked(study), upright(tmp_path))
+    assert np.array_equal(marked(rename_class(study, "fat", "FAT")), upright(tmp_path))
+
+
+@pytest.mark.parametrize(("orientation", "annotation"), [(3, "m.png"), (6, "r.geojson")])
+def test_what_could_lie_either_way_is_asked_about(tmp_path, orientation, annotation):
+    save(tmp_path / "m.png", STORED)
+    with pytest.raises(InputError, match="In the column drawn_on, write 'shown'"):
+        marked(opened(tmp_path, orientation, annotation))
+    shown = marked(opened(tmp_path, orientation, annotation, "shown"))
+    assert np.array_equal(shown[:16, :16], STORED[:, :16] > 0)
+
+
+@pytest.mark.parametrize(
+    ("orientation", "name", "pixels", "own_tag"),
+    [
+        (6, "m.png", STORED, 1),
+        (6, "m.png", np.rot90(STORED, -1), 1),
+        (3, "m.png", STORED, 3),
+        (3, "m.jpg", STORED * 255, 3),
+    ],
+)
+def test_a_mask_s_proportions_or_own_tag_tell(tmp_path, orientation, name, pixels, own_tag):
+    save(tmp_path / name, pixels, own_tag)
+    assert np.array_equal(marked(opened(tmp_path, orientation, name)), upright(tmp_path))
