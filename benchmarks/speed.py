@@ -1,6 +1,7 @@
 """Time the operators beside scikit-image in one run, and write the table for the docs."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -10,12 +11,23 @@ import tracemalloc
 import warnings
 
 import numpy as np
+from skimage import data
 from skimage.feature import local_binary_pattern
 from tables import publish
 
 import napari_ocm_lbp as ocm
+from napari_ocm_lbp.features.counting import count
+from napari_ocm_lbp.features.feature_text import parse_features
+from napari_ocm_lbp.features.grid import Windows
+from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.synthetic.ocm import make_specimen
+from napari_ocm_lbp.workers import computing_on
 
+TABLES = "speed", "operators", "scaling"
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe,+popcnt,+sse4.2",
+}
 RADII = (2, 4, 8, 16)
 START_UP = """
 import time, numpy
@@ -52,41 +64,62 @@ def theirs(images, points=8, radii=RADII, method="uniform"):
     return seconds(work, repeats=1)
 
 
-def speedup(work, target, own, other, pixels):
-    return (
-        work,
-        f"{own / pixels * 1e9:.1f}",
-        f"{other / pixels * 1e9:.0f}",
-        f"{other / own:.1f}x",
-        target,
-    )
+def speedup(work, own, other, pixels):
+    return work, f"{own / pixels * 1e9:.1f}", f"{other / pixels * 1e9:.0f}", f"{other / own:.0f}x"
 
 
-def against_scikit_image(image):
+def depths(seed):
+    """Each kind of pixel, as a name and an image."""
+    image = make_specimen((2000, 2000), seed).pixels
     deep = image.astype(np.uint16) * 256 + image.T
-    floats = (deep / 65535).astype(np.float32)
-    base = theirs([image])
-    yield speedup("8-bit, one thread", "15x", ours(image), base, image.size)
-    yield speedup("8-bit, two threads", "26x", ours(image, threads=2), base, image.size)
-    yield speedup("16-bit, one thread", "7x", ours(deep), theirs([deep]), image.size)
-    yield speedup("float32, one thread", "5x", ours(floats), theirs([floats]), image.size)
-    patches = image[:4000, :2500].reshape(40, 100, 25, 100).swapaxes(1, 2).reshape(-1, 100, 100)
+    photograph = np.tile(data.camera(), (4, 4))
+    return {
+        "8-bit": image,
+        "12 bits stored in 16": deep >> 4,
+        "16-bit": deep,
+        "float32": (deep / 65535).astype(np.float32),
+        "float64": deep / 65535,
+        "Photograph, 8-bit": photograph,
+        "Photograph, 8 bits stored as float32": (photograph / 255).astype(np.float32),
+    }
+
+
+def print_depths(seed):
+    print(json.dumps({name: (ours(each), theirs([each])) for name, each in depths(seed).items()}))
+
+
+def by_depth(seed):
+    """Numba chooses its instructions when it starts, so each CPU takes a process."""
+    command = [sys.executable, __file__, "--seed", str(seed), "--print-depths"]
+    runs = [
+        json.loads(subprocess.check_output(command, env=os.environ | cpu)) for cpu in (AVX2, {})
+    ]
+    for name, image in depths(seed).items():
+        narrow, native = (speedup(name, *run[name], image.size) for run in runs)
+        yield *narrow, native[1], native[3]
+
+
+def other_work(seed):
+    whole = make_specimen((10_000, 10_000), seed).pixels
+    # scikit-image's time grows with the pixels, so a tenth of them will do.
+    other = 10 * theirs([whole[4500:5500]])
+    yield speedup("100 megapixels, two threads", ours(whole, threads=2), other, whole.size)
+    patches = whole[3000:7000, 4000:6500].reshape(40, 100, 25, 100).swapaxes(1, 2)
+    patches = patches.reshape(-1, 100, 100)
     own = seconds(lambda: ocm.TextureFeatures("integrated", threads=1).transform(patches))
-    yield speedup(
-        "1,000 patches of 100 x 100, one thread", "8x", own, theirs(patches), patches.size
-    )
+    yield speedup("1,000 patches of 100 x 100", own, theirs(patches), patches.size)
 
 
 def single_operators(image):
     other = theirs([image], radii=(1, 1.5, 2, 2.5), method="nri_uniform")
-    yield speedup("`ish`", "10x", ours(image, "ish"), other, image.size)
+    yield speedup("`ish`", ours(image, "ish"), other, image.size)
     forms = ["lbp({},3)", "albp({},3)", "lmbp({},3)", "ulbp({},3)", "ltp({},3,5)", "clbp({},3)"]
     for points in (8, 16, 24):
         plain = theirs([image], points, [3])
         for form in [*forms, "sblbp({},3)", "rblbp({},1,3)"]:
             other = theirs([image], points, [3], "nri_uniform") if "ulbp" in form else plain
             text = form.format(points)
-            yield speedup(f"`{text}`", "10x", ours(image, text), other, image.size)
+            yield speedup(f"`{text}`", ours(image, text), other, image.size)
 
 
 def peak_megabytes(image):
@@ -97,47 +130,54 @@ def peak_megabytes(image):
     return peak / 1e6
 
 
+def counting(image, features, side):
+    grid = Windows(image.shape, side, side).grid
+    with computing_on(1):
+        return seconds(lambda: count(Source(image), parse_features(features), grid))
+
+
 def against_ourselves(image):
     base = ours(image)
     mask = np.random.default_rng(0).random(image.shape) > 1e-4
-    yield "With a validity mask", f"{ours(image, mask=mask) / base:.2f} times the time", "1.3"
-    for features, target in (("robust", "1.4"), ("robust+tone", "")):
-        yield f"`{features}`", f"{ours(image, features) / base:.2f} times the time", target
+    yield "With a validity mask", f"{ours(image, mask=mask) / base:.2f} times the time"
+    for features in ("robust", "robust+tone"):
+        yield f"`{features}`", f"{ours(image, features) / base:.2f} times the time"
+    ratios = ", ".join(f"{counting(image, 'robust+tone', side) / base:.2f}" for side in (25, 16, 8))
+    yield "`robust+tone` on cells of 25, 16 and 8 px", f"{ratios} times the time"
     large = np.tile(image, (5, 2))
-    yield "Ten times the pixels", f"{ours(large) / base:.1f} times the time", "11"
+    yield "Ten times the pixels", f"{ours(large) / base:.1f} times the time"
     sizes = [peak_megabytes(each) for each in (image, large, np.tile(large, (2, 2)))]
     memory = ", ".join(f"{size:.1f}" for size in sizes)
-    yield "Working memory at 1, 10 and 40 times the pixels", f"{memory} MB", "flat"
+    yield "Working memory at 1, 10 and 40 times the pixels", f"{memory} MB"
     with tempfile.TemporaryDirectory() as empty:
         command, env = [sys.executable, "-c", START_UP], {**os.environ, "NUMBA_CACHE_DIR": empty}
         first, later = (subprocess.check_output(command, env=env).split() for _ in range(2))
-    yield "First call ever, compiling included", f"{float(first[0]):.1f} s", "10 s"
-    yield "First call in a later process", f"{float(later[0]):.1f} s", "1.5 s"
-    yield "Other radii", f"{float(first[1]):.2f} s", "3 s"
-    yield "Radii so long that they need wider sums", f"{float(first[2]):.1f} s", "3 s"
+    yield "First call ever, compiling included", f"{float(first[0]):.1f} s"
+    yield "First call in a later process", f"{float(later[0]):.1f} s"
+    yield "First call with two other operators", f"{float(first[1]):.2f} s"
+    yield "First call with the longest rings", f"{float(first[2]):.1f} s"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the synthetic specimen")
-    seed = parser.parse_args().seed
-    image = make_specimen((4000, 4000), seed).pixels
-    header = "Work", "Ours, ns/px", "scikit-image, ns/px", "Speed-up", "Target"
-    rows = list(against_scikit_image(image))
-    whole = make_specimen((10_000, 10_000), seed).pixels
-    rows.insert(
-        2,
-        speedup(
-            "8-bit, 100 megapixels, two threads",
-            "40x",
-            ours(whole, threads=2),
-            theirs([whole]),
-            whole.size,
-        ),
-    )
-    publish("speed", header, rows)
-    publish("operators", header, single_operators(image[:2000]))
-    publish("scaling", ("Work", "Measured", "Target, at most"), against_ourselves(image))
+    parser.add_argument("--table", choices=TABLES, help="write only this one")
+    parser.add_argument("--print-depths", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.print_depths:
+        print_depths(options.seed)
+        return
+    tables = [options.table] if options.table else TABLES
+    image = make_specimen((4000, 4000), options.seed).pixels
+    peer = "scikit-image, ns/px", "Speed-up"
+    if "speed" in tables:
+        header = "Pixels", "AVX2, ns/px", *peer, "AVX-512, ns/px", "Speed-up"
+        publish("speed", header, by_depth(options.seed))
+    if "operators" in tables:
+        rows = [*other_work(options.seed), *single_operators(image[1500:2000])]
+        publish("operators", ("Work", "Ours, ns/px", *peer), rows)
+    if "scaling" in tables:
+        publish("scaling", ("Work", "Measured"), against_ourselves(image))
 
 
 if __name__ == "__main__":

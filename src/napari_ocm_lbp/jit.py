@@ -5,13 +5,20 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
     """Compile on first use, without the GIL, and keep the machine code for later processes."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # Neither the install nor the home folder can be written.
         compiled.enable_caching()
     return cast(F, compiled)
+
+
+def subroutine(function: F) -> F:
+    """A part of a kernel in the same file. It compiles sooner, but cannot allocate arrays."""
+    register = register_jitable(error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+    return cast(F, register(function))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.features.family import (
     FeatureFamily,
@@ -61,7 +62,7 @@ def count(
         return list(results)[0][1]  # noqa: RUF015 (the pool ends with the last result)
     total: list[Array] = []
     for (row, column), part in track_stream(results, "Counting patterns", len(tiles)):
-        total = total or [np.zeros(grid.shape + a.shape[2:], a.dtype) for a in part.arrays()]
+        total = total or [_zeros_on(grid, array) for array in part.arrays()]
         for whole, array in zip(total, part.arrays(), strict=True):
             whole[row : row + array.shape[0], column : column + array.shape[1]] += array
     return Counts(total[0], dict(zip(part.of, total[1:], strict=True)))
@@ -75,6 +76,16 @@ def tile_counter(source: Source, families: Features) -> Callable[[Tile], tuple[S
     ordered = tuple(family for members in by_class.values() for family in members)
     counters = [family_class.counter(members, source) for family_class, members in by_class.items()]
     return partial(_count_tile, ordered, counters, reach_of(ordered))
+
+
+def _zeros_on(grid: Grid, part: Array) -> Array:
+    """Room to add tiles' sums up in. Counts stay as narrow as the largest entry allows."""
+    dtype = part.dtype
+    if dtype.kind == "u":
+        # `ish` counts a pixel once for each radius.
+        most = int(np.diff(grid.rows).max()) * int(np.diff(grid.columns).max()) * limits.RADII
+        dtype = np.promote_types(dtype, np.min_scalar_type(most))
+    return np.zeros(grid.shape + part.shape[2:], dtype)
 
 
 def recount(counts: Counts, source: Source, grid: Grid, changed: Array) -> Counts:

@@ -7,7 +7,8 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.tiles import Tile
 from napari_ocm_lbp.texture.gray import to_gray
-from napari_ocm_lbp.texture.kernels import UNCHOSEN, Patch
+from napari_ocm_lbp.texture.kernels import UNCHOSEN
+from napari_ocm_lbp.texture.scanning import Patch
 from napari_ocm_lbp.texture.shrinking import halve
 
 

@@ -1,21 +1,46 @@
-"""The compiled pass over a patch: sum the taps, compare and count, ``WIDTH`` pixels at a time.
+"""The compiled pass over a patch: compare, classify and count, ``WIDTH`` pixels at a time.
 
-The patch is cut into narrow strips that stay in the CPU's cache. All kernels of the pass are in
-this file, because Numba recompiles a kernel only when its own file changes.
+The patch is cut into narrow strips that stay in the CPU's cache. This pass is the same for all
+operators and pixel types: what differs is in the `Comparison` that it calls. Its kernels are in
+one file, because Numba looks for changes only in the file of the kernel that Python calls.
 """
 
+import hashlib
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.jit import kernel
-from napari_ocm_lbp.texture.lanes import WIDTH, add_up, count_ones, lanes_of, load, store, where
+from napari_ocm_lbp.jit import kernel, subroutine
+from napari_ocm_lbp.texture.lanes import (
+    PIECE,
+    WIDTH,
+    add_piece,
+    as_bits,
+    count_ones,
+    highest,
+    lanes_of,
+    load,
+    store,
+    where,
+)
 from napari_ocm_lbp.texture.patterns import Coding
-from napari_ocm_lbp.texture.program import Tables
+from napari_ocm_lbp.texture.tracing import call_traced
+
+ENGINE_DIGEST = hashlib.sha256(
+    b"".join(
+        Path(__file__).with_name(f"{module}.py").read_bytes()
+        for module in ("lanes", "tracing", "comparing", "sampling", "patterns")
+    )
+).hexdigest()[:12]
+"""Of the other files that end up in machine code. It is part of the code's name on disk."""
 
 ROWS = 255
 """The center rows of a strip: as many as a one-byte counter can take."""
+
+BAND = 32
+"""The rows whose bins are tallied together."""
 
 VALID = 1
 UNCHOSEN = 2
@@ -24,81 +49,149 @@ UNCHOSEN = 2
 _FEW_BINS = 64
 """Up to here, comparing all lanes with each bin is quicker than visiting each lane."""
 
+_FLOAT32_RANGE = 1e-20, 1e30
+"""While the largest pixel is within this, no sum overflows and underflow is within its error."""
 
-class Patch(NamedTuple):
-    """Gray pixels with their flags, and the centers among them."""
+_INFINITY_BITS = 0x7F800000
+
+_EXACT_ROWS = 16
+"""After a row that is mostly near ties, the approximate comparison rests for so many."""
+
+PATTERN = np.dtype(
+    [(name, "i4") for name in ("points", "coding", "is_weighted", "margin", "counter", "bins")]
+)
+
+
+class Tables(NamedTuple):
+    """How codes become counts."""
+
+    margin: int
+    patterns: Array
+    """Of type ``PATTERN``. A pattern has ``bins`` counters, from number ``counter`` on."""
+    columns: Array
+    """The column of the counts that each counter adds to."""
+
+
+class Comparison(NamedTuple):
+    """A compiled ``comparing.trace_codes``, which takes ``lanes`` centers at a call."""
+
+    address: int
+    lanes: int
+
+
+class Job(NamedTuple):
+    """A patch as the pass takes it, in the same types for every image."""
 
     pixels: Array
+    """(rows, bytes)."""
+    pixel_bytes: int
     flags: Array
-    """Of the same shape, or empty where every pixel is valid and chosen."""
     top: int
     left: int
     row_cells: Array
-    """The cell of each center row, from ``top`` on; cells count from 0."""
     column_cells: Array
-    cell_shape: Shape
+    """Padded with -1 to whole strips."""
+    exact: Comparison
+    approximate: Comparison
+    """For float32 pixels, to be tried first; or one with no lanes."""
+    thresholds: int
+    """Their address."""
 
 
-class Scan(NamedTuple):
-    """What a pass leaves."""
+class Results(NamedTuple):
+    """What the pass fills. It skips the arrays that are empty."""
 
-    counts: Array
-    """(cell rows, cell columns, bins of all histograms)."""
+    narrow_counts: Array
+    wide_counts: Array
+    """(cell rows, cell columns, columns), as uint16 or else as uint32."""
     weighted: Array
-    """If a pattern has weights: two such arrays, with their sums and the sums of their squares."""
+    """Two arrays of that shape: the sums of the weights' sizes, and of their squares."""
     numbers: Array
-    """If asked for: (patterns, rows, columns) of ``encode``, padded to whole lanes."""
+    """(patterns, rows, columns) of ``_classify``, or -1 where a center does not count."""
     sums: Array
-    """If asked for: by column, the sum of the value that the first pattern compares against."""
+    """(2, columns): both parts of the first pattern's weight, added down the columns."""
 
 
 class Scratch(NamedTuple):
     """Working memory for one strip."""
 
     strip: Array
+    """(rows, bytes) of pixels, with their margin."""
+    strip_bits: Array
+    """The same memory as uint32."""
     flags: Array
     gaps: Array
     clearance: Array
-    values: Array
-    bins: Array
+    codes: Array
+    """(patterns, WIDTH) for one row, like the next two."""
+    weights: Array
+    numbers: Array
+    band: Array
+    """(patterns, BAND, WIDTH): numbers as bytes."""
     counters: Array
+    """(counters, WIDTH) bytes, and a spare row that ``add_piece`` may read."""
 
 
-@kernel
-def scan_strips(
-    patch: Patch, tables: Tables, weights: Array, thresholds: Array, scratch: Scratch, out: Scan
-) -> None:
-    """Run the tables over a patch, strip by strip, and fill ``out``."""
-    strip, flags, gaps, clearance, values, bins, counters = scratch
-    margin, row_cells, width = tables.margin, patch.row_cells, patch.column_cells.size
+def row_bytes(margin: int, pixel_bytes: int) -> int:
+    """The length of a strip's row. An odd number of cache lines spreads rows over the cache."""
+    lines = -(-(WIDTH + 2 * margin) * pixel_bytes // 64)
+    return (lines | 1) * 64
+
+
+def _scan_strips(job: Job, tables: Tables, scratch: Scratch, out: Results) -> None:
+    """Count a patch strip by strip, and fill ``out``."""
+    margin, row_cells = tables.margin, job.row_cells
+    shape = job.pixels.shape[0], job.pixels.shape[1] // job.pixel_bytes
     for first in range(0, row_cells.size, ROWS):
         rows = min(ROWS, row_cells.size - first)
-        for x in range(0, width, WIDTH):
-            top, left = patch.top + first - margin, patch.left + x - margin
-            cut(patch.pixels, top, left, rows + 2 * margin, strip)
-            cut_flags(patch.flags, patch.pixels.shape, top, left, rows + 2 * margin, flags)
-            own = load(patch.column_cells, x) >= 0
-            measure_clearance(flags, margin, rows, own, gaps, clearance)
+        height = rows + 2 * margin
+        for x in range(0, job.column_cells.size, WIDTH):
+            top, left = job.top + first - margin, job.left + x - margin
+            _cut(job.pixels, top, left * job.pixel_bytes, height, scratch.strip)
+            if job.flags.size:
+                _cut(job.flags, top, left, height, scratch.flags)
+            else:
+                _flag_inside(shape, top, left, height, scratch.flags)
+            own = load(job.column_cells, x) >= 0
+            _measure_clearance(scratch.flags, margin, rows, own, scratch.gaps, scratch.clearance)
+            largest = _largest(scratch.strip_bits, height) if job.approximate.lanes else np.inf
+            exact_until = 0 if largest < _FLOAT32_RANGE[1] else rows
+            in_band = 0
             for y in range(rows):
-                evaluate(strip, (y + margin) * tables.pitch + margin, tables, weights, values)
-                encode(values, tables, thresholds, clearance, y, bins)
-                tally(bins, tables.patterns, counters)
+                at = (y + margin) * scratch.strip.shape[1] + margin * job.pixel_bytes
+                left_to_do = as_bits(load(scratch.clearance, y * WIDTH) > 0)
+                if y >= exact_until:
+                    left_to_do = _compare(job.approximate, job, scratch, at, left_to_do, largest)
+                    if count_ones(left_to_do) > WIDTH // 2:
+                        exact_until = y + _EXACT_ROWS
+                _compare(job.exact, job, scratch, at, left_to_do, largest)
                 cell = row_cells[first + y]
+                _classify_row(tables, scratch, y, in_band, out.numbers.size + out.sums.size > 0)
                 if out.weighted.size:
-                    weigh(bins, values, tables, patch.column_cells, x, out.weighted, cell)
-                if y + 1 == rows or row_cells[first + y + 1] != cell:
-                    flush(counters, tables.columns, patch.column_cells, x, out.counts, cell)
+                    _weigh(tables, scratch, job.column_cells, x, out.weighted, cell)
                 for index in range(out.numbers.shape[0]):
-                    at = (index * row_cells.size + first + y) * width + x
-                    store(out.numbers, at, load(bins, index * WIDTH))
-                if out.sums.size:
-                    value = load(values, tables.patterns[0].against)
-                    store(out.sums, x, load(out.sums, x) + where(load(bins, 0) >= 0, value, 0))
+                    at = (index * row_cells.size + first + y) * job.column_cells.size + x
+                    store(out.numbers, at, load(scratch.numbers, index * WIDTH))
+                for part in range(out.sums.shape[0]):
+                    for lane in range(WIDTH):
+                        counts = scratch.numbers[0, lane] >= 0
+                        out.sums[part, x + lane] += scratch.weights[part, lane] if counts else 0.0
+                in_band += 1
+                ends_cell = y + 1 == rows or row_cells[first + y + 1] != cell
+                if ends_cell or in_band == BAND:
+                    _tally(scratch.band, in_band, tables.patterns, scratch.counters)
+                    in_band = 0
+                if ends_cell:
+                    _flush(scratch.counters, tables.columns, job.column_cells, x, out, cell)
 
 
-@kernel
-def cut(tile: Array, top: int, left: int, rows: int, strip: Array) -> None:
-    """Copy ``rows`` rows from (top, left) into ``strip``, with zeros outside the tile."""
+_scan_strips.__qualname__ = f"scan_strips_{ENGINE_DIGEST}"
+scan_strips = kernel(_scan_strips)
+
+
+@subroutine
+def _cut(tile: Array, top: int, left: int, rows: int, strip: Array) -> None:
+    """Copy ``rows`` rows of bytes from (top, left) into ``strip``, with zeros outside the tile."""
     pitch = strip.shape[1]
     for y in range(rows):
         inside = 0 <= top + y < tile.shape[0]
@@ -109,26 +202,23 @@ def cut(tile: Array, top: int, left: int, rows: int, strip: Array) -> None:
             store(strip, y * pitch + x, 0)
             if inside:
                 for near in range(max(x, -left), min(x + WIDTH, tile.shape[1] - left)):
-                    strip[y, near] = tile[top + y, left + near]
+                    strip[y, np.uintp(near)] = tile[np.uintp(top + y), np.uintp(left + near)]
 
 
-@kernel
-def cut_flags(flags: Array, shape: Shape, top: int, left: int, rows: int, strip: Array) -> None:
-    """Like ``cut``; empty ``flags`` stand for a tile of this shape that is all valid."""
-    if flags.size:
-        cut(flags, top, left, rows, strip)
-        return
-    pitch = strip.shape[1]
+@subroutine
+def _flag_inside(shape: Shape, top: int, left: int, rows: int, flags: Array) -> None:
+    """What ``_cut`` would give for the flags of a tile that is all valid."""
+    pitch = flags.shape[1]
     for x in range(pitch):
-        strip[rows - 1, x] = VALID if 0 <= left + x < shape[1] else 0
+        flags[rows - 1, x] = VALID if 0 <= left + x < shape[1] else 0
     for y in range(rows):
         for x in range(0, pitch, WIDTH):
-            row = load(strip, (rows - 1) * pitch + x)
-            store(strip, y * pitch + x, row & (VALID if 0 <= top + y < shape[0] else 0))
+            row = load(flags, (rows - 1) * pitch + x)
+            store(flags, y * pitch + x, row & (VALID if 0 <= top + y < shape[0] else 0))
 
 
-@kernel
-def measure_clearance(
+@subroutine
+def _measure_clearance(
     flags: Array, margin: int, rows: int, own: Any, gaps: Array, clearance: Array
 ) -> None:
     """Find each center's chessboard distance to an invalid pixel, as far as ``margin + 1``.
@@ -149,7 +239,7 @@ def measure_clearance(
             above = load(gaps, y * pitch + x)
             gap = where(above > gap, gap + 1, above)
             store(gaps, y * pitch + x, gap)
-    reach = -1 if add_up(all_valid) == WIDTH else margin
+    reach = margin if highest(all_valid ^ VALID) else -1
     for y in range(rows):
         at, nearest = (y + margin) * pitch + margin, far
         for dx in range(-reach, reach + 1):
@@ -159,102 +249,134 @@ def measure_clearance(
         store(clearance, y * WIDTH, where(own & (load(flags, at) == VALID), nearest, 0))
 
 
-@kernel
-def evaluate(strip: Array, at: int, tables: Tables, weights: Array, values: Array) -> None:
-    """Fill the slots of ``values`` for the centers that start at flat index ``at``."""
-    steps, offsets, parts = tables.steps, tables.tap_offsets, tables.parts
-    zero = lanes_of(0, values.dtype)
-    center = zero + load(strip, at)
-    store(values, 0, center)
-    tap = part = 0
-    for index in range(steps.size):
-        step, total = steps[index], zero
-        while tap < step.taps_end:
-            sample = lanes_of(load(strip, at + offsets[np.uintp(tap)]), values.dtype)
-            total = total + (sample - center) * weights[np.uintp(tap)]
-            tap += 1
-        while part < step.parts_end:
-            total = total + load(values, parts[np.uintp(part)])
-            part += 1
-        if step.absolute:
-            total = where(total >= 0, total, zero - total)
-        store(values, (index + 1) * WIDTH, total)
+@subroutine
+def _largest(bits: Array, rows: int) -> float:
+    """A bound of the finite absolute values in a strip of float32, given as their bits."""
+    top = lanes_of(0, np.uint32)
+    for at in range(0, rows * bits.shape[1], WIDTH):
+        size = load(bits, at) & 0x7FFFFFFF
+        top = where((size > top) & ((size - _INFINITY_BITS) >= 0x80000000), size, top)
+    return max(float(np.uint32(highest(top)).view(np.float32)), _FLOAT32_RANGE[0])
 
 
-@kernel
-def encode(
-    values: Array, tables: Tables, thresholds: Array, clearance: Array, y: int, bins: Array
-) -> None:
-    """Give each pattern's number for the centers of row ``y``, or -1 where one does not count.
+@subroutine
+def _compare(
+    comparison: Comparison, job: Job, scratch: Scratch, at: int, wanted: Any, largest: float
+) -> Any:
+    """Fill the codes and weights of a row whose first center is byte ``at`` of the strip.
+
+    ``wanted`` has a bit for each lane that needs them. Return those of them near a tie.
+    """
+    near_ties, vector = np.uint64(0), np.uint64((1 << comparison.lanes) - 1)
+    for lane in range(0, WIDTH, comparison.lanes):
+        own = wanted & (vector << np.uint64(lane))
+        if own:
+            pixels = np.intp(scratch.strip.ctypes.data) + at + lane * job.pixel_bytes
+            codes = np.intp(scratch.codes.ctypes.data) + lane * scratch.codes.itemsize
+            weights = np.intp(scratch.weights.ctypes.data) + lane * scratch.weights.itemsize
+            if call_traced(comparison.address, pixels, job.thresholds, codes, weights, largest):
+                near_ties |= own
+    return near_ties
+
+
+@subroutine
+def _classify_row(tables: Tables, scratch: Scratch, y: int, in_band: int, keep: bool) -> None:
+    """Put the numbers of row ``y`` in the band, and with ``keep`` in ``scratch.numbers`` too.
+
+    A center that does not count gets -1. Patterns with many bins are counted at once.
+    """
+    clear = load(scratch.clearance, y * WIDTH)
+    for index in range(tables.patterns.size):
+        pattern = tables.patterns[index]
+        code, counts = load(scratch.codes, index * WIDTH), clear > pattern.margin
+        at = (index * BAND + in_band) * WIDTH
+        if pattern.points <= 8 and pattern.bins <= _FEW_BINS and not (keep | pattern.is_weighted):
+            store(scratch.band, at, where(counts, _classify(lanes_of(code, np.uint8), pattern), -1))
+            continue
+        number = where(counts, lanes_of(_classify(code, pattern), np.int16), -1)
+        store(scratch.numbers, index * WIDTH, number)
+        store(scratch.band, at, number)
+        if pattern.bins > _FEW_BINS:
+            for lane in range(WIDTH):
+                if scratch.numbers[index, lane] >= 0:
+                    counter = np.uintp(pattern.counter + scratch.numbers[index, lane])
+                    scratch.counters[counter, lane] += 1
+
+
+@subroutine
+def _classify(code: Any, pattern: Any) -> Any:
+    """A code's number, from which ``Pattern.bins`` gives its bin.
 
     For u2 the numbers are: no ones; runs of ones, by length and then by start; all ones; others.
     """
-    clear, bits = load(clearance, y * WIDTH), tables.bits
-    for index in range(tables.patterns.size):
-        pattern = tables.patterns[index]
-        points = pattern.points
-        bar = load(values, pattern.against) + thresholds[index]
-        code = lanes_of(0, np.uint32)
-        for bit in range(points):
-            value = load(values, bits[np.uintp(pattern.first_bit + bit)]) * pattern.scale
-            code = where(value >= bar, code | (1 << bit), code)
-        if pattern.coding != Coding.CODE:
-            previous = (code << 1) | (code >> (points - 1))
-            run_starts = code & (previous ^ code)
-            ones = count_ones(code)
-            if pattern.coding == Coding.U2:
-                start = where(run_starts == 0, 0, count_ones(run_starts - 1))
-                ones = where(ones == 0, 0, (ones - 1) * points + start + 1)
-            code = where(count_ones(run_starts) > 1, pattern.bins - 1, ones)
-        store(bins, index * WIDTH, where(clear > pattern.margin, lanes_of(code, np.int16), -1))
+    if pattern.coding == Coding.CODE:
+        return code
+    previous = (code + code) | (code >> (pattern.points - 1))
+    run_starts = code & (previous ^ code)
+    number = count_ones(code)
+    if pattern.coding == Coding.U2:
+        start = where(run_starts == 0, 0, count_ones(run_starts - 1))
+        number = where(number == 0, 0, (number - 1) * pattern.points + start + 1)
+    return where((run_starts & (run_starts - 1)) == 0, number, pattern.bins - 1)
 
 
-@kernel
-def tally(bins: Array, patterns: Array, counters: Array) -> None:
-    """Add one row's patterns to ``counters``, which has a byte for each bin and lane."""
+@subroutine
+def _tally(band: Array, rows: int, patterns: Array, counters: Array) -> None:
+    """Add a band's numbers to ``counters``, which has a byte for each bin and lane."""
     for index in range(patterns.size):
-        first, count = patterns[index].counter, patterns[index].bins
-        if count <= _FEW_BINS:
-            found = lanes_of(load(bins, index * WIDTH), np.uint8)
-            for number in range(count):
-                seen = load(counters, (first + number) * WIDTH)
-                store(counters, (first + number) * WIDTH, where(found == number, seen + 1, seen))
-        else:
-            for lane in range(WIDTH):
-                if bins[index, lane] >= 0:
-                    counters[np.uintp(first + bins[index, lane]), lane] += 1
+        pattern = patterns[index]
+        first = index * BAND * WIDTH
+        # Two bins at a time share each load. A last, odd bin's partner finds nothing.
+        for number in range(0, pattern.bins if pattern.bins <= _FEW_BINS else 0, 2):
+            counter = (pattern.counter + number) * WIDTH
+            even, odd = load(counters, counter), load(counters, counter + WIDTH)
+            for at in range(first, first + rows * WIDTH, WIDTH):
+                found = load(band, at)
+                even = where(found == number, even + 1, even)
+                odd = where(found == number + 1, odd + 1, odd)
+            store(counters, counter, even)
+            store(counters, counter + WIDTH, odd)
 
 
-@kernel
-def flush(
-    counters: Array, columns: Array, cell_of_lane: Array, x: int, counts: Array, cell_row: int
+@subroutine
+def _flush(
+    counters: Array, columns: Array, cell_of_lane: Array, x: int, out: Results, row: int
 ) -> None:
     """Move ``counters``, whose lanes start at ``x``, into cells. Spare lanes have cell -1."""
-    cells, previous = load(cell_of_lane, x), -1
-    for lane in range(x, x + WIDTH):
-        cell = cell_of_lane[lane]
-        if cell > previous:
-            inside, previous = cells == cell, cell
-            for counter in range(columns.size):
-                seen = where(inside, load(counters, counter * WIDTH), 0)
-                counts[cell_row, cell, columns[counter]] += add_up(lanes_of(seen, np.uint16))
+    start = 0
+    while start < WIDTH and cell_of_lane[x + start] >= 0:
+        cell, stop = cell_of_lane[x + start], start + 1
+        while stop < min(WIDTH, start + PIECE) and cell_of_lane[x + stop] == cell:
+            stop += 1
+        if out.narrow_counts.size:
+            _add_lanes(counters, start, stop, columns, out.narrow_counts[row, cell])
+        else:
+            _add_lanes(counters, start, stop, columns, out.wide_counts[row, cell])
+        start = stop
     for counter in range(columns.size):
         store(counters, counter * WIDTH, 0)
 
 
-@kernel
-def weigh(
-    bins: Array, values: Array, tables: Tables, cell_of_lane: Array, x: int, sums: Array, row: int
+@subroutine
+def _add_lanes(counters: Array, start: int, stop: int, columns: Array, counts: Array) -> None:
+    for counter in range(columns.size):
+        counts[columns[counter]] += add_piece(counters, counter * WIDTH + start, stop - start)
+
+
+@subroutine
+def _weigh(
+    tables: Tables, scratch: Scratch, cell_of_lane: Array, x: int, sums: Array, row: int
 ) -> None:
     """Add the weights of one row's patterns, and their squares, to their cells and bins."""
     for index in range(tables.patterns.size):
         pattern = tables.patterns[index]
-        if pattern.weight >= 0:
+        if pattern.is_weighted:
             for lane in range(WIDTH):
-                number = bins[index, lane]
+                number = scratch.numbers[index, lane]
                 if number >= 0:
-                    weight = abs(np.float64(values[np.uintp(pattern.weight // WIDTH), lane]))
+                    parts = scratch.weights[2 * index, lane], scratch.weights[2 * index + 1, lane]
+                    weight = abs(parts[0] + parts[1])
                     cell = np.uintp(cell_of_lane[np.uintp(x + lane)])
-                    column = np.uintp(tables.columns[np.uintp(pattern.counter + number)])
+                    column = tables.columns[np.uintp(pattern.counter + number)]
                     sums[0, np.uintp(row), cell, column] += weight
                     sums[1, np.uintp(row), cell, column] += weight * weight

@@ -36,6 +36,11 @@ class Pattern:
     """If given, its size and its square are also summed by bin."""
 
     @property
+    def values(self) -> tuple[Value, ...]:
+        """All that it compares or weighs."""
+        return *self.bits, self.against, self.weight or ZERO
+
+    @property
     def bin_count(self) -> int:
         points = len(self.bits)
         if self.coding is Coding.U2:
@@ -43,7 +48,7 @@ class Pattern:
         return points + 2 if self.coding is Coding.RIU2 else 1 << points
 
     def bins(self) -> list[int]:
-        """The bin of each number that ``kernels.encode`` gives."""
+        """The bin of each number that ``kernels._classify`` gives."""
         if self.coding is not Coding.U2:
             return list(range(self.bin_count))
         points = len(self.bits)

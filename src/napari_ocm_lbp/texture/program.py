@@ -1,171 +1,90 @@
-"""Turn histograms into the tables that the kernels walk, computing each shared sum once."""
+"""Turn histograms into what a pass needs: compiled comparisons, and tables of their bins."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import accumulate, groupby
-from typing import NamedTuple
+import hashlib
+import threading
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.texture.lanes import WIDTH
-from napari_ocm_lbp.texture.patterns import Histogram, Mean
-from napari_ocm_lbp.texture.sampling import UNIT, Center, Magnitude, Ray, Total, Value
+from napari_ocm_lbp.texture.comparing import Arithmetic, trace_codes
+from napari_ocm_lbp.texture.kernels import ENGINE_DIGEST, PATTERN, Comparison, Tables, row_bytes
+from napari_ocm_lbp.texture.patterns import Histogram, Pattern
+from napari_ocm_lbp.texture.sampling import UNIT, Value, sample_count
+from napari_ocm_lbp.texture.tracing import compile_traced, vector_bytes
 
-STEP = np.dtype([("taps_end", "i4"), ("parts_end", "i4"), ("absolute", "i4")])
-_RULE = ("points", "coding", "scale", "against", "weight")
-PATTERN = np.dtype([(name, "i4") for name in ("first_bit", *_RULE, "margin", "counter", "bins")])
-
-
-class Tables(NamedTuple):
-    """A program as arrays. A slot is where a value's lanes start; slot 0 is the center pixel."""
-
-    margin: int
-    pitch: int
-    """The length of a row in the strip of pixels that the taps point into."""
-    steps: Array
-    """Step i fills slot (i + 1) * WIDTH: its taps, plus the slots of its parts."""
-    tap_offsets: Array
-    parts: Array
-    patterns: Array
-    bits: Array
-    columns: Array
-    """The column of the counts that each counter adds to."""
+_compiling = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
     """All that is needed to count some histograms in one pass."""
 
+    patterns: tuple[Pattern, ...]
     tables: Tables
-    tap_weights: Array
-    thresholds: tuple[float | Mean, ...]
     column_count: int
+    most_added: int
+    """The most patterns whose counts are added in one histogram."""
     is_weighted: bool
     gain: int
-    """No compared value passes this many times the span of the pixels."""
+    """No side of a comparison passes this many times the largest pixel."""
+    _compiled: dict[Arithmetic, tuple[Any, Comparison]] = field(default_factory=dict)
+
+    def comparison(self, arithmetic: Arithmetic) -> Comparison:
+        """The patterns' comparisons in one arithmetic, compiled on first use."""
+        if arithmetic not in self._compiled:
+            with _compiling:
+                if arithmetic not in self._compiled:
+                    self._compiled[arithmetic] = self._compile(arithmetic)
+        return self._compiled[arithmetic][1]
+
+    def _compile(self, arithmetic: Arithmetic) -> tuple[Any, Comparison]:
+        pixel_bytes = arithmetic.stored.bitwidth // 8
+        pitch = row_bytes(self.tables.margin, pixel_bytes) // pixel_bytes
+        lanes = vector_bytes() * 8 // arithmetic.summed.bitwidth
+        recipe = repr((ENGINE_DIGEST, self.patterns, arithmetic, pitch, lanes))
+        compiled = compile_traced(
+            partial(trace_codes, self.patterns, arithmetic, pitch),
+            f"codes_{hashlib.sha256(recipe.encode()).hexdigest()[:20]}",
+            lanes,
+            # Fusing would break ties between products that round, and only on some CPUs.
+            may_fuse=not arithmetic.subtracts_first,
+        )
+        return compiled, Comparison(compiled.address, lanes)
 
 
 @lru_cache(maxsize=64)
 def compile_program(histograms: tuple[Histogram, ...]) -> Program:
     """Lay out the counting of ``histograms``, whose bins become columns in this order."""
     first_columns = list(accumulate((each.bin_count for each in histograms), initial=0))
-    counted = [
-        (pattern, histogram.margin, first)
-        for histogram, first in zip(histograms, first_columns, strict=False)
-        for pattern in histogram.patterns
-    ]
-    compared = [value for pattern, _, _ in counted for value in (*pattern.bits, pattern.against)]
-    margin = max(histogram.margin for histogram in histograms)
-    pitch = -(-(WIDTH + 2 * margin) // WIDTH) * WIDTH
-    steps = _Steps(compared, pitch)
-    patterns: list[tuple[int, ...]] = []
-    bits: list[int] = []
+    patterns: list[Pattern] = []
+    rows: list[tuple[int, ...]] = []
     columns: list[int] = []
-    for pattern, own_margin, first in counted:
-        rule = len(pattern.bits), pattern.coding, pattern.scale, steps.slot(pattern.against)
-        weight = -1 if pattern.weight is None else steps.slot(pattern.weight)
-        patterns.append((len(bits), *rule, weight, own_margin, len(columns), pattern.bin_count))
-        bits += map(steps.slot, pattern.bits)
-        columns += (first + index for index in pattern.bins())
-    tables = Tables(
-        margin,
-        pitch,
-        np.array(steps.rows, STEP),
-        np.array(steps.tap_offsets, np.int32),
-        np.array(steps.parts, np.int32),
-        np.array(patterns, PATTERN),
-        np.array(bits, np.int32),
-        np.array(columns, np.int32),
-    )
-    gain = max(
-        max(
-            [
-                _gain(pattern.against),
-                _gain(pattern.weight or pattern.against),
-                *(abs(pattern.scale) * _gain(bit) for bit in pattern.bits),
-            ]
-        )
-        for pattern, _, _ in counted
-    )
-    is_weighted = any(pattern.weight for pattern, _, _ in counted)
-    thresholds = tuple(pattern.threshold for pattern, _, _ in counted)
+    for histogram, first in zip(histograms, first_columns, strict=False):
+        for pattern in histogram.patterns:
+            patterns.append(pattern)
+            rule = len(pattern.bits), pattern.coding, pattern.weight is not None
+            rows.append((*rule, histogram.margin, len(columns), pattern.bin_count))
+            columns += (first + index for index in pattern.bins())
+    margin = max(histogram.margin for histogram in histograms)
     return Program(
-        tables, np.array(steps.tap_weights), thresholds, first_columns[-1], is_weighted, gain
+        tuple(patterns),
+        Tables(margin, np.array(rows, PATTERN), np.array(columns, np.uint32)),
+        first_columns[-1],
+        max(len(histogram.patterns) for histogram in histograms),
+        any(pattern.weight is not None for pattern in patterns),
+        max(map(_pattern_gain, patterns)),
     )
 
 
-class _Steps:
-    """The sums in the order of their computing. Rays are cut where any of them starts or ends."""
-
-    def __init__(self, values: Iterable[Value], pitch: int) -> None:
-        self.rows: list[tuple[int, int, bool]] = []
-        self.tap_offsets: list[int] = []
-        self.tap_weights: list[int] = []
-        self.parts: list[int] = []
-        self._pitch = pitch
-        self._slots: dict[Value, int] = {Center(): 0}
-        self._users: dict[tuple[int, int, float], set[Ray]] = defaultdict(set)
-        for ray in (ray for value in values for ray in _rays(value)):
-            if len(ray.radii) > 1:
-                for radius in ray.radii:
-                    self._users[ray.points, ray.point, radius].add(ray)
-
-    def slot(self, value: Value) -> int:
-        if value not in self._slots:
-            self._slots[value] = self._add(value)
-        return self._slots[value]
-
-    def _add(self, value: Value) -> int:
-        if isinstance(value, Magnitude):
-            return self._step(parts=[value.of], absolute=True)
-        if isinstance(value, Total):
-            return self._step(parts=self._regrouped(value))
-        assert isinstance(value, Ray)
-        *inner, last = self._segments(value)
-        if not inner:
-            return self._step(taps=value.taps())
-        nearer = Ray(value.points, value.point, value.radii[: -len(last.radii)])
-        return self._step(parts=[nearer, last])
-
-    def _segments(self, ray: Ray) -> list[Ray]:
-        runs = groupby(ray.radii, lambda radius: self._users[ray.points, ray.point, radius])
-        return [Ray(ray.points, ray.point, tuple(radii)) for _, radii in runs]
-
-    def _regrouped(self, total: Total) -> list[Value]:
-        """Add a wide ring up from narrow rings, which other rings can use too."""
-        rays = [part for part in total.parts if isinstance(part, Ray)]
-        rings: dict[tuple[float, ...], list[Ray]] = defaultdict(list)
-        for segment in (segment for ray in rays for segment in self._segments(ray)):
-            rings[segment.radii].append(segment)
-        if len(rays) < len(total.parts) or len(rings) < 2:
-            return list(total.parts)
-        return [Total(tuple(ring)) for ring in rings.values()]
-
-    def _step(
-        self,
-        taps: dict[tuple[int, int], int] | None = None,
-        parts: Iterable[Value] = (),
-        absolute: bool = False,
-    ) -> int:
-        slots = [self.slot(part) for part in parts]
-        self.parts += slots
-        for (dy, dx), weight in (taps or {}).items():
-            self.tap_offsets.append(dy * self._pitch + dx)
-            self.tap_weights.append(weight)
-        self.rows.append((len(self.tap_offsets), len(self.parts), absolute))
-        return len(self.rows) * WIDTH
-
-
-def _rays(value: Value) -> list[Ray]:
-    if isinstance(value, Total):
-        return [ray for part in value.parts for ray in _rays(part)]
-    if isinstance(value, Magnitude):
-        return _rays(value.of)
-    return [value] if isinstance(value, Ray) else []
+def _pattern_gain(pattern: Pattern) -> int:
+    gains = [abs(pattern.scale) * _gain(bit) for bit in pattern.bits]
+    gain = max(_gain(pattern.against), _gain(pattern.weight or pattern.against), *gains)
+    # A threshold, which is cut off at the largest value, is added to one side.
+    return 2 * gain if pattern.threshold else gain
 
 
 def _gain(value: Value) -> int:
-    return max(1, UNIT * sum(len(ray.radii) for ray in _rays(value)))
+    return max(1, UNIT * sample_count(value))

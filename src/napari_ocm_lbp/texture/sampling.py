@@ -35,7 +35,6 @@ class Ray:
             for dy, y_weight in ((y, STEPS - down), (y + 1, down)):
                 for dx, x_weight in ((x, STEPS - right), (x + 1, right)):
                     weights[dy, dx] += y_weight * x_weight
-        del weights[0, 0]  # The center does not differ from itself.
         return dict(+weights)
 
 
@@ -61,6 +60,19 @@ class Center:
 Value: TypeAlias = Ray | Total | Magnitude | Center
 
 ZERO = Total(())
+
+
+def rays_in(value: Value) -> list[Ray]:
+    """The rays that a value is made of."""
+    if isinstance(value, Total):
+        return [ray for part in value.parts for ray in rays_in(part)]
+    if isinstance(value, Magnitude):
+        return rays_in(value.of)
+    return [value] if isinstance(value, Ray) else []
+
+
+def sample_count(value: Value) -> int:
+    return sum(len(ray.radii) for ray in rays_in(value))
 
 
 def _to_steps(offset: float) -> int:

@@ -1,72 +1,182 @@
-"""The pass over one tile's pixels."""
+"""The pass over one tile's pixels: choose its arithmetic, and give it memory."""
 
 import math
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
-from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.texture.kernels import ROWS, Patch, Scan, Scratch, scan_strips
+from napari_ocm_lbp.texture.comparing import Arithmetic
+from napari_ocm_lbp.texture.kernels import (
+    BAND,
+    ROWS,
+    Comparison,
+    Job,
+    Results,
+    Scratch,
+    row_bytes,
+    scan_strips,
+)
 from napari_ocm_lbp.texture.lanes import WIDTH
-from napari_ocm_lbp.texture.patterns import Mean
-from napari_ocm_lbp.texture.program import Program
+from napari_ocm_lbp.texture.patterns import Coding, Histogram, Mean, Pattern
+from napari_ocm_lbp.texture.program import Program, compile_program
+from napari_ocm_lbp.texture.sampling import UNIT
+
+_BYTES = Arithmetic(types.uint8, types.int32)
+_ROUGH_WHOLE = Arithmetic(types.float32, types.float32, is_whole=True)
+_ROUGH = Arithmetic(types.float32, types.float32)
+_SINGLES = Arithmetic(types.float32, types.float64)
+_DOUBLES = Arithmetic(types.float64, types.float64)
+_LONGS = Arithmetic(types.int64, types.int64)
+
+
+class Patch(NamedTuple):
+    """Gray pixels with their flags, and the centers among them."""
+
+    pixels: Array
+    flags: Array
+    """Of the same shape, or empty where every pixel is valid and chosen."""
+    top: int
+    left: int
+    row_cells: Array
+    """The cell of each center row, from ``top`` on; cells count from 0."""
+    column_cells: Array
+    cell_shape: Shape
+
+
+class Scan(NamedTuple):
+    """What a pass leaves."""
+
+    counts: Array
+    """(cell rows, cell columns, bins of all histograms): uint16 where that holds any count."""
+    weighted: Array
+    """If a pattern has weights: two such arrays, with their sums and the sums of their squares."""
+    numbers: Array
+    """If asked for: (patterns, rows, columns padded to whole lanes), for ``Pattern.bins``."""
 
 
 def scan(
+    patch: Patch, program: Program, means: Mapping[Mean, Fraction], *, numbers: bool = False
+) -> Scan:
+    """Run a program over a patch. ``means`` holds those that the patterns ask for."""
+    out = _run(patch, program, means, numbers=numbers)
+    counts = out.narrow_counts if out.narrow_counts.size else out.wide_counts
+    return Scan(counts, out.weighted, out.numbers)
+
+
+def add_up(patch: Patch, mean: Mean) -> tuple[Fraction, int]:
+    """The sum of a mean's value over a patch, exact on integers, and the centers that count."""
+    histogram = Histogram((Pattern((), Coding.CODE, weight=mean.value),), mean.margin)
+    out = _run(patch, compile_program((histogram,)), {}, sums=True)
+    parts = out.sums.ravel().tolist()
+    total = math.fsum(parts) if patch.pixels.dtype.kind == "f" else sum(map(int, parts))
+    return Fraction(total), int(out.narrow_counts.sum() + out.wide_counts.sum())
+
+
+def _run(
     patch: Patch,
     program: Program,
     means: Mapping[Mean, Fraction],
     *,
     numbers: bool = False,
     sums: bool = False,
-) -> Scan:
-    """Run a program over a patch. ``means`` holds those that the patterns ask for."""
-    is_float = patch.pixels.dtype.kind == "f"
-    accumulator, largest = _accumulator(patch.pixels, program)
-    bars = [means[each] if isinstance(each, Mean) else each for each in program.thresholds]
-    if not is_float:
-        bars = [min(math.ceil(bar), largest) for bar in bars]
+) -> Results:
+    pixels, exact, rough = _choose_arithmetic(patch.pixels, program)
+    thresholds = _thresholds(program, means, exact, is_whole=patch.pixels.dtype.kind != "f")
     rows, width = patch.row_cells.size, -(-patch.column_cells.size // WIDTH) * WIDTH
     cell_of_lane = np.full(width, -1, np.int32)
     cell_of_lane[: patch.column_cells.size] = patch.column_cells
-    shape = *patch.cell_shape, program.column_count
-    tables = program.tables
-    result = Scan(
-        np.zeros(shape, np.int64),
-        np.zeros((2 if program.is_weighted else 0, *shape)),
-        np.empty((tables.patterns.size if numbers else 0, rows, width), np.int16),
-        np.zeros(width if sums else 0, np.int64 if accumulator is np.int32 else accumulator),
+    job = Job(
+        pixels.view(np.uint8),
+        pixels.itemsize,
+        patch.flags,
+        patch.top,
+        patch.left,
+        patch.row_cells,
+        cell_of_lane,
+        program.comparison(exact),
+        # Weights have no ties to be near to: they would just be rounded.
+        Comparison(0, 0) if rough is None or program.is_weighted else program.comparison(rough),
+        thresholds.ctypes.data,
     )
-    strip = ROWS + 2 * tables.margin, tables.pitch
-    scratch = Scratch(
-        _aligned(strip, patch.pixels.dtype),
-        _aligned(strip, np.uint8),
-        _aligned(strip, np.int16),
-        _aligned((ROWS, WIDTH), np.int16),
-        _aligned((tables.steps.size + 1, WIDTH), accumulator),
-        _aligned((tables.patterns.size, WIDTH), np.int16),
-        _aligned((tables.columns.size, WIDTH), np.uint8),
+    shape, nothing = (*patch.cell_shape, program.column_count), (0, 0, 0)
+    is_narrow = _most_centers(patch) * program.most_added < 2**16
+    out = Results(
+        np.zeros(shape if is_narrow else nothing, np.uint16),
+        np.zeros(nothing if is_narrow else shape, np.uint32),
+        np.zeros((2 if program.is_weighted and not sums else 0, *shape)),
+        np.empty((len(program.patterns) if numbers else 0, rows, width), np.int16),
+        np.zeros((2 if sums else 0, width)),
     )
-    weights, thresholds = program.tap_weights.astype(accumulator), np.array(bars, accumulator)
-    patch = patch._replace(column_cells=cell_of_lane)
-    scan_strips(patch, tables, weights, thresholds, scratch, result)
-    return result
+    scan_strips(job, program.tables, _scratch(program, min(rows, ROWS), pixels.itemsize), out)
+    return out
 
 
-def _accumulator(pixels: Array, program: Program) -> tuple[Any, int]:
-    """The quickest type in which every sum is exact, and the largest threshold it can take."""
-    if pixels.dtype.kind == "f":
-        return np.float64, 0
-    if pixels.dtype.itemsize > 2:
-        if (int(pixels.max()) - int(pixels.min())) * program.gain >= 2**63 - 1:
-            raise InputError("The pixel values span too many bits; convert the image to float.")
-        return np.int64, 2**63 - 1
-    if pixels.dtype.itemsize == 1 and 255 * program.gain < 2**31 - 1:
-        return np.int32, 2**31 - 1
-    return np.float64, 2**53
+def _choose_arithmetic(
+    pixels: Array, program: Program
+) -> tuple[Array, Arithmetic, Arithmetic | None]:
+    """The pixels as they are compared, the quickest exact arithmetic, and one to try first."""
+    if pixels.dtype == np.float32:
+        return pixels, _SINGLES, _ROUGH
+    if pixels.dtype == np.float64:
+        return pixels, _DOUBLES, None
+    low, high = int(pixels.min()), int(pixels.max())
+    if low >= 0 and high <= 255 and 255 * program.gain < 2**31 - 1:
+        return pixels.astype(np.uint8, copy=False), _BYTES, None
+    if low >= 0 and high < 2**16:
+        return pixels.astype(np.float32), _SINGLES, _ROUGH_WHOLE
+    if (high - low) * program.gain >= 2**63 - 1:
+        raise InputError("The pixel values span too many bits; convert the image to float.")
+    return pixels, _LONGS, None
+
+
+def _thresholds(
+    program: Program, means: Mapping[Mean, Fraction], arithmetic: Arithmetic, *, is_whole: bool
+) -> Array:
+    """Each pattern's threshold, in the units of the sums."""
+    bars = [each.threshold for each in program.patterns]
+    numbers = [means[bar] if isinstance(bar, Mean) else bar for bar in bars]
+    if is_whole:
+        numbers = [math.ceil(number) for number in numbers]
+    if arithmetic.gray_level == 1:
+        return np.array(numbers, np.float64) / UNIT
+    # No sum reaches the limit, so a threshold beyond it acts the same.
+    limit = 2**30 if arithmetic is _BYTES else 2**63 - 1
+    return np.array([min(number, limit) for number in numbers], np.int64)
+
+
+def _most_centers(patch: Patch) -> int:
+    """In any one cell."""
+    if patch.cell_shape == (1, 1):
+        return patch.row_cells.size * patch.column_cells.size
+    sides = (
+        np.bincount(cells, minlength=1).max() for cells in (patch.row_cells, patch.column_cells)
+    )
+    return int(math.prod(sides))
+
+
+def _scratch(program: Program, rows: int, pixel_bytes: int) -> Scratch:
+    margin, patterns = program.tables.margin, len(program.patterns)
+    # Lanes that are loaded from a strip's last row may run on past it.
+    height = rows + 2 * margin + 4
+    strip = _aligned((height, row_bytes(margin, pixel_bytes)), np.uint8)
+    flags = height, -(-(WIDTH + 2 * margin) // WIDTH) * WIDTH
+    return Scratch(
+        strip,
+        strip.view(np.uint32),
+        _aligned(flags, np.uint8),
+        _aligned(flags, np.int16),
+        _aligned((rows, WIDTH), np.int16),
+        _aligned((patterns, WIDTH), np.uint32),
+        _aligned((2 * patterns, WIDTH), np.float64),
+        _aligned((patterns, WIDTH), np.int16),
+        _aligned((patterns * BAND, WIDTH), np.uint8),
+        _aligned((program.tables.columns.size + 1, WIDTH), np.uint8),
+    )
 
 
 def _aligned(shape: tuple[int, int], dtype: Any) -> Array:

@@ -20,9 +20,9 @@ def halve(plane: Array, valid: Array | None, dtype: Any) -> Array:
 @kernel
 def _average(plane: Array, half: Array) -> None:
     for y in range(half.shape[0]):
-        upper, lower, out = plane[2 * y], plane[2 * y + 1], half[y]
-        for x in range(out.size):
-            out[x] = (0.0 + upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) / 4
+        for x in range(half.shape[1]):
+            upper = 0.0 + plane[2 * y, 2 * x] + plane[2 * y, 2 * x + 1]
+            half[y, x] = (upper + plane[2 * y + 1, 2 * x] + plane[2 * y + 1, 2 * x + 1]) / 4
 
 
 @kernel

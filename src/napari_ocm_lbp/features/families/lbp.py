@@ -1,6 +1,5 @@
 """Local binary patterns as a feature family: an operator with its arguments."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -17,10 +16,10 @@ from napari_ocm_lbp.features.tiles import Source, Tile, cut_into_tiles, map_tile
 from napari_ocm_lbp.progress import track_stream
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.texture.definitions import DEFINITIONS
-from napari_ocm_lbp.texture.patterns import Coding, Histogram, Mean, Pattern
+from napari_ocm_lbp.texture.patterns import Histogram, Mean
 from napari_ocm_lbp.texture.program import Program, compile_program
 from napari_ocm_lbp.texture.sampling import Center
-from napari_ocm_lbp.texture.scanning import scan
+from napari_ocm_lbp.texture.scanning import add_up, scan
 
 Means = dict[int, dict[Mean, Fraction]]
 """Means over the whole image, by the factor that it is shrunk by."""
@@ -195,11 +194,5 @@ def _find_means(
 def _sum_tile(
     reach: Reach, wanted: list[tuple[int, Mean]], tile: Tile
 ) -> list[tuple[Fraction, int]]:
-    pixels, sums = TilePixels(tile, reach), []
-    for shrink, mean in wanted:
-        histogram = Histogram((Pattern((), Coding.CODE, against=mean.value),), mean.margin)
-        result = scan(pixels.patch(shrink), compile_program((histogram,)), {}, sums=True)
-        values = result.sums.tolist()
-        total = math.fsum(values) if result.sums.dtype.kind == "f" else sum(values)
-        sums.append((Fraction(total), int(result.counts.sum())))
-    return sums
+    pixels = TilePixels(tile, reach)
+    return [add_up(pixels.patch(shrink), mean) for shrink, mean in wanted]

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.family import FeatureFamily, TileCounter
-from napari_ocm_lbp.features.patches import TilePixels
+from napari_ocm_lbp.features.patches import Centers, TilePixels
 from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.jit import kernel
 from napari_ocm_lbp.texture.shrinking import halve
@@ -52,17 +52,25 @@ class Tone(FeatureFamily):
         return _count_tile
 
     def columns(self, sums: Array) -> Array:
-        sums = sums.reshape(*sums.shape[:-1], len(PLANES), len(SCALES), MOMENTS)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            means = sums[..., 1:] / np.where(sums[..., :1] > 0, sums[..., :1], np.nan)
-        level, square, contrast, contrast_square = np.moveaxis(means, -1, 0)
+        shape = sums.shape[:-1]
+        # With the cells along the last axis, each step is one long loop.
+        by_cell = sums.reshape(-1, sums.shape[-1]).T.copy()
+        pixels, *totals = by_cell.reshape(-1, len(SCALES), MOMENTS, by_cell.shape[1]).transpose(
+            2, 0, 1, 3
+        )
+        divisor = np.where(pixels > 0, pixels, np.nan)
+        level, square, contrast, contrast_square = (total / divisor for total in totals)
         spread = np.log2(1 + 2 * np.sqrt(np.maximum(square - level**2, 0)))
         contrast_spread = np.sqrt(np.maximum(contrast_square - contrast**2, 0))
-        gray, red, blue = np.moveaxis(level[..., 0], -1, 0)
+        # A gray image has sums for one plane. Its others are 0 wherever that has pixels.
+        by_scale = np.empty((len(PLANES), len(SCALES), 3, by_cell.shape[1]))
+        by_scale[:] = 0 * divisor[0, :, None]
+        by_scale[: len(level)] = np.stack([spread, np.maximum(contrast, 0), contrast_spread], 2)
+        gray, red, blue = (*level[:, 0], *by_scale[len(level) :, 0, 0])
         whole = np.abs(gray) + np.abs(red) + np.abs(blue) + 1
-        color = np.stack([gray, (1 + red / whole) / 2, (1 + blue / whole) / 2], -1)
-        by_scale = np.stack([spread, np.maximum(contrast, 0), contrast_spread], -1)
-        return np.concatenate([color, by_scale.reshape(*color.shape[:-1], -1)], -1)
+        color = gray, (1 + red / whole) / 2, (1 + blue / whole) / 2
+        columns = np.concatenate([color, by_scale.reshape(-1, by_cell.shape[1])])
+        return columns.T.reshape(*shape, len(COLUMNS))
 
 
 def _count_tile(pixels: TilePixels) -> list[Array]:
@@ -76,15 +84,21 @@ def _count_tile(pixels: TilePixels) -> list[Array]:
         _opponents(raw.reshape(-1), planes.reshape(len(PLANES), -1))
     if pixels.valid is not None:
         planes[:, ~pixels.valid] = np.nan
-    sums = np.zeros((*pixels.cell_shape, len(PLANES), len(SCALES), MOMENTS))
+    sums = np.zeros((*pixels.cell_shape, len(planes), len(SCALES), MOMENTS))
     for index, plane in enumerate(planes):
         for level, scale in enumerate(SCALES):
             plane = halve(plane, None, np.float32) if scale > 1 else plane
-            top, left, rows, columns, chosen = pixels.centers(scale)
-            chosen = np.empty((0, 0), bool) if chosen is None else chosen
-            _add_moments(plane, top, left, rows, columns, chosen, sums, index, level)
-    sums[:, :, len(planes) :, :, 0] = sums[:, :, :1, :, 0]
+            _add_plane(plane, pixels.centers(scale), sums, index, level)
     return [sums.reshape(*pixels.cell_shape, -1)]
+
+
+def _add_plane(plane: Array, centers: Centers, sums: Array, index: int, level: int) -> None:
+    chosen = np.empty((0, 0), bool) if centers.chosen is None else centers.chosen
+    running = np.zeros((MOMENTS, centers.column_cells.size))
+    contrast = np.empty(centers.column_cells.size, np.float32)
+    # A float's bits are its base-2 logarithm, linear between powers of two, on every CPU.
+    scratch = running, contrast, contrast.view(np.int32)
+    _add_moments(plane, (*centers[:4], chosen), scratch, sums, index, level)
 
 
 @kernel
@@ -100,49 +114,44 @@ def _opponents(rgb: Array, planes: Array) -> None:
 @kernel
 def _add_moments(
     plane: Array,
-    top: int,
-    left: int,
-    row_cells: Array,
-    column_cells: Array,
-    chosen: Array,
+    centers: tuple[int, int, Array, Array, Array],
+    scratch: tuple[Array, Array, Array],
     sums: Array,
     index: int,
     level: int,
 ) -> None:
     """Sums run down the columns, which vectorizes without changing their order."""
-    first, stop = max(left, 1), min(left + column_cells.size, plane.shape[1] - 1)
-    width = max(0, stop - first)
-    running = np.zeros((MOMENTS, width))
-    pixels, levels, squares, logs, log_squares = (
-        running[0], running[1], running[2], running[3], running[4]
-    )  # fmt: skip
-    contrast = np.empty(width, np.float32)
-    # A float's bits are its base-2 logarithm, linear between powers of two, on every CPU.
-    bits = contrast.view(np.int32)
+    top, left, row_cells, column_cells, chosen = centers
+    running, contrast, bits = scratch
+    # The plane's edge lacks neighbors. Unsigned indices spare a test for negative ones.
+    first, stop = max(0, 1 - left), max(0, min(column_cells.size, plane.shape[1] - 1 - left))
+    columns = range(np.uintp(first), np.uintp(stop))
     for row in range(row_cells.size):
         y = top + row
         if 0 < y < plane.shape[0] - 1:
-            up, here, down = plane[y - 1, first:], plane[y, first:], plane[y + 1, first:]
-            west, east = plane[y, first - 1 :], plane[y, first + 1 :]
-            for x in range(width):
-                vertical = abs(up[x] - here[x]) + abs(down[x] - here[x])
-                horizontal = abs(west[x] - here[x]) + abs(east[x] - here[x])
+            for x in columns:
+                at = np.uintp(left) + x
+                here, west, east = plane[y, at], at - np.uintp(1), at + np.uintp(1)
+                vertical = abs(plane[y - 1, at] - here) + abs(plane[y + 1, at] - here)
+                horizontal = abs(plane[y, west] - here) + abs(plane[y, east] - here)
                 contrast[x] = np.float32(1) + (vertical + horizontal) * np.float32(0.5)
             if chosen.size:
-                for x in range(width):
-                    contrast[x] = contrast[x] if chosen[row, first - left + x] else np.nan
-            for x in range(width):
+                for x in columns:
+                    contrast[x] = contrast[x] if chosen[row, x] else np.nan
+            for x in columns:
                 counts = contrast[x] < np.inf
-                value = np.float64(here[x]) if counts else 0.0
+                value = np.float64(plane[y, np.uintp(left) + x]) if counts else 0.0
                 log = (bits[x] >> 15) / 256 - 127 if counts else 0.0
-                pixels[x] += 1.0 if counts else 0.0
-                levels[x] += value
-                squares[x] += value * value
-                logs[x] += log
-                log_squares[x] += log * log
+                running[0, x] += 1.0 if counts else 0.0
+                running[1, x] += value
+                running[2, x] += value * value
+                running[3, x] += log
+                running[4, x] += log * log
         if row + 1 == row_cells.size or row_cells[row + 1] != row_cells[row]:
-            for x in range(width):
-                cell = column_cells[first - left + x]
+            cell_row = np.uintp(row_cells[row])
+            for x in columns:
                 for moment in range(MOMENTS):
-                    sums[row_cells[row], cell, index, level, moment] += running[moment, x]
+                    sums[cell_row, np.uintp(column_cells[x]), index, level, moment] += running[
+                        moment, x
+                    ]
                     running[moment, x] = 0
