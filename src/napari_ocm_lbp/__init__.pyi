@@ -7,6 +7,7 @@ from .features.describing import pattern_map as pattern_map
 from .features.transformer import TextureFeatures as TextureFeatures
 from .files.reading import read_image as read_image
 from .mapping.model import Model as Model
+from .mapping.video import predict_video as predict_video
 from .plugin.bench import session_of as session_of
 from .plugin.map_layers import add_to_viewer as add_to_viewer
 from .plugin.placement import from_layer as from_layer

@@ -2,14 +2,14 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.batch.video_exports import write_video_exports
 from napari_ocm_lbp.files.formats import video as video_format
-from napari_ocm_lbp.mapping.video import FrameResult, map_video
-from napari_ocm_lbp.synthetic.nbi import write_video
+from napari_ocm_lbp.mapping.video import map_video
+from napari_ocm_lbp.synthetic.nbi import make_frame, write_video
 from napari_ocm_lbp.workers import computing_on
 from tests.batch.reading import contents, read_csv
 
@@ -60,18 +60,24 @@ def test_a_video_in_a_batch_is_one_row_with_a_table_of_frames(clip, nbi_model, t
 def test_an_unfamiliar_video_is_inconclusive(clip, nbi_model, tmp_path):
     (row,) = ocm.predict_many(replace(nbi_model, region_bound=0.1), clip[0], tmp_path).rows
     assert (row.verdict, row.findings.unfamiliar_share) == ("inconclusive", 1)
-    assert "unlike anything in training from 0:00.0" in row.findings.reason
+    assert row.findings.reason.startswith("From 0:00.0 to 0:01.0: It looks unlike anything")
 
 
-def test_an_unfamiliar_frame_does_not_hide_an_earlier_tumor(nbi_study, nbi_model, tmp_path):
-    def frame(index, bound):
-        row = nbi_study.rows[index]
-        image = nbi_study.image(row)
-        regions = nbi_study.annotation(row, image.shape)
-        return replace(nbi_model, region_bound=bound).predict(image, annotation=regions)
-
-    maps = [frame(3, None), frame(0, 0.01), frame(0, None)]
-    assert [tissue.verdict for tissue in maps] == ["malignant", "inconclusive", "benign"]
-    results = [FrameResult(n, n / 25, None, tissue) for n, tissue in enumerate(maps)]
-    findings, _ = write_video_exports(tmp_path, "clip", results, nbi_model, 25)
-    assert (findings.verdict, findings.score) == ("malignant", maps[0].score)
+@pytest.mark.parametrize(("tumor_frames", "verdict"), [(1, "benign"), (6, "malignant")])
+def test_a_video_is_judged_by_its_stretches(nbi_model, tmp_path, tumor_frames, verdict):
+    normal, tumor = (make_frame((240, 320), 5, group).pixels for group in ("Group I", "Group IV"))
+    frames = [0 * normal, *[normal] * 9, *[tumor] * tumor_frames, *[normal] * 10]
+    with av.open(tmp_path / "clip.mkv", "w") as file:
+        stream = file.add_stream("ffv1", 10, width=320, height=240, pix_fmt="bgr0")
+        for frame in [*map(av.VideoFrame.from_ndarray, frames), None]:
+            file.mux(stream.encode(frame))
+    model = replace(nbi_model, region_bound=None)
+    model = model.with_threshold((model.predict(normal).score + model.predict(tumor).score) / 2)
+    video = ocm.predict_video(model, tmp_path / "clip.mkv")
+    for _ in ("new", "up to date"):
+        (row,) = ocm.predict_many(model, tmp_path / "clip.mkv", tmp_path / "out").rows
+        assert (row.verdict, row.score) == (verdict, video.score)
+        assert [*row.findings.stretches] == video.stretches
+    listed = [(s["start_s"], s["end_s"]) for s in read_csv(row.folder / "stretches.csv")]
+    assert listed == ([("1.0", "1.6")] if verdict == "malignant" else [])
+    assert ("Malignant from 0:01.0 to 0:01.6." in row.findings.notes) == bool(listed)

@@ -9,11 +9,12 @@ FRAMES = {
     "T": Evidence(3.0),
     "?": Evidence(5.0, "It is unfamiliar."),
     " ": None,
+    "_": Evidence(0.0, "It shows no tissue.", shows_no_tissue=True),
 }
 
 
 def timeline(text, frame_rate=10):
-    return Timeline([FRAMES[letter] for letter in text], frame_rate)
+    return Timeline({n: FRAMES[letter] for n, letter in enumerate(text)}, frame_rate)
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,8 @@ def timeline(text, frame_rate=10):
         ("?" * 50 + "TTTTT", "malignant"),
         (" " * 60 + "." * 40, "inconclusive"),
         (" " * 60 + "T" * 5, "malignant"),
+        ("_" * 30 + "." * 70, "benign"),
+        ("_" * 30, "inconclusive"),
         ("   ", "inconclusive"),
         ("?", "inconclusive"),
         ("...T....", "malignant"),
@@ -44,16 +47,21 @@ def test_a_verdict_rests_on_stretches(text, verdict):
 def test_stretches_are_listed_with_their_times():
     text = "." * 20 + "TT TTT.T" + "." * 600 + "??????" + "." * 30
     tumor, unfamiliar = timeline(text).stretches(0.0)
-    assert (tumor.kind, tumor.first_frame, tumor.last_frame) == ("tumor", 20, 27)
+    assert (tumor.verdict, tumor.first_frame, tumor.last_frame) == ("malignant", 20, 27)
     assert (str(tumor), str(unfamiliar)) == ("0:02.0 to 0:02.8", "1:02.8 to 1:03.4")
     assert str(unfamiliar) in timeline(text).evidence.doubt
     assert str(timeline("." * 8 + "TT", None).stretches(0.0)[0]) == "frame 8 to 9"
 
 
+def test_frames_far_apart_each_stand_for_their_time():
+    frames = {25 * n: FRAMES[letter] for n, letter in enumerate("." * 50 + "T" + "." * 50)}
+    assert Timeline(frames, 25).evidence.verdict(0.0) == "malignant"
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_score_is_the_highest_threshold_that_leaves_a_stretch(seed):
     scores = np.random.default_rng(seed).normal(size=80).tolist()
-    video = Timeline([Evidence(score) for score in scores], 10)
+    video = Timeline(dict(enumerate(map(Evidence, scores))), 10)
     expected = max(sorted(scores[start : start + 9])[-5] for start in range(72))
     assert video.evidence.log_odds == expected
     assert video.stretches(expected)

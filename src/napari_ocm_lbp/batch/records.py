@@ -10,8 +10,10 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.owned_folder import own_files
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.stretches import Stretch
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
+from napari_ocm_lbp.mapping.video_map import main_class
 from napari_ocm_lbp.reports.software import versions
 
 RECORD = "result.json"
@@ -36,6 +38,7 @@ class Findings:
     area_unit: str | None = None
     frames: dict[str, int] = field(default_factory=dict)
     """For a video: how many were graded, dark and blurred."""
+    stretches: tuple[Stretch, ...] = ()
 
     @classmethod
     def of(cls, tissue: TissueMap) -> "Findings":
@@ -59,17 +62,6 @@ def _unfamiliar_share(tissue: TissueMap) -> float:
         return tissue.unfamiliar_share
     grades = [grade for grade in tissue.grades if grade]
     return sum(grade.unfamiliar for grade in grades) / max(1, len(grades))
-
-
-def main_class(tissue: TissueMap) -> str | None:
-    """The commonest grade among a frame's regions; else the class with the most tissue."""
-    if tissue.grades is not None:
-        labels = [grade.label for grade in tissue.grades if grade]
-        return max(labels, key=labels.count, default=None)
-    areas = tissue.areas
-    found = [each for each in tissue.tissue_classes if areas[each.name]]
-    ranked = sorted(found, key=lambda each: (each.role == "background", -areas[each.name]))
-    return ranked[0].name if ranked else None
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,6 @@ from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
 from napari_ocm_lbp.files.reading import LastStack
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
-from napari_ocm_lbp.mapping.video import map_video
 from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.samples.described import PreparedPlane
 from napari_ocm_lbp.samples.markup import Markup
@@ -115,8 +114,8 @@ class Run:
         title = plain_name(opened.job.title)
         if opened.prepared is None or opened.backdrop is None:
             video, frames = opened.image, opened.job.frames
-            results = map_video(self.model, video, frames=frames, resample=self._resample)
-            return write_video_exports(draft, title, results, self.model, video.frame_rate)
+            assert frames is not None
+            return write_video_exports(draft, title, self.model, video, frames, self._resample)
         tissue = self.model.judge(opened.prepared.describe())
         write_exports(draft, title, opened.backdrop, tissue)
         return Findings.of(tissue), tissue

@@ -1,77 +1,63 @@
-"""The result of a whole video in a batch: its table of frames, its curve and its verdict."""
+"""The result of a whole video in a batch: its frames, its stretches, its curve and its verdict."""
 
-import math
 import os
-from array import array
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from napari_ocm_lbp.batch.exports import PICTURE, grade_cells, grade_headings
-from napari_ocm_lbp.batch.records import Findings, main_class
+from napari_ocm_lbp.batch.records import Findings
+from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.mapping.model import Model
-from napari_ocm_lbp.mapping.stretches import Timeline
+from napari_ocm_lbp.mapping.stretches import Stretch
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
-from napari_ocm_lbp.mapping.verdict import Evidence
-from napari_ocm_lbp.mapping.video import FrameResult
+from napari_ocm_lbp.mapping.video import FrameResult, map_video
+from napari_ocm_lbp.mapping.video_map import VideoMap, main_class
 from napari_ocm_lbp.reports.video_picture import write_curve
+from napari_ocm_lbp.wording import listing
 
-
-class _Tally:
-    """What is kept of the frames as they pass: a few numbers each, and one map."""
-
-    def __init__(self) -> None:
-        self.statuses = Counter(graded=0, dark=0, blurred=0)
-        self.labels: Counter[str] = Counter()
-        self.times, self.scores = array("d"), array("d")
-        self.problems: list[str | None] = []
-        self.evidence: list[Evidence | None] = []
-        self.unfamiliar = 0
-        self.last: TissueMap | None = None
-
-    def watch(self, results: Iterable[FrameResult]) -> Iterator[FrameResult]:
-        for result in results:
-            tissue, problem = result.tissue, result.problem
-            is_unfamiliar = bool(tissue and any(g and g.unfamiliar for g in tissue.grades or ()))
-            self.statuses[problem or "graded"] += 1
-            self.unfamiliar += is_unfamiliar
-            self.times.append(result.time_s or 0)
-            self.scores.append(tissue.score if tissue and tissue.score is not None else math.nan)
-            self.problems.append("unfamiliar" if is_unfamiliar else problem)
-            self.evidence.append(result.evidence)
-            if tissue:
-                self.last = tissue
-                self.labels.update(filter(None, [main_class(tissue)]))
-            yield result
+_STRETCH_COLUMNS = ("verdict", "start_s", "end_s", "first_frame", "last_frame", "score", "reason")
+_DECIMALS = 6
 
 
 def write_video_exports(
-    folder: Path, title: str, results: Iterable[FrameResult], model: Model, frame_rate: float | None
+    folder: Path, title: str, model: Model, video: Image, frames: Sequence[int], resample: bool
 ) -> tuple[Findings, TissueMap | None]:
-    """Write ``frames.csv`` and the curve. Returns the findings, and one of the maps."""
-    tally = _Tally()
-    write_frames_table(folder / "frames.csv", tally.watch(results), model)
-    evidence = Timeline(tally.evidence, frame_rate).evidence if model.has_verdict else None
-    graded = tally.statuses["graded"]
-    verdict = evidence.verdict(model.threshold_log_odds) if evidence else None
-    notes = [f"Frames: {', '.join(f'{n} {status}' for status, n in tally.statuses.items())}."]
-    times, scores = np.array(tally.times), np.array(tally.scores)
-    threshold = model.threshold if model.has_verdict else None
-    write_curve(folder / PICTURE, title, times, scores, tally.problems, threshold)
-    findings = Findings(
-        verdict,
-        evidence.score if evidence else None,
-        evidence.doubt if evidence and verdict == "inconclusive" else None,
-        evidence,
-        max(tally.labels, key=tally.labels.__getitem__, default=None),
-        (*notes, *(tally.last.notes if tally.last else ())),
-        tally.unfamiliar / max(1, graded),
-        frames=dict(tally.statuses),
+    """Map ``frames``, and write the tables and the curve. Returns the findings, and one map."""
+    mapped = VideoMap(model, frames, video.frame_rate)
+    results = map_video(model, video, frames=frames, resample=resample)
+    write_frames_table(folder / "frames.csv", mapped.watch(results), model)
+    if model.has_verdict:
+        write_table(folder / "stretches.csv", _STRETCH_COLUMNS, map(_row_of, mapped.stretches))
+    write_curve(folder / PICTURE, title, mapped)
+    return _findings(mapped), mapped.last_map
+
+
+def _findings(video: VideoMap) -> Findings:
+    spoiled = {status: video.count(status) for status in ("dark", "blurred")}
+    counts = {"graded": len(video.frames) - sum(spoiled.values()), **spoiled}
+    notes = [f"Frames: {', '.join(f'{n} {status}' for status, n in counts.items())}."]
+    if times := [str(each) for each in video.stretches if each.verdict == "malignant"]:
+        notes.insert(0, f"Malignant from {listing(times)}.")
+    labels = video.labels[video.labels >= 0]
+    return Findings(
+        video.verdict,
+        video.score,
+        video.reason,
+        video.evidence,
+        video.model.classes[np.bincount(labels).argmax()] if len(labels) else None,
+        (*notes, *(video.last_map.notes if video.last_map else ())),
+        video.count("unfamiliar") / max(1, counts["graded"]),
+        frames=counts,
+        stretches=tuple(video.stretches),
     )
-    return findings, tally.last
+
+
+def _row_of(stretch: Stretch) -> list[object]:
+    values = (getattr(stretch, column) for column in _STRETCH_COLUMNS)
+    return [round(value, _DECIMALS) if isinstance(value, float) else value for value in values]
 
 
 def write_frames_table(

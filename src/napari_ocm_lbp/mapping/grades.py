@@ -41,7 +41,7 @@ class Grade:
         if self.unfamiliar:
             return Evidence(log_odds, "It looks unlike anything that the model was trained on.")
         if self.tissue_classes[self.log_probabilities.argmax()].role == "background":
-            return Evidence(log_odds, "It shows no tissue.")
+            return Evidence(log_odds, "It shows no tissue.", shows_no_tissue=True)
         if may_be_tumor(self.log_probabilities, self.tissue_classes):
             return role_doubt(log_odds, self.log_probabilities[None], self.tissue_classes)
         return Evidence(log_odds)
@@ -49,5 +49,5 @@ class Grade:
 
 def frame_evidence(grades: Sequence[Grade | None]) -> Evidence:
     """The highest score among a frame's regions. None is a region too small to describe."""
-    too_small = Evidence(None, "Too few of its pixels are valid.")
+    too_small = Evidence(None, "Too few of its pixels are valid.", shows_no_tissue=True)
     return specimen_evidence([grade.evidence if grade else too_small for grade in grades or [None]])

@@ -2,12 +2,12 @@
 
 They are to time what foci are to space. A stretch is a run of frames of which more than half
 reach the threshold, so a lesion may flicker, and a single odd frame decides nothing. Frames that
-show nothing or are unfamiliar are passed over: they neither end a stretch nor add to it. But a
-stretch of unfamiliar frames could hide a lesion, and so rules out ``benign``.
+show nothing or are in doubt are passed over: they neither end a stretch nor add to it. But a
+stretch of frames in doubt could hide a lesion, and so rules out ``benign``.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,12 +28,14 @@ _ASSUMED_FRAME_RATE = 25.0
 class Stretch:
     """From the first to the last frame, both included."""
 
-    kind: Literal["tumor", "unfamiliar"]
+    verdict: Literal["malignant", "inconclusive"]
     first_frame: int
     last_frame: int
     frame_rate: float | None
     score: float | None = None
-    """For tumor: the highest threshold at which it would still be a stretch."""
+    """If malignant: the highest threshold at which it would still be a stretch."""
+    reason: str | None = None
+    """If inconclusive: that of its first frame."""
 
     @property
     def start_s(self) -> float | None:
@@ -50,48 +52,49 @@ class Stretch:
 
 
 class Timeline:
-    """The evidence of each frame of a video, in order. None is a frame that shows nothing."""
+    """The evidence of a video's frames by their numbers, in order. None is dark or blurred."""
 
-    def __init__(self, frames: Sequence[Evidence | None], frame_rate: float | None) -> None:
+    def __init__(self, frames: Mapping[int, Evidence | None], frame_rate: float | None) -> None:
         self._frame_count, self._frame_rate = len(frames), frame_rate
-        seen = {number: frame for number, frame in enumerate(frames) if frame is not None}
-        self._seen = seen
-        by_time = math.ceil(MIN_STRETCH_SECONDS * (frame_rate or _ASSUMED_FRAME_RATE))
-        needed = max(1, min(by_time, math.ceil(len(seen) / _SHORT_CLIP_PARTS)))
+        self._seen = {
+            n: frame for n, frame in frames.items() if frame and not frame.shows_no_tissue
+        }
+        # Where only some frames are judged, each stands for the time until the next.
+        step = float(np.median(np.diff(list(frames)))) if len(frames) > 1 else 1
+        by_time = math.ceil(MIN_STRETCH_SECONDS * (frame_rate or _ASSUMED_FRAME_RATE) / step)
+        needed = max(1, min(by_time, math.ceil(len(self._seen) / _SHORT_CLIP_PARTS)))
         scores = {
             number: frame.log_odds
-            for number, frame in seen.items()
+            for number, frame in self._seen.items()
             if frame.log_odds is not None and (frame.doubt is None or frame.doubt_is_partial)
         }
         self._scores = _Series(scores, needed)
-        self._doubts = _Series({n: frame.doubt is not None for n, frame in seen.items()}, needed)
+        self._doubts = _Series({n: bool(frame.doubt) for n, frame in self._seen.items()}, needed)
 
     @property
     def evidence(self) -> Evidence:
-        """The score is the highest threshold at which there is a stretch."""
+        """The score is the highest threshold at which there is a malignant stretch."""
         log_odds = float(self._scores.levels.max()) if len(self._scores.levels) else None
         graded, doubt = len(self._scores.numbers), None
-        if unfamiliar := self._unfamiliar():
-            others = len(unfamiliar) - 1
+        if doubtful := self._inconclusive():
+            others = len(doubtful) - 1
             more = f", and in {counted(others, 'other place')}" if others else ""
-            doubt = f"It is unlike anything in training from {unfamiliar[0]}{more}."
-            if (first := self._seen[unfamiliar[0].first_frame]).doubt_is_partial:
-                doubt = f"From {unfamiliar[0]}{more}: {first.doubt}"
+            doubt = f"From {doubtful[0]}{more}: {doubtful[0].reason}"
         elif log_odds is None or 2 * graded < self._frame_count:
             doubt = f"Only {graded:,} of its {self._frame_count:,} frames could be graded."
         return Evidence(log_odds, doubt, doubt_is_partial=bool(doubt) and log_odds is not None)
 
     def stretches(self, threshold_log_odds: float) -> list[Stretch]:
-        """Those of tumor and those that are unfamiliar, in the order of time."""
-        tumor = [
-            Stretch("tumor", first, last, self._frame_rate, to_probability(peak))
+        """The malignant and the inconclusive ones, in the order of time."""
+        malignant = [
+            Stretch("malignant", first, last, self._frame_rate, to_probability(peak))
             for first, last, peak in self._scores.runs(threshold_log_odds)
         ]
-        return sorted([*tumor, *self._unfamiliar()], key=lambda stretch: stretch.first_frame)
+        return sorted([*malignant, *self._inconclusive()], key=lambda each: each.first_frame)
 
-    def _unfamiliar(self) -> list[Stretch]:
+    def _inconclusive(self) -> list[Stretch]:
         return [
-            Stretch("unfamiliar", first, last, self._frame_rate)
+            Stretch("inconclusive", first, last, self._frame_rate, reason=self._seen[first].doubt)
             for first, last, _ in self._doubts.runs(True)
         ]
 

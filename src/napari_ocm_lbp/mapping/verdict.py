@@ -27,6 +27,8 @@ class Evidence:
     """Why no verdict can be given."""
     doubt_is_partial: bool = False
     """The doubt rules out ``benign``, but does not concern what gave the score."""
+    shows_no_tissue: bool = False
+    """That is the doubt. In a video, such a frame is passed over as a dark one is."""
 
     @property
     def score(self) -> float | None:
@@ -45,7 +47,8 @@ def specimen_evidence(images: Iterable[Evidence]) -> Evidence:
     sound = [image for image in images if image.doubt is None or image.doubt_is_partial]
     scores = [image.log_odds for image in sound or images if image.log_odds is not None]
     doubt = next((image.doubt for image in images if image.doubt), None)
-    return Evidence(max(scores, default=None), doubt, doubt_is_partial=bool(sound and doubt))
+    no_tissue = bool(images) and all(image.shows_no_tissue for image in images)
+    return Evidence(max(scores, default=None), doubt, bool(sound and doubt), no_tissue)
 
 
 def tumor_log_odds(log_probabilities: Array, classes: Sequence[TissueClass]) -> Array:

@@ -1,14 +1,19 @@
 """Map a video frame by frame."""
 
+import os
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.reading import read_image
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import Evidence
+from napari_ocm_lbp.mapping.video_map import VideoMap
 from napari_ocm_lbp.samples.videos import map_frames
+from napari_ocm_lbp.workers import computing_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +29,33 @@ class FrameResult:
     @property
     def evidence(self) -> Evidence | None:
         return self.tissue.evidence if self.tissue else None
+
+
+def predict_video(
+    model: Model,
+    video: Image | str | os.PathLike[str],
+    *,
+    frames: Sequence[int] | None = None,
+    resample: bool = False,
+    threads: int | None = None,
+) -> VideoMap:
+    """Grade every frame of a video, and judge it by its stretches of time.
+
+    Parameters
+    ----------
+    model : Model
+    video : Image or path
+    frames : sequence of int, optional
+        Judge only these frames, counted from 0.
+    resample, threads
+        As for `Model.predict`.
+    """
+    video = video if isinstance(video, Image) else read_image(video)
+    numbers = range(video.plane_count) if frames is None else sorted(set(frames))
+    mapped = VideoMap(model, numbers, video.frame_rate)
+    with computing_on(threads):
+        deque(mapped.watch(map_video(model, video, frames=numbers, resample=resample)), maxlen=0)
+    return mapped
 
 
 def map_video(

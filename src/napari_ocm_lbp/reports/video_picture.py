@@ -1,40 +1,38 @@
-"""A video's tumor probability over time, as a picture."""
+"""A video's score over time, as a picture."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.mapping.video_map import STATUSES, VideoMap
 from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR, VERDICT_COLORS
 
 _SHADES = {"dark": "#30363d", "blurred": "#79a8d8", "unfamiliar": UNFAMILIAR_COLOR}
 
 
-def write_curve(
-    path: Path,
-    title: str,
-    times: Array,
-    scores: Array,
-    problems: Sequence[str | None],
-    threshold: float | None,
-) -> None:
-    """Write a PNG. ``scores`` are NaN for the frames that have none."""
+def write_curve(path: Path, title: str, video: VideoMap) -> None:
+    """Write a PNG, with a bar above the curve for each stretch."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(12, 4), dpi=100, layout="constrained")
-    axes = figure.subplots()
-    axes.plot(times, scores, ".-", color=VERDICT_COLORS["malignant"], linewidth=1, markersize=2)
-    if threshold is not None:
-        axes.axhline(threshold, color="black", linestyle="--", linewidth=1, label="threshold")
-    half = (times[-1] - times[0]) / max(1, len(times) - 1) / 2
-    for problem, color in _SHADES.items():
-        marked = np.array([each == problem for each in problems])
+    axes, rate = figure.subplots(), video.frame_rate or 1
+    times, half = np.array(video.frames) / rate, 0.5 / rate
+    axes.plot(times, video.scores, ".-", color="#8c00cc", linewidth=1, markersize=2)
+    if video.model.has_verdict:
+        axes.axhline(video.model.threshold, color="black", ls="--", linewidth=1, label="threshold")
+    for status, color in _SHADES.items():
+        marked = video.statuses == STATUSES.index(status)
         runs = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
         if spans := [(times[a] - half, times[b - 1] - times[a] + 2 * half) for a, b in runs]:
-            axes.broken_barh(spans, (-1, 3), color=color, alpha=0.3, linewidth=0, label=problem)
-    axes.set(xlabel="Time (s)", ylabel="Tumor probability", ylim=(-0.03, 1.03), xmargin=0)
+            axes.broken_barh(spans, (-1, 2.03), color=color, alpha=0.3, linewidth=0, label=status)
+    for verdict, color in VERDICT_COLORS.items():
+        ends = [(s.first_frame, s.last_frame + 1) for s in video.stretches if s.verdict == verdict]
+        if spans := [(first / rate - half, (stop - first) / rate) for first, stop in ends]:
+            axes.broken_barh(spans, (1.05, 0.04), color=color, label=f"{verdict} stretch")
+    axes.set_xlabel("Time (s)" if video.frame_rate else "Frame")
+    axes.set_ylabel("Score" if video.model.has_verdict else "Probability of the class")
+    axes.set(ylim=(-0.03, 1.1), xmargin=0)
     axes.set_title(title, loc="left", parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     if axes.get_legend_handles_labels()[0]:

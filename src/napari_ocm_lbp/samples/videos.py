@@ -1,8 +1,8 @@
 """The frames of a video, one after another."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -21,10 +21,9 @@ class DescribedVideo:
     """Evenly spaced frames of a video, which stand for it while many models are tried."""
 
     video: Video
-    frames: tuple[DescribedPlane | None, ...] = ()
-    """None for a dark or blurred one. With no frames at all, the video is read when judged."""
+    frames: Mapping[int, DescribedPlane | None] = field(default_factory=dict)
+    """By number; None for a dark or blurred one. Without any, the video is read when judged."""
     frame_rate: float | None = None
-    """Of these frames."""
 
 
 def map_frames(
@@ -48,8 +47,9 @@ def describe_video(
         prepared = prepare(frame)
         return None if prepared.frame_problem else prepared.describe()
 
-    frames = tuple(map_frames(describe, image, video.frames[::step]))
-    return DescribedVideo(video, frames, image.frame_rate and image.frame_rate / step)
+    numbers = video.frames[::step]
+    frames = dict(zip(numbers, map_frames(describe, image, numbers), strict=True))
+    return DescribedVideo(video, frames, image.frame_rate)
 
 
 def _in_memory(frame: Image) -> Image:

@@ -8,7 +8,7 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.stretches import Timeline
 from napari_ocm_lbp.mapping.verdict import Evidence, specimen_evidence
-from napari_ocm_lbp.mapping.video import map_video
+from napari_ocm_lbp.mapping.video import predict_video
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.videos import DescribedVideo
 
@@ -28,10 +28,11 @@ def _video_evidence(model: Model, described: DescribedVideo) -> Evidence:
     if not described.frames:
         video = described.video
         image = video.study.image(video.source)
-        results = map_video(model, image, frames=video.frames)
-        return Timeline([result.evidence for result in results], image.frame_rate).evidence
-    maps = (model.judge_lazily([frame])[0] if frame else None for frame in described.frames)
-    frames = [tissue.evidence if tissue else None for tissue in maps]
+        return predict_video(model, image, frames=video.frames).evidence or UNTRAINED
+    frames = {
+        number: model.judge_lazily([frame])[0].evidence if frame else None
+        for number, frame in described.frames.items()
+    }
     return Timeline(frames, described.frame_rate).evidence
 
 

@@ -6,9 +6,10 @@ import math
 from typing import TYPE_CHECKING
 
 from napari_ocm_lbp.files.annotation import Region
+from napari_ocm_lbp.mapping.video_map import STATUSES
 from napari_ocm_lbp.workbench.marking import CONFIDENCES
 from napari_ocm_lbp.workbench.session import Session
-from napari_ocm_lbp.workbench.video import STATUSES, Curve
+from napari_ocm_lbp.workbench.video import Curve
 from napari_ocm_lbp.workbench.view import frame_name
 
 if TYPE_CHECKING:
@@ -78,11 +79,26 @@ def curve_text(curve: Curve, frame: int) -> str:
     if (label := curve.labels[frame]) >= 0:
         text, score = curve.model.classes[label], curve.scores[frame]
         if not math.isnan(score):
-            text += f", tumor {score:.0%}" if curve.model.has_verdict else f" {score:.0%}"
+            text += f", score {score:.2f}" if curve.model.has_verdict else f" {score:.0%}"
         parts.append(text)
     if (status := STATUSES[curve.statuses[frame]]) != "graded":
         parts.append(status)
     return " · ".join(parts)
+
+
+def video_verdict_text(curve: Curve) -> str:
+    """Empty until the whole video is mapped."""
+    if curve.verdict is None:
+        return ""
+    basis = curve.reason or f"Score {curve.score:.2f}, threshold {curve.model.threshold:.2f}."
+    return f"Video: {curve.verdict}. {basis}"
+
+
+def stretch_texts(curve: Curve) -> list[str]:
+    return [
+        f"{each}: {each.verdict}" + ("" if each.score is None else f", score {each.score:.2f}")
+        for each in curve.stretches
+    ]
 
 
 def next_frame_step(session: Session) -> str | None:

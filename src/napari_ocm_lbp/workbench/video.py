@@ -1,4 +1,4 @@
-"""The probability curve of the video on show."""
+"""The curve and the verdict of the video on show."""
 
 from __future__ import annotations
 
@@ -6,61 +6,31 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.mapping.video_map import VideoMap
 from napari_ocm_lbp.workbench.jobs import command
 from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workbench.viewing import Viewing
 
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.model import Model
-    from napari_ocm_lbp.mapping.video import FrameResult
 
-STATUSES = ("not mapped", "graded", "dark", "blurred", "unfamiliar", "too small")
 _KEPT_CURVES = 20
 
 
-class Curve:
-    """A few numbers for each frame. They fill in while the video is mapped, and no map is kept."""
+class Curve(VideoMap):
+    """The map of all a video's frames, with their table in a temporary file."""
 
     def __init__(self, model: Model, frames: int, frame_rate: float | None) -> None:
-        self.model, self.frame_rate = model, frame_rate
-        self.statuses = np.zeros(frames, np.uint8)
-        """Indices into ``STATUSES``."""
-        self.labels = np.full(frames, -1, np.int16)
-        """Indices into the model's classes; -1 where a frame has none."""
-        self.scores = np.full(frames, np.nan)
-        """The tumor probability; if the model knows no tumor, that of the frame's class."""
-        self.is_complete = False
+        super().__init__(model, range(frames), frame_rate)
         folder = tempfile.mkdtemp(prefix="ocm-lbp-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         self.table = Path(folder, "frames.csv")
-
-    def count(self, status: str) -> int:
-        return int(np.count_nonzero(self.statuses == STATUSES.index(status)))
-
-    def watch(self, results: Iterable[FrameResult]) -> Iterator[FrameResult]:
-        from napari_ocm_lbp.batch.records import main_class
-
-        for result in results:
-            status: str = result.problem or "too small"
-            if (tissue := result.tissue) and (label := main_class(tissue)):
-                grade = tissue.grades[0] if tissue.grades else None
-                status = "unfamiliar" if grade and grade.unfamiliar else "graded"
-                score = (
-                    grade.probabilities[label] if grade and not tissue.has_verdict else tissue.score
-                )
-                self.labels[result.frame] = tissue.classes.index(label)
-                self.scores[result.frame] = np.nan if score is None else score
-            self.statuses[result.frame] = STATUSES.index(status)
-            yield result
 
 
 class VideoMapper:
@@ -89,7 +59,7 @@ class VideoMapper:
         )
 
     def map(self) -> None:
-        """Grade every frame as a whole, as ``ocm-lbp predict`` does."""
+        """Grade every frame, as ``ocm-lbp predict`` does."""
         session, view, model = self._session, self._session.view, self._session.learner.model
         if view is None or not view.is_video:
             raise InputError("Show a video first.")
@@ -108,10 +78,7 @@ class VideoMapper:
             results = map_video(model, video, resample=resample)
             write_frames_table(curve.table, curve.watch(results), model)
 
-        def done(_: None) -> None:
-            curve.is_complete = True
-
-        session.jobs.submit("video", "Mapping the video", work, done)
+        session.jobs.submit("video", "Mapping the video", work, lambda _: None)
 
     def map_when_ready(self) -> None:
         """``map``, as soon as the video on show has a model."""

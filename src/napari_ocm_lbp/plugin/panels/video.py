@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, QTimer, Signal  # type: ignore[attr-defined]
 from qtpy.QtGui import QColor, QPainter, QPen
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QComboBox, QWidget
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.mapping.video_map import STATUSES
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.panels.controls import Panel, Text, as_tip
-from napari_ocm_lbp.workbench.frame_text import curve_text
-from napari_ocm_lbp.workbench.video import STATUSES, Curve
+from napari_ocm_lbp.workbench.frame_text import curve_text, stretch_texts, video_verdict_text
+from napari_ocm_lbp.workbench.video import Curve
 
 _PAPER, _INK, _LINE, _CURSOR = map(QColor, ("#f4f5f7", "#202020", "#8c00cc", "#e5484d"))
 _SHADES = {"dark": QColor("#5c636b"), "blurred": QColor("#9cc2e8"), "unfamiliar": QColor("#ffc58a")}
-_TOP, _BAND = 17, 7
-_TIP = "Click to go to a frame. The band below has each frame's class in its color"
+_STRETCHES = {"malignant": _CURSOR, "inconclusive": QColor("#e08a00")}
+_TOP, _BAND, _BAR = 21, 7, 4
+_TIP = (
+    "Click to go to a frame. Bars above mark the stretches; the band below has each frame's class"
+)
 
 
 class VideoPanel(Panel):
@@ -33,9 +37,15 @@ class VideoPanel(Panel):
         self.plot.setToolTip(as_tip(_TIP))
         self.plot.picked.connect(lambda frame: bench.attempt(self.session.show_plane, frame))
         self.plot.pointed.connect(self._describe)
+        self.verdict, self.stretches = Text(style="font-weight: bold"), QComboBox()
+        self.stretches.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.stretches.activated.connect(lambda index: bench.attempt(self._go_to_stretch, index))
+        self._listed: list[str] = []
         self.add(self.add_frame, self.map, self.save)
         self.add(self.plot)
         self.add(self.text)
+        self.add(self.verdict)
+        self.add(self.stretches)
         self._timer = QTimer(self)
         self._timer.setInterval(250)
         self._timer.timeout.connect(self.refresh)
@@ -56,6 +66,19 @@ class VideoPanel(Panel):
         self.plot.curve, self.plot.frame = curve, view.plane
         self.plot.update()
         self._describe(-1)
+        self.verdict.say(video_verdict_text(curve) if curve else "")
+        if (listed := stretch_texts(curve) if curve else []) != self._listed:
+            self._listed = listed
+            self.stretches.clear()
+            self.stretches.addItems(listed)
+        self.stretches.setHidden(not listed)
+
+    def _go_to_stretch(self, index: int) -> None:
+        """To its frame with the highest score."""
+        if curve := self.session.video.curve:
+            stretch = curve.stretches[index]
+            scores = curve.scores[stretch.first_frame : stretch.last_frame + 1]
+            self.session.show_plane(stretch.first_frame + int(np.nan_to_num(scores).argmax()))
 
     def _describe(self, frame: int) -> None:
         curve, frame = self.plot.curve, self.plot.frame if frame < 0 else frame
@@ -77,7 +100,7 @@ class CurvePlot(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.setFixedHeight(76)
+        self.setFixedHeight(80)
         self.setMouseTracking(True)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.curve: Curve | None = None
@@ -130,6 +153,11 @@ class CurvePlot(QWidget):
                 painter.setOpacity(0.3 + 0.7 * shares[at])
                 painter.fillRect(QRectF(at * step, _TOP - 2, step, floor - _TOP + 2), color)
         painter.setOpacity(1)
+        per_frame = self.width() / len(curve.scores)
+        for stretch in curve.stretches:
+            width = max(2, (stretch.last_frame + 1 - stretch.first_frame) * per_frame)
+            bar = QRectF(stretch.first_frame * per_frame, _TOP - 3 - _BAR, width, _BAR)
+            painter.fillRect(bar, _STRETCHES[stretch.verdict])
         for column, label in enumerate(curve.labels[starts + sizes // 2]):
             if label >= 0:
                 color = QColor(curve.model.tissue_classes[label].color)
@@ -153,7 +181,7 @@ class CurvePlot(QWidget):
         font.setPixelSize(10)
         painter.setFont(font)
         painter.setPen(_INK)
-        title = "Tumor probability" if curve.model.has_verdict else "Probability of the class"
+        title = "Score" if curve.model.has_verdict else "Probability of the class"
         painter.drawText(QPointF(3, 11), title)
         right = self.width() - 3
         for status in [each for each in reversed(_SHADES) if curve.count(each)]:

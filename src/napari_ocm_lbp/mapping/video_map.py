@@ -1,0 +1,98 @@
+"""What a model makes of a whole video: a few numbers for each frame, and their verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_ocm_lbp.mapping.stretches import Stretch, Timeline
+from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
+from napari_ocm_lbp.properties import cached_property
+
+if TYPE_CHECKING:  # These load Numba, which the dock does not wait for.
+    from napari_ocm_lbp.mapping.model import Model
+    from napari_ocm_lbp.mapping.tissue_map import TissueMap
+    from napari_ocm_lbp.mapping.video import FrameResult
+
+STATUSES = ("not mapped", "graded", "dark", "blurred", "unfamiliar", "too small")
+
+
+class VideoMap:
+    """The arrays have an entry for each of ``frames``, and fill in while the video is mapped."""
+
+    def __init__(self, model: Model, frames: Sequence[int], frame_rate: float | None) -> None:
+        self.model, self.frames, self.frame_rate = model, frames, frame_rate
+        self.statuses = np.zeros(len(frames), np.uint8)
+        """Indices into ``STATUSES``."""
+        self.labels = np.full(len(frames), -1, np.int16)
+        """Indices into the model's classes; -1 where a frame has none."""
+        self.scores = np.full(len(frames), np.nan)
+        """If the model knows no tumor, the probability of the frame's class."""
+        self.last_map: TissueMap | None = None
+        self.is_complete = False
+        self._evidence: dict[int, Evidence | None] = {}
+
+    def __repr__(self) -> str:
+        return f"<VideoMap of {len(self.frames)} frames: {self.verdict}, score {self.score}>"
+
+    def watch(self, results: Iterable[FrameResult]) -> Iterator[FrameResult]:
+        """Take down the result of each of ``frames`` as it passes."""
+        for place, result in enumerate(results):
+            status: str = result.problem or "too small"
+            self._evidence[result.frame] = result.evidence
+            self.last_map = result.tissue or self.last_map
+            if (tissue := result.tissue) and (label := main_class(tissue)):
+                grade, score = tissue.grades[0] if tissue.grades else None, tissue.score
+                if grade and not tissue.has_verdict:
+                    score = grade.probabilities[label]
+                status = "unfamiliar" if grade and grade.unfamiliar else "graded"
+                self.labels[place] = tissue.classes.index(label)
+                self.scores[place] = np.nan if score is None else score
+            self.statuses[place] = STATUSES.index(status)
+            yield result
+        self.is_complete = True
+
+    def count(self, status: str) -> int:
+        return int(np.count_nonzero(self.statuses == STATUSES.index(status)))
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """None for a model that knows no tumor class, and until every frame is mapped."""
+        return self._judged[0] if self.is_complete and self.model.has_verdict else None
+
+    @property
+    def stretches(self) -> list[Stretch]:
+        """Those that are malignant or inconclusive, in the order of time."""
+        return self._judged[1] if self.evidence else []
+
+    @property
+    def score(self) -> float | None:
+        """The highest threshold at which a stretch would be malignant."""
+        return self.evidence.score if self.evidence else None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.evidence.verdict(self.model.threshold_log_odds) if self.evidence else None
+
+    @property
+    def reason(self) -> str | None:
+        """Why the verdict is ``inconclusive``."""
+        return self.evidence.doubt if self.evidence and self.verdict == "inconclusive" else None
+
+    @cached_property
+    def _judged(self) -> tuple[Evidence, list[Stretch]]:
+        timeline = Timeline(self._evidence, self.frame_rate)
+        return timeline.evidence, timeline.stretches(self.model.threshold_log_odds)
+
+
+def main_class(tissue: TissueMap) -> str | None:
+    """The commonest grade among a frame's regions; else the class with the most tissue."""
+    if tissue.grades is not None:
+        labels = [grade.label for grade in tissue.grades if grade]
+        return max(labels, key=labels.count, default=None)
+    areas = tissue.areas
+    found = [each for each in tissue.tissue_classes if areas[each.name]]
+    ranked = sorted(found, key=lambda each: (each.role == "background", -areas[each.name]))
+    return ranked[0].name if ranked else None
