@@ -1,15 +1,18 @@
+import gzip
 import json
 import zipfile
 
+import numpy as np
 import pytest
 import shapely
-from roifile import ImagejRoi
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from shapely.geometry import mapping
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Region
-from napari_ocm_lbp.files.annotation_reading import read_annotation
+from napari_ocm_lbp.files.annotation_reading import annotated_planes, named_classes, read_annotation
 from napari_ocm_lbp.files.geojson import write_regions
+from napari_ocm_lbp.files.image import Image
 
 RING = shapely.box(0.1, 1 / 3, 20, 20) - shapely.box(5, 5, 10, 10)
 SQUARE = mapping(shapely.box(0, 0, 4, 4))
@@ -130,3 +133,77 @@ def test_files_from_imagej(shared):
     (polygon,) = read("polygon.roi")
     assert (polygon.label, polygon.geometry.bounds) == ("polygon", (65, 49, 174, 138))
     assert len(polygon.geometry.exterior.coords) == 11 + 1
+
+
+def qupath(name, kind="annotation", plane=None, **more):
+    geometry = {**SQUARE, "plane": plane} if plane else SQUARE
+    properties = {"objectType": kind, "classification": {"name": name}, **more}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def test_of_a_qupath_hierarchy_all_annotations_count_and_nothing_else(tmp_path):
+    old_cell = {"id": "PathCellObject", "geometry": SQUARE, "properties": {"classification": "T"}}
+    tumor = qupath("Tumor", childObjects=[qupath("Positive", "cell"), qupath("Ignore*"), old_cell])
+    working_area = qupath("Region*", childObjects=[qupath("Stroma", childObjects=[tumor])])
+    root = {"geometry": {}, "properties": {"objectType": "root", "childObjects": [working_area]}}
+    regions = read_annotation(geojson(tmp_path, {"root": root}))
+    assert [region.label for region in regions] == ["Stroma", "Tumor", "Ignore*"]
+    with pytest.raises(InputError, match="detections, but no annotations"):
+        read_annotation(geojson(tmp_path, [qupath("Tumor", "tile")]))
+
+
+def test_compressed_geojson_under_any_name(tmp_path):
+    text = json.dumps([qupath("Tumor")])
+    (tmp_path / "a.geojson.gz").write_bytes(gzip.compress(text.encode()))
+    (tmp_path / "a.txt").write_text(text, "utf-16")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("__MACOSX/._a.geojson", "junk")
+        archive.writestr("a.geojson", text)
+    for path in tmp_path.iterdir():
+        assert named_classes(path) == ("Tumor",)
+
+
+def test_regions_keep_their_planes(tmp_path):
+    assert annotated_planes(geojson(tmp_path, [qupath("a")])) == (0,)
+    assert annotated_planes(geojson(tmp_path, SQUARE)) is None
+    stack = Image.from_array(np.zeros((2, 5, 20, 20)))
+    path = geojson(tmp_path, [qupath("a", plane={"z": 2, "t": 1}), qupath("b", plane={"z": 2})])
+    roi = ImagejRoi.frompoints([[0, 0], [8, 0], [8, 8]], name="a", z=2, t=1)
+    roi.tofile(tmp_path / "a.roi")
+    write_regions(tmp_path / "ours.geojson", read_annotation(path, stack=stack), {})
+    for each in (path, tmp_path / "a.roi", tmp_path / "ours.geojson"):
+        assert [r.label for r in read_annotation(each, plane=7, stack=stack)] == ["a"]
+        assert annotated_planes(each, stack)[-1] == 7
+
+
+def test_imagej_curves(tmp_path):
+    turns = np.arange(6) * np.pi / 3
+    spline = ImagejRoi.frompoints(100 + 80 * np.c_[np.cos(turns), np.sin(turns)])
+    spline.roitype = ROI_TYPE.POLYGON
+    spline.options |= ROI_OPTIONS.SPLINE_FIT
+    spline.tofile(tmp_path / "spline.roi")
+    (circle,) = read_annotation(tmp_path / "spline.roi")
+    assert circle.geometry.area == pytest.approx(np.pi * 80**2, rel=0.01)
+    # A parabola 30 high over a base of 60 holds two thirds of its box.
+    path = np.float32([0, 0, 0, 2, 30, 60, 60, 0, 4])
+    arch = ImagejRoi(roitype=ROI_TYPE.RECT, multi_coordinates=path, shape_roi_size=len(path))
+    arch.tofile(tmp_path / "arch.roi")
+    assert read_annotation(tmp_path / "arch.roi")[0].geometry.area == pytest.approx(1200, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "program"),
+    [
+        ("a.json", '{"version": "5", "shapes": []}', "labelme"),
+        ("a.json", '{"info": {}, "categories": []}', "COCO"),
+        ("a.xml", '<?xml version="1.0"?><Annotations MicronsPerPixel="1">', "Aperio"),
+        ("a.xml", "<ASAP_Annotations><Annotations>", "ASAP"),
+        ("a.csv", "index,shape-type,vertex-index", "napari"),
+        ("a.qpdata", "", "QuPath"),
+        ("a.txt", "0 0.5 0.5 0.1 0.1", "no annotation that we know"),
+    ],
+)
+def test_another_annotation_format_gets_its_name_and_ours(tmp_path, name, text, program):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{program}.*We read masks, GeoJSON"):
+        named_classes(tmp_path / name)

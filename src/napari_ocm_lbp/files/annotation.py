@@ -3,8 +3,10 @@
 import math
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import TypeAlias
+from zipfile import ZipFile, ZipInfo
 
 import numpy as np
 import shapely
@@ -12,6 +14,8 @@ from shapely.geometry.base import BaseGeometry
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.image import Image
 
 EXCLUDED = 255
 """The value in a mask of an artifact that is painted out."""
@@ -74,6 +78,8 @@ class Region:
     label: str | None = None
     confidence: float | None = None
     name: str | None = None
+    plane: int | None = None
+    """The one plane of a stack that it was drawn on, if its file tells."""
 
     @property
     def is_excluded(self) -> bool:
@@ -122,6 +128,23 @@ def values_in(labels: Array) -> list[int]:
     return sorted(found)
 
 
+def regions_on(regions: Iterable[Region], plane: int | None) -> tuple[Region, ...]:
+    """The regions of one plane; all of them, with their planes, if ``plane`` is None."""
+    if plane is None:
+        return tuple(regions)
+    return tuple(replace(r, plane=None) for r in regions if r.plane in (None, plane))
+
+
+def plane_number(z: int, t: int, stack: Image | None) -> int:
+    """The plane at a slice and a time point, counted from 0, as another program names it."""
+    if stack is not None and stack.resliced:
+        raise InputError("its outlines lie on the stored slices, and this stack is resliced")
+    if stack is None or not {"Z", "T"} <= set(stack.axes):
+        return max(z, t)
+    slices, times = (stack.pixels.shape[stack.axes.index(letter)] for letter in "ZT")
+    return t * slices + z if stack.axes.index("T") < stack.axes.index("Z") else z * times + t
+
+
 def region_classes(regions: Iterable[Region]) -> tuple[str, ...]:
     """The classes that ``regions`` name, in their order."""
     return tuple(dict.fromkeys(r.label for r in regions if r.label and not r.is_excluded))
@@ -157,10 +180,11 @@ def _drawing_scale(regions: Iterable[Region], shape: Shape) -> int:
     corners = shapely.get_coordinates([region.geometry for region in regions])
     inner = corners[corners < shape[::-1]]
     scales = range(finest, 4 * finest) if finest > 1 else ()
-    return next((s for s in scales if _keeps(s, inner, shape)), finest)
+    return next((scale for scale in scales if _is_exact_at(scale, inner, shape)), finest)
 
 
-def _keeps(scale: int, corners: Array, shape: Shape) -> bool:
+def _is_exact_at(scale: int, corners: Array, shape: Shape) -> bool:
+    # A last mask pixel that the image cuts is drawn only if its center is still in the image.
     reaches_edges = all(side % scale == 0 or 2 * (side % scale) > scale for side in shape)
     return reaches_edges and not (corners % scale).any()
 
@@ -171,3 +195,16 @@ def area_of(geometry: BaseGeometry) -> Area | None:
         parts = shapely.get_parts(shapely.make_valid(geometry, method="structure"))
         geometry = shapely.union_all(parts[shapely.area(parts) > 0])
     return geometry if isinstance(geometry, Area) and geometry.area > 0 else None
+
+
+def zip_members(archive: ZipFile, suffixes: tuple[str, ...]) -> list[ZipInfo]:
+    """The files of these kinds in a zip file. One made on a Mac has a hidden twin of each."""
+    members = [
+        member
+        for member in archive.infolist()
+        if member.filename.lower().endswith(suffixes)
+        and not PurePosixPath(member.filename).name.startswith(".")
+    ]
+    size = sum(member.file_size for member in members)
+    limits.check(size, limits.REGION_FILE_BYTES, "bytes when unpacked")
+    return members

@@ -1,7 +1,7 @@
 """Masks from other programs, whose values or colors get their meaning from the study's classes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -12,7 +12,7 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Mask
-from napari_ocm_lbp.files.mask_pixels import MaskPixels, read_mask_pixels
+from napari_ocm_lbp.files.mask_pixels import MaskPixels
 
 _GRAY = 0x010101
 _WHITE = 0xFFFFFF
@@ -34,14 +34,22 @@ _Meanings = Mapping[int, LegendEntry | None]
 _IGNORED = LegendEntry(EXCLUDE)
 
 
-def read_imported_mask(path: Path, shape: Shape | None, legend: Legend, *, area: bool) -> Mask:
-    """Read a mask for an image of ``shape``.
+def imported_mask(
+    path: Path,
+    pixels: MaskPixels,
+    counts: Mapping[int, int],
+    shape: Shape | None,
+    legend: Legend,
+    *,
+    area: bool,
+) -> Mask:
+    """One plane of a file as the mask of an image of ``shape``.
 
-    With ``area``, the mask outlines a region, so its values need not be those of the legend.
+    ``counts`` are those of all the file's planes, so that a value means the same in each. With
+    ``area``, the mask outlines a region, so its values need not be those of the legend.
     """
-    pixels = read_mask_pixels(path)
     scale = _scale(path, pixels.values.shape[:2], shape)
-    meanings = _interpret(path, pixels, legend, area)
+    meanings = _interpret(path, pixels, counts, legend, area)
     classes = tuple(dict.fromkeys(entry.name for entry in _entries(meanings)))
     numbers = {EXCLUDE: EXCLUDED} | {name: number for number, name in enumerate(classes, 1)}
     codes = np.array(sorted(meanings))
@@ -53,9 +61,11 @@ def read_imported_mask(path: Path, shape: Shape | None, legend: Legend, *, area:
     return Mask(labels, classes, scale, strokes=False)
 
 
-def imported_mask_legend(path: Path, legend: Legend) -> tuple[LegendEntry, ...]:
+def legend_in(
+    path: Path, pixels: MaskPixels, counts: Mapping[int, int], legend: Legend
+) -> tuple[LegendEntry, ...]:
     """The classes in a mask, with made-up names for those that ``legend`` lacks."""
-    return _entries(_interpret(path, read_mask_pixels(path), legend, area=False))
+    return _entries(_interpret(path, pixels, counts, legend, area=False))
 
 
 def _entries(meanings: _Meanings) -> tuple[LegendEntry, ...]:
@@ -109,14 +119,22 @@ def _channels(codes: Sequence[int]) -> Array:
     return np.asarray(np.array(codes)[:, None] >> np.array([16, 8, 0]) & 255)
 
 
-def _interpret(path: Path, pixels: MaskPixels, legend: Legend, area: bool) -> _Meanings:
-    """The class of each code in the mask; None is unlabelled."""
+def count_codes(path: Path, planes: Iterable[MaskPixels]) -> Counter[int]:
+    """The number of pixels that have each value or color."""
     counts: Counter[int] = Counter()
-    for _, codes, lengths in _runs(path, pixels.values):
-        distinct, index = np.unique(codes, return_inverse=True)
-        counts.update(dict(zip(distinct.tolist(), np.bincount(index, lengths), strict=True)))
-        if len(counts) > (500_000 if pixels.lossy else 1000):
-            raise InputError(f"{path}: has too many different values to be a mask.")
+    for pixels in planes:
+        for _, codes, lengths in _runs(path, pixels.values):
+            distinct, index = np.unique(codes, return_inverse=True)
+            counts.update(dict(zip(distinct.tolist(), np.bincount(index, lengths), strict=True)))
+            if len(counts) > (500_000 if pixels.lossy else 1000):
+                raise InputError(f"{path}: has too many different values to be a mask.")
+    return counts
+
+
+def _interpret(
+    path: Path, pixels: MaskPixels, counts: Mapping[int, int], legend: Legend, area: bool
+) -> _Meanings:
+    """The class of each code in the mask; None is unlabelled."""
     is_color = pixels.values.ndim == 3 and pixels.values.shape[2] >= 3
     meant = _snap(path, counts, is_color, legend) if pixels.lossy else {c: c for c in counts}
     if is_color and all(code % _GRAY == 0 for code in meant.values()):
@@ -132,7 +150,8 @@ def _interpret(path: Path, pixels: MaskPixels, legend: Legend, area: bool) -> _M
             {} if pixels.palette is None else dict(enumerate(_packed(pixels.palette).tolist()))
         )
     if pixels.values.dtype == bool:
-        marked = 1 if {e.value for e in legend} & {1, 255} == {1} else 255
+        listed = {entry.value for entry in legend}
+        marked = 1 if 1 in listed and 255 not in listed else 255
         values = {code: marked * code for code in counts}
     meanings = _by_value(path, set(values.values()), palette, legend, area)
     return {code: meanings[value] for code, value in values.items()}
@@ -143,13 +162,18 @@ def _snap(path: Path, counts: Mapping[int, int], is_color: bool, legend: Legend)
     unit = 1 if is_color else _GRAY
     found = _channels([code * unit for code in counts])
     weights = np.array(list(counts.values()))
+    # White is a value too, unless a class's own value lies within the noise of it.
     grays = {0, *(e.value for e in legend if e.value is not None and e.value <= 255)}
-    targets = [_GRAY * gray for gray in grays | ({255} if max(grays) < 224 else set())]
+    targets = [
+        _GRAY * gray for gray in grays | ({255} if max(grays) <= 255 - _JPEG_NOISE else set())
+    ]
     if np.ptp(found, axis=1).max() > _JPEG_NOISE:
         targets = [0, *_legend_colors(legend)] if _legend_colors(legend) else _CORNERS
     distances = np.stack([np.abs(found - t).max(axis=1) for t in _channels(targets)])
     nearest, close = distances.argmin(axis=0), distances.min(axis=0) <= _JPEG_NOISE
-    if weights[~close].sum() > 0.1 * weights.sum() or (len(grays) == 1 and 0 < found.max() < 128):
+    # Without listed values, a dim mask holds class numbers that the noise has mixed up.
+    is_dim = len(grays) == 1 and 0 < found.max() < 128
+    if is_dim or weights[~close].sum() > 0.1 * weights.sum():
         raise InputError(
             f"{path}: this lossy mask has values or colors that no class has. "
             "Give each class its value or color in classes.csv, or save the mask as PNG."

@@ -56,7 +56,7 @@ def read_mask_pixels(path: Path) -> MaskPixels:
                 if page.colormap is not None and tiff.series[0].ndim == 2:
                     _check_size(page.nbytes)
                     return MaskPixels(page.asarray(), page.colormap.T >> 8)
-                if _is_only_shown_inverted(tiff):
+                if is_only_shown_inverted(page) and tiff.series[0].ndim == 2:
                     _check_size(page.nbytes)
                     return MaskPixels(page.asarray(), lossy=lossy)
     image = read_image(path)
@@ -67,13 +67,12 @@ def read_mask_pixels(path: Path) -> MaskPixels:
     return MaskPixels(np.asarray(image.pixels[:, :]), lossy=lossy)
 
 
-def _is_only_shown_inverted(tiff: Any) -> bool:
+def is_only_shown_inverted(page: Any) -> bool:
     """ImageJ's masks and tifffile's bool arrays are min-is-white, but mean their stored values.
 
     Other programs that write one bit a pixel store what they show as white as 0.
     """
-    page = tiff.pages.first
-    is_inverted = page.photometric == _MIN_IS_WHITE and tiff.series[0].ndim == 2
+    is_inverted = page.photometric == _MIN_IS_WHITE
     return bool(is_inverted and (page.bitspersample > 1 or page.software.startswith("tifffile")))
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image, ImageColor, PngImagePlugin
 
 from napari_ocm_lbp import limits
-from napari_ocm_lbp.arrays import Shape
+from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError, check_version, reading_from
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask, values_in
-from napari_ocm_lbp.files.mask_pixels import read_mask_pixels, signature
+from napari_ocm_lbp.files.mask_pixels import signature
 from napari_ocm_lbp.files.writing import replacing
 
 FORMAT_VERSION = 1
@@ -90,12 +90,12 @@ def _stored_header(path: Path) -> Any:
     return None
 
 
-def read_own_mask(path: Path, header: MaskHeader, shape: Shape | None) -> Mask:
-    """Read a mask of ours, and check that it was made for an image of ``shape``."""
-    labels = read_mask_pixels(path).values
-    if labels.ndim != 2 or labels.dtype != np.uint8:
+def named_mask(path: Path, labels: Array, header: MaskHeader, shape: Shape | None) -> Mask:
+    """The mask of a file that names its classes, if it was made for an image of ``shape``."""
+    if labels.ndim != 2:
         raise InputError(f"{path}: another program has changed its class numbers into colors.")
-    if stray := [value for value in values_in(labels) if len(header.classes) < value < EXCLUDED]:
+    known = {*range(len(header.classes) + 1), EXCLUDED}
+    if stray := [value for value in values_in(labels) if value not in known]:
         raise InputError(f"{path}: no class has the value {stray[0]}.")
     covered = np.multiply(labels.shape, header.scale)
     if shape and (np.abs(covered - shape) >= np.maximum(header.scale, 1)).any():
@@ -103,4 +103,5 @@ def read_own_mask(path: Path, header: MaskHeader, shape: Shape | None) -> Mask:
             f"{path}: the mask was made for an image of about {covered[0]:.0f} x {covered[1]:.0f} "
             f"px, but the image is {shape[0]} x {shape[1]}."
         )
-    return Mask(labels, header.classes, header.scale, header.strokes)
+    mask = Mask(labels.astype(np.uint8, copy=False), header.classes, header.scale, header.strokes)
+    return mask.renamed(name or None for name in header.classes)

@@ -1,8 +1,9 @@
-"""Write a map as OME-TIFF, with the size of its cells, and read it back."""
+"""Write maps as TIFF files that carry the size of their cells, and read them back."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -66,16 +67,65 @@ def write_mask_tiff(
     path: Path, mask: Mask, colors: Mapping[str, str], spacing_um: tuple[float, float] | None
 ) -> None:
     """Export a label map as OME-TIFF. ``spacing_um`` (y, x) is the image's, not the mask's."""
+    labels, options = np.asarray(mask.labels, np.uint8), _label_options(mask, colors)
+    write_ome_tiff(path, labels, mask.scale, spacing_um, photometric="palette", **options)
+
+
+def write_stack(
+    path: Path,
+    planes: Iterable[Array],
+    count: int,
+    scale: tuple[float, float],
+    spacing_um: tuple[float, float] | None,
+    z_step_um: float | None,
+    *,
+    channels: Sequence[str] = (),
+    colors: Mapping[str, str] | None = None,
+) -> None:
+    """Write ``count`` planes as they come, as a hyperstack that Fiji opens at its scale.
+
+    A plane is (Y, X), or (C, Y, X) with the names of its ``channels``; uint8, uint16 or float32.
+    ``scale`` and ``spacing_um`` are as for ``write_ome_tiff``. With ``colors``, by class name in
+    the order of the values from 1, the planes are labels, and the file can annotate its stack.
+    """
+    planes = iter(planes)
+    first = next(planes)
+    size = first.shape[-2:]
+    metadata: dict[str, Any] = {"axes": "ZCYX"}
+    options: dict[str, Any] = {}
+    if channels:
+        metadata |= {"Labels": list(channels) * count, "mode": "grayscale"}
+    if spacing_um:
+        metadata["unit"] = "um"
+        options["resolution"] = 1 / (spacing_um[1] * scale[1]), 1 / (spacing_um[0] * scale[0])
+    if z_step_um:
+        metadata |= {"spacing": z_step_um, "zunit": "um"}
+    elif spacing_um:
+        metadata["zunit"] = "pixel"  # Fiji would take an unknown step for 1 micrometer.
+    if colors is not None:
+        # Which classes occur is not known yet, so the header lists them all.
+        every_class = Mask(np.arange(len(colors) + 1, dtype=np.uint8)[None], tuple(colors), scale)
+        options |= _label_options(every_class, colors)
+    pages = (page for plane in chain([first], planes) for page in plane.reshape(-1, *size))
+    with replacing(path) as file:
+        tifffile.imwrite(
+            tifffile.FileHandle(file, "wb", name=path.name),
+            pages,
+            shape=(count, len(channels) or 1, *size),
+            dtype=first.dtype,
+            imagej=True,
+            compression="zlib",
+            metadata=metadata,
+            **options,
+        )
+
+
+def _label_options(mask: Mask, colors: Mapping[str, str]) -> dict[str, Any]:
     palette = np.frombuffer(class_palette(mask, colors), np.uint8).reshape(256, 3)
-    write_ome_tiff(
-        path,
-        np.asarray(mask.labels, np.uint8),
-        mask.scale,
-        spacing_um,
-        photometric="palette",
-        colormap=palette.T.astype(np.uint16) * 257,
-        extratags=[(MASK_TIFF_TAG, "s", 0, header_text(mask), True)],
-    )
+    return {
+        "colormap": palette.T.astype(np.uint16) * 257,
+        "extratags": [(MASK_TIFF_TAG, "s", 0, header_text(mask), True)],
+    }
 
 
 def read_map(path: Path) -> StoredMap | None:

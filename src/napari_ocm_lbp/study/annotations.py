@@ -9,9 +9,9 @@ from uuid import uuid4
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_classes
-from napari_ocm_lbp.files.annotation_reading import named_classes
+from napari_ocm_lbp.files.annotation_reading import imported_mask_legend, named_classes
 from napari_ocm_lbp.files.geojson import write_regions
-from napari_ocm_lbp.files.imported_masks import LegendEntry, imported_mask_legend
+from napari_ocm_lbp.files.imported_masks import LegendEntry
 from napari_ocm_lbp.files.masks import write_mask
 from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.study.classes import TissueClass, find_class, with_classes
