@@ -57,6 +57,13 @@ def test_near_ties_in_float32_fall_as_in_integers_at_any_scale(kind, offset):
         assert_same_counts(np.ldexp(levels + offset, power).astype(np.float32), levels - 2**40)
 
 
+@pytest.mark.parametrize("odd_one", [3, 3.5, -1, 65536])
+def test_floats_count_the_same_whether_or_not_they_pass_for_whole_numbers(odd_one):
+    image = near_ties("faint noise").astype(np.float32)
+    image[7, 7] = odd_one
+    assert_same_counts(image, (2 * image).astype(int) - 2**40, MIXED + WITH_THRESHOLDS[1:])
+
+
 def test_a_hot_pixel_or_an_infinite_one_changes_nothing_beyond_the_margin():
     levels = near_ties("faint noise")
     for hot in (3e38, 1e20, np.inf, np.nan):

@@ -86,7 +86,8 @@ def _run(
     sums: bool = False,
 ) -> Results:
     pixels, exact, rough = _choose_arithmetic(patch.pixels, program)
-    thresholds = _thresholds(program, means, exact, is_whole=patch.pixels.dtype.kind != "f")
+    is_whole = pixels.dtype.kind != "f" or rough is _ROUGH_WHOLE
+    thresholds = _thresholds(program, means, exact, is_whole=is_whole)
     rows, width = patch.row_cells.size, -(-patch.column_cells.size // WIDTH) * WIDTH
     cell_of_lane = np.full(width, -1, np.int32)
     cell_of_lane[: patch.column_cells.size] = patch.column_cells
@@ -120,6 +121,8 @@ def _choose_arithmetic(
     pixels: Array, program: Program
 ) -> tuple[Array, Arithmetic, Arithmetic | None]:
     """The pixels as they are compared, the quickest exact arithmetic, and one to try first."""
+    if pixels.dtype.kind == "f":
+        pixels = _as_whole_numbers(pixels)
     if pixels.dtype == np.float32:
         return pixels, _SINGLES, _ROUGH
     if pixels.dtype == np.float64:
@@ -132,6 +135,17 @@ def _choose_arithmetic(
     if (high - low) * program.gain >= 2**63 - 1:
         raise InputError("The pixel values span too many bits; convert the image to float.")
     return pixels, _LONGS, None
+
+
+def _as_whole_numbers(floats: Array) -> Array:
+    """As uint16, if that changes none. Such pixels often tie, and integers settle ties sooner."""
+    with np.errstate(invalid="ignore"):
+        # One row rules most images out.
+        for part in (floats[len(floats) // 2 :][:1], floats):
+            whole = part.astype(np.uint16)
+            if not (whole.size and np.array_equal(whole, part)):
+                return floats
+    return whole
 
 
 def _thresholds(
