@@ -58,8 +58,9 @@ def test_an_open_layer_is_painted_on_in_place_and_recovered_after_a_crash(user, 
     assert draft.image(draft.rows[0]).spacing_um == pytest.approx((2, 3))
     assert draft.annotation(draft.rows[0], (400, 400)).used_classes() == ("carcinoma", "stroma")
     user.session.new_study()
-    dock.study.drafts.actions()[0].trigger()
     user.settle()
+    user.step(1)
+    user.choose(dock.study.recover, "draft")
     assert user.session.tissue is not None
 
 

@@ -29,7 +29,7 @@ def test_from_files_to_a_validated_model_and_back_tomorrow(user, tmp_path):
     user.answer(ask_files=[files], ask_text=["{specimen}_*"], ask_model_name=[model])
     user.answer(ask_folder=[kept, report, maps, tmp_path / "scans", batch], open_page=[None])
     user.click(dock.study.add_images)
-    user.click(dock.study.name)
+    user.choose(dock.study.row_actions.edit, "Name specimens")
     user.edit_cell(1, "specimen", "007")
     user.edit_cell(0, "diagnosis", "m")
     assert user.fits()

@@ -53,6 +53,15 @@ class User:
         if settle:
             self.settle()
 
+    def choose(self, button, text):
+        """Open a button's menu, and click the entry that holds ``text``."""
+        assert button.isVisible()
+        assert button.isEnabled()
+        menu = button.menu()
+        menu.popup(button.mapToGlobal(QPoint()))
+        entry = next(each for each in menu.actions() if text in each.text())
+        self.click(menu, menu.actionGeometry(entry).center())
+
     def step(self, number):
         bar = self.dock.tabs.tabBar()
         self.click(bar, bar.tabRect(number - 1).center())

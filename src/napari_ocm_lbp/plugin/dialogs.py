@@ -7,8 +7,15 @@ from qtpy.QtGui import QColor, QDesktopServices
 from qtpy.QtWidgets import QColorDialog, QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from napari_ocm_lbp.files.opening import SUFFIXES
+from napari_ocm_lbp.study.pairing import REGION_SUFFIXES
 
 IMAGES = f"Images and videos ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
+ANNOTATIONS = (
+    "Masks, QuPath outlines and ImageJ ROIs "
+    f"({' '.join(f'*{suffix}' for suffix in (*SUFFIXES, *REGION_SUFFIXES))});;All files (*)"
+)
+SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+SHEETS = f"Sheets ({' '.join(f'*{suffix}' for suffix in SHEET_SUFFIXES)});;All files (*)"
 MODELS = "Models (*.ocmlbp)"
 
 
@@ -20,8 +27,8 @@ def ask_file(parent: QWidget, title: str, kinds: str = IMAGES) -> str:
     return QFileDialog.getOpenFileName(parent, title, "", kinds)[0]
 
 
-def ask_files(parent: QWidget, title: str) -> list[str]:
-    return QFileDialog.getOpenFileNames(parent, title, "", IMAGES)[0]
+def ask_files(parent: QWidget, title: str, kinds: str = IMAGES) -> list[str]:
+    return QFileDialog.getOpenFileNames(parent, title, "", kinds)[0]
 
 
 def ask_model_name(parent: QWidget) -> str:
@@ -40,8 +47,13 @@ def _ask_name(parent: QWidget, title: str, name: str, kinds: str) -> str:
 
 
 def ask_text(parent: QWidget, title: str, label: str, text: str = "") -> str:
+    return edit_text(parent, title, label, text) or ""
+
+
+def edit_text(parent: QWidget, title: str, label: str, text: str) -> str | None:
+    """For a text that may be emptied. None means Cancel."""
     answer, accepted = QInputDialog.getText(parent, title, label, text=text)
-    return answer.strip() if accepted else ""
+    return answer.strip() if accepted else None
 
 
 def ask_color(parent: QWidget, color: str) -> str:

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QApplication, QScrollArea, QSizePolicy, QTabWidget, Q
 from superqt import QElidingLabel
 
 from napari_ocm_lbp.plugin.bench import bench_of
+from napari_ocm_lbp.plugin.dialogs import SHEET_SUFFIXES
 from napari_ocm_lbp.plugin.layer_set import SAMPLE, foreign_images
 from napari_ocm_lbp.plugin.panels.annotate import AnnotatePanel
 from napari_ocm_lbp.plugin.panels.controls import Panel, Text, scrolling
@@ -19,6 +20,7 @@ from napari_ocm_lbp.plugin.panels.status import Status
 from napari_ocm_lbp.plugin.panels.study import StudyPanel
 from napari_ocm_lbp.plugin.panels.train_widget import TrainWidget
 from napari_ocm_lbp.plugin.panels.video import VideoPanel
+from napari_ocm_lbp.study.pairing import REGION_SUFFIXES
 from napari_ocm_lbp.workbench.guidance import next_step
 
 PLUGIN, TITLE = "napari-ocm-lbp", "Workbench"
@@ -89,14 +91,18 @@ class Dock(Panel):
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
 
     def dropEvent(self, event: Any) -> None:  # noqa: N802
-        """A model is loaded, a study is opened, and images are added."""
+        """Load a model, open a study, import a sheet or outlines, or else add images."""
         paths = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
         first = Path(paths[0])
         event.accept()
         if first.suffix.lower() == ".ocmlbp":
             self.bench.attempt(self.session.results.load_model, first)
-        elif first.suffix.lower() == ".csv" or (first / "study.csv").exists():
+        elif first.name.lower() == "study.csv" or (first / "study.csv").exists():
             self.bench.attempt(self.session.open_study, first)
+        elif first.suffix.lower() in SHEET_SUFFIXES:
+            self.bench.attempt(self.session.imports.offer_sheet, first)
+        elif first.name.lower().endswith(REGION_SUFFIXES):
+            self.bench.attempt(self.session.imports.offer_annotations, paths)
         else:
             self.bench.attempt(self.study.add_paths, paths)
 

@@ -116,7 +116,7 @@ class HistologyLayers:
 
     def _draw(self, alignment: Alignment, place: Placement, shape: Any, plane: int) -> None:
         matrix, picture = alignment.to_specimen(shape), alignment.picture
-        to_world = place.matrix[np.ix_([*place.yx, -1], [*place.yx, -1])] @ matrix
+        to_world = place.plane_matrix @ matrix
         layer = self._layers.get(HISTOLOGY)
         if layer is not None and self._picture is picture:
             layer.affine = to_world

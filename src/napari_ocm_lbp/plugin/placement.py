@@ -79,6 +79,11 @@ class Placement:
         """From the layer's indices to the world."""
         return np.asarray(self.affine @ self._physical().affine_matrix)
 
+    @property
+    def plane_matrix(self) -> Array:
+        """``matrix``, for the axes of a plane alone."""
+        return self.matrix[np.ix_([*self.yx, -1], [*self.yx, -1])]
+
     def over(self, cell: tuple[float, float], plane: int | None) -> dict[str, Any]:
         """The transforms of a layer with cells of this size, on one slice or (None) on all."""
         size, first = np.ones(len(self.shape)), np.zeros(len(self.shape))

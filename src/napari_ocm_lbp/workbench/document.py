@@ -15,7 +15,6 @@ from napari_ocm_lbp.files.annotation import Annotation, means_excluded
 from napari_ocm_lbp.files.writing import FileInUseError
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.samples.content import study_digest
-from napari_ocm_lbp.study.annotations import complete_classes
 from napari_ocm_lbp.study.classes import (
     NBI_CLASSES,
     OCM_CLASSES,
@@ -26,7 +25,9 @@ from napari_ocm_lbp.study.classes import (
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.saving import ChangedOnDiskError
 from napari_ocm_lbp.study.settings import Settings
+from napari_ocm_lbp.study.specimens import Specimens
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench.annotation_import import classes_in_use
 from napari_ocm_lbp.workbench.drafts import edit_in_draft, is_draft, new_draft
 from napari_ocm_lbp.workbench.jobs import Jobs, in_order
 from napari_ocm_lbp.workbench.row_files import place_among, relocated, source_of, specimen_names
@@ -159,13 +160,21 @@ class Document:
             # These windows are in use already, so nothing has to be trained again.
             self._before_pinning = {study_digest(self.study): self.digest}
 
-    def suggest_kind(self, kind: Literal["ocm", "nbi"]) -> None:
-        """Make a study of this kind if nothing in it is marked. The next edit saves that."""
-        settings = self.study.settings
-        if kind != settings.kind and not self._is_being_rewritten and not self._is_marked:
-            settings = replace(settings, kind=kind)
-            self.study = replace(self.study, settings=settings, classes=self._classes_for(kind))
-            self._has_unsaved_settings = True
+    def suggest_kind(
+        self, kind: Literal["ocm", "nbi"], classes: Sequence[TissueClass] = ()
+    ) -> None:
+        """Give a study in which nothing is marked this kind, and these classes or the kind's own.
+
+        The next edit saves that.
+        """
+        if self._is_being_rewritten or self._is_marked:
+            return
+        settings = replace(self.study.settings, kind=kind)
+        study = replace(
+            self.study, settings=settings, classes=(*classes,) or self._classes_for(kind)
+        )
+        if study != self.study:
+            self.study, self._has_unsaved_settings = study, True
             self._announce()
 
     @property
@@ -190,10 +199,13 @@ class Document:
         _check_method(new)
         self._replace(settings=new, classes=self._classes_for(new.kind))
 
-    def add_rows(self, rows: Iterable[Row], restore: bool = False) -> None:
+    def add_rows(
+        self, rows: Iterable[Row], restore: bool = False, classes: Sequence[TissueClass] = ()
+    ) -> None:
         """Add the rows whose image and plane are not in the study yet.
 
         ``restore`` brings back the rows of these files that were removed, as they were.
+        ``classes`` take the place of the study's.
         """
 
         def add(study: Study) -> Study:
@@ -211,10 +223,7 @@ class Document:
                         files.add(source_of(each)[:-1])
                         known.add(source_of(each))
                         added.insert(place_among(added, each), each)
-            old = set(study.rows)
-            new = [row for row in added if row not in old]
-            classes = complete_classes(study.folder, new, study.classes, [], [])
-            return replace(study, rows=tuple(added), classes=classes).save()
+            return replace(study, rows=tuple(added), classes=(*classes,) or study.classes).save()
 
         rows = list(rows)
         self.commit(add, can_wait=False)
@@ -227,22 +236,31 @@ class Document:
             self._removed.setdefault((self.study.folder, source_of(row)[:-1]), []).insert(0, row)
         self._edit_rows(lambda rows: [row for i, row in enumerate(rows) if i not in gone])
 
-    @in_order
     def edit_row(self, index: int, **cells: Any) -> None:
-        """Change a row. A diagnosis goes to the whole specimen, and a specimen to the file."""
-        row = replace(self.study.rows[index], **cells)
-        specimen = self.study.specimen_of(row)
-        was = self.study.rows[index].specimen
+        self.edit_rows([index], **cells)
 
-        def edited(at: int, other: Row) -> Row:
-            if "diagnosis" in cells and self.study.specimen_of(other) == specimen:
-                other = replace(other, diagnosis=row.diagnosis)
-            is_shared = other.plane == row.plane or other.specimen in (None, was)
-            if "specimen" in cells and other.image == row.image and is_shared:
-                other = replace(other, specimen=row.specimen)
-            return replace(other, **cells) if at == index else other
-
-        self._edit_rows(lambda rows: [edited(*pair) for pair in enumerate(rows)])
+    @in_order
+    def edit_rows(self, indices: Iterable[int], **cells: Any) -> None:
+        """Change rows. A diagnosis goes to the whole specimen, and a specimen to the file."""
+        rows, chosen = list(self.study.rows), set(indices)
+        old = [rows[index] for index in chosen]
+        for index in chosen:
+            rows[index] = replace(rows[index], **cells)
+        if "specimen" in cells:
+            planes = {(row.image, row.plane) for row in old}
+            names = {(row.image, name) for row in old for name in (row.specimen, None)}
+            for index, row in enumerate(rows):
+                if (row.image, row.plane) in planes or (row.image, row.specimen) in names:
+                    rows[index] = replace(row, specimen=cells["specimen"])
+        if "diagnosis" in cells:
+            specimens = Specimens(rows)
+            diagnosed = {specimens.of(rows[index]) for index in chosen}
+            for index, row in enumerate(rows):
+                if specimens.of(row) in diagnosed:
+                    rows[index] = replace(row, diagnosis=cells["diagnosis"])
+        self._edit_rows(
+            lambda now: [_with_cells_of(*pair, cells) for pair in zip(now, rows, strict=True)]
+        )
 
     def with_specimen_of_file(self, row: Row) -> Row:
         """A new plane's row, with the specimen and diagnosis of the file's nearest plane."""
@@ -284,6 +302,21 @@ class Document:
         self._replace(classes=with_classes(self.study.classes, [name]))
 
     @in_order
+    def set_classes(self, classes: Iterable[TissueClass | str]) -> None:
+        """Replace the classes. Those that are in use stay, ahead of the new ones."""
+        used = classes_in_use(self.study)
+        chosen = tuple(tissue for tissue in self.study.classes if tissue.name in used)
+        for new in classes:
+            if isinstance(new, str):
+                chosen = with_classes(chosen, [new] if new.strip() else [])
+            elif not find_class(chosen, new.name):
+                # Values belong to the other study's masks.
+                chosen += (replace(new, value=None),)
+        if not chosen:
+            raise InputError("A study needs a class.")
+        self._replace(classes=chosen)
+
+    @in_order
     def edit_class(self, name: str, **fields: Any) -> None:
         """Change a class's ``color``, ``role``, ``merge_into`` or ``description``."""
         if (tissue := find_class(self.study.classes, name)) is None:
@@ -296,6 +329,11 @@ class Document:
 
     def _edit_rows(self, edit: Callable[[Sequence[Row]], Sequence[Row]]) -> None:
         self.commit(lambda study: replace(study, rows=tuple(edit(study.rows))).save())
+
+
+def _with_cells_of(row: Row, edited: Row, columns: Iterable[str]) -> Row:
+    """Only these columns, as the paths are others once the study has moved to a draft."""
+    return replace(row, **{column: getattr(edited, column) for column in columns})
 
 
 def _is_barred(error: InputError, can_wait: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Work begun without a folder: ordinary studies, kept where they can be found after a crash."""
+"""Finding work again: drafts, which are studies begun without a folder, and recent studies."""
 
 import os
 import shutil
@@ -19,6 +19,7 @@ from napari_ocm_lbp.study.study import Study
 
 SAMPLE_DRAFT = "synthetic sample"
 _MADE = ".made-"
+_RECENT, _MOST_RECENT = "recent.txt", 10
 
 
 def drafts_folder() -> Path:
@@ -79,6 +80,22 @@ def edit_in_draft(study: Study, edit: Callable[[Study], Study]) -> Study:
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
+
+
+def list_recent() -> list[Path]:
+    """The folders of the studies that were last opened or saved, newest first."""
+    try:
+        lines = (drafts_folder() / _RECENT).read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return []
+    return [Path(line) for line in lines.splitlines()]
+
+
+def note_recent(folder: Path) -> None:
+    if not is_draft(folder := folder.absolute()):
+        folders = [*dict.fromkeys([folder, *list_recent()])][:_MOST_RECENT]
+        with suppress(InputError):  # The list is a convenience, and must not stop the work.
+            write_text(drafts_folder() / _RECENT, "".join(f"{each}\n" for each in folders))
 
 
 def move_study(study: Study, folder: Path) -> Study:

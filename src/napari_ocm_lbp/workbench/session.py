@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -12,15 +12,18 @@ from typing import TYPE_CHECKING, Any
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.study import editing
+from napari_ocm_lbp.study.classes import TissueClass, is_placeholder
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
 from napari_ocm_lbp.workbench.document import blank_study
-from napari_ocm_lbp.workbench.drafts import is_sample, move_study
+from napari_ocm_lbp.workbench.drafts import is_sample, move_study, note_recent
 from napari_ocm_lbp.workbench.frame_reading import FrameReader
+from napari_ocm_lbp.workbench.imports import Imports
 from napari_ocm_lbp.workbench.jobs import command
 from napari_ocm_lbp.workbench.marking import Marking
 from napari_ocm_lbp.workbench.results import Results
+from napari_ocm_lbp.workbench.verdicts import RowVerdicts
 from napari_ocm_lbp.workbench.video import VideoMapper
 from napari_ocm_lbp.workbench.viewing import PathLike, Viewing
 
@@ -46,8 +49,9 @@ class Session(Viewing):
         self.results = Results(self.document, self.learner, self.jobs)
         self.marking, self.frames = Marking(self), FrameReader(self)
         self.video = VideoMapper(self)
+        self.imports, self.verdicts = Imports(self), RowVerdicts(self)
         self._suggested: object = None
-        self.learner.changed.connect(self._follow_model_kind)
+        self.learner.changed.connect(self._follow_loaded_model)
         self.message: Message | None = None
         self._warning = ""
         self.annotating.connect(self._drop_notice)
@@ -79,9 +83,16 @@ class Session(Viewing):
                 raise InputError(f"{path}: holds neither a study nor images.")
             return study
 
+        def show(study: Study) -> None:
+            self._opened(study)
+            note_recent(study.folder)
+            has_unnamed_values = any(is_placeholder(tissue.name) for tissue in study.classes)
+            if has_unnamed_values and not (study.folder / "study.csv").exists():
+                self.imports.offer_paired(study.rows)
+
         self.leaving.emit()
         self.tell("")
-        self.jobs.submit("open", "Opening the study", work, self._opened)
+        self.jobs.submit("open", "Opening the study", work, show)
 
     @command("open")
     def open_sample(self, nbi: bool = False) -> None:
@@ -108,47 +119,66 @@ class Session(Viewing):
     @command("rewrite")
     def save_as(self, folder: PathLike) -> None:
         """Go on in a folder of the user's. Images stay where they are."""
-        self._rewrite("Saving the study", partial(move_study, folder=Path(folder)), moves=True)
+
+        def moved() -> None:
+            self.dismiss()
+            note_recent(self.study.folder)
+
+        self.rewrite("Saving the study", partial(move_study, folder=Path(folder)), moved, False)
 
     @command("rewrite")
     def rename_class(self, old: str, new: str) -> None:
-        self._rewrite("Renaming the class", partial(editing.rename_class, old=old, new=new))
+        self.rewrite("Renaming the class", partial(editing.rename_class, old=old, new=new))
 
     @command("rewrite")
     def remove_class(self, name: str) -> None:
         """Remove a class and erase its strokes, in every image."""
-        self._rewrite("Removing the class", partial(editing.remove_class, name=name))
+        self.rewrite("Removing the class", partial(editing.remove_class, name=name))
 
     @command("rewrite")
     def restore_unlisted(self) -> None:
         """Give back the strokes and outlines that ``study.csv`` no longer names."""
-        self._rewrite("Restoring annotations", editing.restore_unlisted)
+        self.rewrite("Restoring annotations", editing.restore_unlisted)
         self.tell("")
 
     @command("rewrite")
     def dismiss_unlisted(self) -> None:
-        self._rewrite("Saving the study", editing.dismiss_unlisted)
+        self.rewrite("Saving the study", editing.dismiss_unlisted)
         self.tell("")
+
+    @command("add")
+    def take_classes_from(self, path: PathLike) -> None:
+        """``Document.set_classes`` with those of another study."""
+
+        def work() -> tuple[TissueClass, ...]:
+            if not (classes := Study.open(path, check_files=False).classes):
+                raise InputError(f"{path}: is not a study with classes.")
+            return classes
+
+        self.jobs.submit("add", "Reading the classes", work, self.document.set_classes)
 
     @command("add")
     def add_images(self, paths: Iterable[PathLike], **choices: Any) -> None:
         """Add files or folders, and show the first. ``choices`` are cells, such as ``channel``."""
 
-        def work() -> tuple[list[Row], bool]:
+        def work() -> tuple[list[Row], tuple[TissueClass, ...], bool]:
             rows = sources.rows_for(study, files, **choices)
-            return rows, study.image(replace(rows[0], plane=None)).is_video
+            is_video = study.image(replace(rows[0], plane=None)).is_video
+            return rows, sources.classes_for(study, rows), is_video
 
-        def add(found: tuple[list[Row], bool]) -> None:
-            rows, is_video = found
+        def add(found: tuple[list[Row], tuple[TissueClass, ...], bool]) -> None:
+            rows, classes, is_video = found
             if is_sample(self.study.folder):
-                self._opened(blank_study())
+                self._opened(study)
                 self.tell("Your images begin a study of their own, apart from the sample.")
             if not self.study.rows and is_video:
                 self.document.suggest_kind("nbi")
-            self.document.add_rows(rows, restore=True)
+            self.document.add_rows(rows, restore=True, classes=classes)
             self.show(self.document.find(rows[0]) or 0)
+            self.imports.offer_paired(rows)
 
-        study, files = self.study, [*map(Path, paths)]
+        study = blank_study() if is_sample(self.study.folder) else self.study
+        files = [*map(Path, paths)]
         self.jobs.submit("add", "Opening images", work, add)
 
     def tell(self, text: str) -> None:
@@ -172,13 +202,13 @@ class Session(Viewing):
         text = f"{text}\n{self._warning}".strip()
         self.message = Message(text, is_warning=bool(self._warning)) if text else None
 
-    def _follow_model_kind(self) -> None:
-        """A loaded NBI model is of little use without the means to outline regions."""
+    def _follow_loaded_model(self) -> None:
+        """A loaded model brings its kind of study and its classes."""
         wanted = self.model, self.study.folder
         if self.model and self.learner.origin == "loaded" and wanted != self._suggested:
             self._suggested = wanted
             self._drop_notice()
-            self.document.suggest_kind(self.model.kind)
+            self.document.suggest_kind(self.model.kind, self.model.tissue_classes)
 
     def _failed(self, error: Exception) -> None:
         text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
@@ -204,6 +234,7 @@ class Session(Viewing):
             self.learner.forget_study()
             self.results.forget()
             self.video.forget()
+            self.imports.offer = None
             self.view, self._position = None, -1
             self.learner.look_at(None)
             present = (i for i, row in enumerate(study.rows) if study.path_of(row.image).exists())
@@ -211,24 +242,3 @@ class Session(Viewing):
                 self.learner.update()
             else:
                 self.show(index)
-
-    def _rewrite(
-        self,
-        label: str,
-        edit: Callable[[Study], Study],
-        moves: bool = False,
-    ) -> None:
-        self.leaving.emit()
-
-        def go_on() -> None:
-            if moves:
-                self.dismiss()
-            if view := self.view:
-                file = view.picture.stack.path
-                is_gone = file is not None and not file.exists()
-                self._load(view.row, view.index, None if is_gone else view.picture)
-            else:
-                self.learner.update()
-
-        self.document.rewrite(label, edit, go_on, in_place=not moves)
-        self.jobs.cancel("live", "slow", "view")

@@ -1,7 +1,7 @@
 """Turn what the user points at (files, folders, pixels in memory) into rows."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,12 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import is_image_file, list_datasets, read_image
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.progress import tell, track
-from napari_ocm_lbp.study.classes import find_class
+from napari_ocm_lbp.study.annotations import complete_classes
+from napari_ocm_lbp.study.classes import TissueClass, find_class
 from napari_ocm_lbp.study.folders import rows_from_folder
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench.document import TEMPLATES
 from napari_ocm_lbp.workbench.drafts import SAMPLE_DRAFT, mark_as_made, new_draft, untouched_samples
 
 _BAND_ROWS = 1024
@@ -80,6 +82,14 @@ def rows_for(
     if problems:
         tell(f"{len(problems)} of {len(found)} images do not open. {' '.join(problems[:3])}")
     return opening + failing
+
+
+def classes_for(study: Study, rows: Sequence[Row]) -> tuple[TissueClass, ...]:
+    """The study's classes, and those that new rows' annotations need; none if they have none."""
+    if not any(row.annotation for row in rows):
+        return ()
+    is_unused = study.classes in TEMPLATES.values() and not any(r.has_samples for r in study.rows)
+    return complete_classes(study.folder, rows, () if is_unused else study.classes, [], [])
 
 
 def row_of_file(image: Image, file: Row) -> Row | None:

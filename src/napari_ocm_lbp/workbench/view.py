@@ -110,7 +110,9 @@ class View:
         is_ours = self.picture.layer is None
         is_prepared = not is_ours or self.picture.preparation == study.settings.preparation
         is_same = was == now and is_prepared and self.kind == study.settings.kind
-        return not (is_same and self.picture.is_current)
+        pairs = zip(self.canvas.classes, study.classes, strict=False)
+        is_renumbered = any(name != tissue.name for name, tissue in pairs)
+        return is_renumbered or not (is_same and self.picture.is_current)
 
 
 def load_view(study: Study, row: Row, index: int | None, picture: Picture | None = None) -> View:

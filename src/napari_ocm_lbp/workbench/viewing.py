@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -194,6 +194,32 @@ class Viewing:
             raise
         finally:
             self._is_annotating = False
+
+    def rewrite(
+        self,
+        label: str,
+        edit: Callable[[Study], Study],
+        then: Callable[[], object] = lambda: None,
+        in_place: bool = True,
+    ) -> None:
+        """Make an edit of many files, as the work of a command, and read the view anew."""
+        self.leaving.emit()
+        count = len(self.study.rows)
+
+        def go_on() -> None:
+            then()
+            if view := self.view:
+                file = view.picture.stack.path
+                is_gone = file is not None and not file.exists()
+                index = (
+                    view.index if len(self.study.rows) == count else self.document.find(view.row)
+                )
+                self._load(view.row, index, None if is_gone else view.picture)
+            else:
+                self.learner.update()
+
+        self.document.rewrite(label, edit, go_on, in_place)
+        self.jobs.cancel("live", "slow", "view")
 
     def _load(self, row: Row, index: int | None, picture: Picture | None = None) -> None:
         self.leaving.emit()

@@ -22,6 +22,7 @@ from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.brush import EXCLUDE_COLOR
 from napari_ocm_lbp.plugin.panels.controls import (
     Collapsible,
+    MenuEntries,
     Panel,
     Text,
     WheelGuard,
@@ -30,7 +31,7 @@ from napari_ocm_lbp.plugin.panels.controls import (
     swatch,
 )
 from napari_ocm_lbp.plugin.panels.regions import RegionGrades, RegionTools
-from napari_ocm_lbp.study.classes import TissueClass
+from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES, TissueClass
 from napari_ocm_lbp.workbench.guidance import annotation_note
 
 _TOOLS = {
@@ -217,11 +218,15 @@ class ClassEditor(Panel):
         self._role_label = Text()
         self.add(self.new, self.rename, self.recolor, self.remove)
         self.add(self._role_label, self.role)
+        self.describe = self.button("Description…", self._describe)
+        tip = "Replace the classes. Those that are already marked stay"
+        self.start = self.menu_button("Start from", self._start_entries, tip)
+        self.add(self.describe, self.start)
         self.follow()
 
     def refresh(self) -> None:
         is_class = self.bench.brush.value <= len(self.session.study.classes)
-        for widget in (self.rename, self.recolor, self.remove, self.role):
+        for widget in (self.rename, self.recolor, self.remove, self.role, self.describe):
             widget.setEnabled(is_class)
         if is_class:
             self._role_label.say(f"Role of {self._chosen.name}")
@@ -244,6 +249,29 @@ class ClassEditor(Panel):
     def _recolor(self) -> None:
         if color := dialogs.ask_color(self, self._chosen.color):
             self.session.document.edit_class(self._chosen.name, color=color)
+
+    def _describe(self) -> None:
+        tissue = self._chosen
+        text = dialogs.edit_text(self, f"Describe {tissue.name}", "Description", tissue.description)
+        if text is not None:
+            self.session.document.edit_class(tissue.name, description=text)
+
+    def _start_entries(self) -> MenuEntries:
+        take, model = self.session.document.set_classes, self.session.model
+        yield "Blank: type your own classes…", self._type_classes
+        yield "Another study's classes…", self._copy_classes
+        if model and self.session.learner.origin == "loaded":
+            yield "The loaded model's classes", partial(take, model.tissue_classes)
+        yield "Breast tissues (OCM)", partial(take, OCM_CLASSES)
+        yield "Barrett's mucosa, groups I to IV (NBI)", partial(take, NBI_CLASSES)
+
+    def _type_classes(self) -> None:
+        if text := dialogs.ask_text(self, "Your own classes", "Their names, with commas between"):
+            self.session.document.set_classes(text.split(","))
+
+    def _copy_classes(self) -> None:
+        if folder := dialogs.ask_folder(self, "Choose the study whose classes to take"):
+            self.session.take_classes_from(folder)
 
     def _set_role(self) -> None:
         self.session.document.edit_class(self._chosen.name, role=self.role.currentText().lower())

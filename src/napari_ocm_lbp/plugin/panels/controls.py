@@ -1,7 +1,8 @@
 """The small controls that every panel is built from."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from qtpy.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QMenu,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -26,6 +28,11 @@ from qtpy.QtWidgets import (
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.plugin.bench import Bench
+
+ERROR_COLOR = "#e5484d"
+
+MenuEntries = Iterable[tuple[str, Callable[[], object]] | None]
+"""The text and the action of each entry. None is a dividing line."""
 
 
 class Follower(QObject):
@@ -89,6 +96,30 @@ class Panel(QWidget):
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         button.setToolTip(tip and as_tip(tip))
         button.clicked.connect(lambda: self.bench.attempt(action))
+        return button
+
+    def menu_button(
+        self, text: str, entries: Callable[[], MenuEntries], tip: str = ""
+    ) -> QPushButton:
+        """Its menu is made anew each time that it opens."""
+        button = QPushButton(text)
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        button.setToolTip(tip and as_tip(tip))
+        menu = QMenu(button)
+        button.setMenu(menu)
+
+        def run(action: Callable[[], object], *_: object) -> None:
+            self.bench.attempt(action)
+
+        def fill() -> None:
+            menu.clear()
+            for entry in entries():
+                if entry is None:
+                    menu.addSeparator()
+                else:
+                    menu.addAction(entry[0].replace("&", "&&"), partial(run, entry[1]))
+
+        menu.aboutToShow.connect(fill)
         return button
 
 

@@ -4,7 +4,7 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QProgressBar
 
 from napari_ocm_lbp.plugin.bench import Bench
-from napari_ocm_lbp.plugin.panels.controls import Panel, Text, as_tip
+from napari_ocm_lbp.plugin.panels.controls import ERROR_COLOR, Panel, Text, as_tip
 
 _LONGEST_MESSAGE = 330
 _STYLE = "padding: 4px; border-left: 3px solid {}"
@@ -46,7 +46,7 @@ class Status(Panel):
             self.message.say(text)
             self.message.setToolTip(as_tip(message.text).replace("\n", "<br>"))
             color = (
-                "#e5484d" if message.is_error else "#f5a623" if message.is_warning else "#888888"
+                ERROR_COLOR if message.is_error else "#f5a623" if message.is_warning else "#888888"
             )
             if self.message.styleSheet() != _STYLE.format(color):
                 self.message.setStyleSheet(_STYLE.format(color))

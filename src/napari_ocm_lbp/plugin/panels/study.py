@@ -5,18 +5,27 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QMenu, QPushButton
+from qtpy.QtWidgets import QCheckBox
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.layer_set import foreign_images
-from napari_ocm_lbp.plugin.panels.controls import Collapsible, Panel, Text, as_tip, column, row
+from napari_ocm_lbp.plugin.panels.controls import (
+    Collapsible,
+    MenuEntries,
+    Panel,
+    Text,
+    as_tip,
+    column,
+    row,
+)
 from napari_ocm_lbp.plugin.panels.open_widget import OpenWidget
+from napari_ocm_lbp.plugin.panels.row_actions import RowActions
 from napari_ocm_lbp.plugin.panels.study_table import StudyTable
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.wording import counted, listing
-from napari_ocm_lbp.workbench.drafts import draft_title, list_drafts
+from napari_ocm_lbp.workbench.drafts import draft_title, list_drafts, list_recent
 from napari_ocm_lbp.workbench.guidance import row_text
 from napari_ocm_lbp.workbench.sources import needs_choice
 
@@ -26,12 +35,6 @@ _WELCOME = (
     "This is a research tool, not a diagnostic device."
 )
 _SUBFOLDERS = ["Specimens or patients", "Classes: each image is labelled as a whole"]
-_PATTERN_HELP = """Where is the specimen in the file names? * stands for any text.
-
-{specimen}_*\tP07_left.tif gives P07
-*_{specimen}\tscan_P07.tif gives P07
-{specimen}/*\tthe folder's name
-{specimen}\tthe whole name"""
 
 
 class UnlistedOffer(Panel):
@@ -68,22 +71,23 @@ class StudyPanel(Panel):
         self.use_layer = button("", self._use_layer)
         self.add(self.use_layer)
         self.add_images = button("Add images…", self._add_images)
-        self.add_folder = button("Add folder…", self._add_folder, "Its images, or its tiles as one")
+        self.add_folder = button(
+            "Add folder…", self._add_folder, "Its images with their masks, or its tiles"
+        )
         self.open_study = button("Open study…", self._open, "A study, or any folder of images")
         self.add(self.add_images, self.add_folder, self.open_study)
         self.sample = button(
             "Try the OCM sample", session.open_sample, "Twelve synthetic specimens with strokes"
         )
-        self.recover = QPushButton("Recover unsaved work")
-        self.drafts = QMenu(self.recover)
-        self.recover.setMenu(self.drafts)
+        self.recover = self.menu_button("Recover unsaved work", self._draft_entries)
+        self.recent = self.menu_button("Recent studies", self._recent_entries)
         self.nbi_sample = button(
             "Try the NBI sample",
             partial(session.open_sample, nbi=True),
             "A synthetic video, and frames with graded regions",
         )
         self._welcome = self.add(column(Text(_WELCOME), row(self.sample, self.nbi_sample)))
-        self.add(self.recover)
+        self.add(self.recent, self.recover)
         self.place = Text()
         self.save_as = button("Save as…", self._save_as, "Go on with this study in another folder")
         self.new = button("New", session.new_study, "Close this study and begin another")
@@ -97,14 +101,12 @@ class StudyPanel(Panel):
         self.column.addWidget(self.table, 100)
         self.details = Text()
         self.add(self.details)
-        self.name = button("Name specimens…", self._name, "Take them from the file names")
-        self.locate = button("Locate…", self._locate, "Find the selected image in its new place")
-        self.remove = button("Remove", self._remove, "Take the selected rows out of the study")
         self.more = QCheckBox("Show labels and pixel sizes")
         self.more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.more.toggled.connect(self.table.show_more)
         self.add(self.more)
-        self._table_row = self.add(self.name, self.locate, self.remove)
+        self.row_actions = RowActions(bench, self.table)
+        self.add(self.row_actions)
         self.opener = OpenWidget(bench.viewer, alone=False)
         self.options = Collapsible("Open with options, and preparation", self.opener.native)
         self.add(self.opener.kind_row)
@@ -123,15 +125,16 @@ class StudyPanel(Panel):
         self._welcome.setHidden(not is_empty)
         if study.folder != self._listed_for:
             self._listed_for = study.folder
-            self._list_drafts([each for each in list_drafts() if each != study.folder])
-        for widget in (self._place_row, self.table, self._table_row):
+            self.recover.setHidden(not [*self._draft_entries()])
+            self.recent.setHidden(not [*self._recent_entries()])
+        for widget in (self._place_row, self.table, self.row_actions):
             widget.setHidden(is_empty)
         is_draft = self.session.document.is_draft
         self.place.say("Draft, kept for recovery" if is_draft else f"In folder {study.folder.name}")
         self.place.setToolTip(as_tip(str(study.folder)))
         self.table.refresh()
         # By the time that a deferred edit is made, its row number may mean another row.
-        for widget in (self.table, self._table_row):
+        for widget in (self.table, self.row_actions):
             widget.setEnabled(not self.session.jobs.defers_edits)
         self.more.setHidden(is_empty)
         self._show_details()
@@ -141,16 +144,15 @@ class StudyPanel(Panel):
         chosen = [rows[index] for index in self.table.selected if index < len(rows)]
         self.details.say(row_text(self.session, chosen[0]) if len(chosen) == 1 else "")
 
-    def _list_drafts(self, folders: list[Path]) -> None:
-        self.drafts.clear()
-        for folder in folders:
-            self.drafts.addAction(
-                draft_title(folder).replace("&", "&&"), partial(self._recover, folder)
-            )
-        self.recover.setHidden(not folders)
+    def _draft_entries(self) -> MenuEntries:
+        for folder in list_drafts():
+            if folder != self.session.study.folder:
+                yield draft_title(folder), partial(self.session.open_study, folder)
 
-    def _recover(self, folder: Path, *_: object) -> None:
-        self.bench.attempt(self.session.open_study, folder)
+    def _recent_entries(self) -> MenuEntries:
+        for folder in list_recent():
+            if folder != self.session.study.folder.absolute():
+                yield f"{folder.name}  ({folder.parent})", partial(self.session.open_study, folder)
 
     def _layer(self) -> Any:
         """The user's selected Image layer, or their top one, unless we are working on it."""
@@ -201,29 +203,3 @@ class StudyPanel(Panel):
     def _save_as(self) -> None:
         if folder := dialogs.ask_folder(self, "Choose a folder for the study"):
             self.session.save_as(folder)
-
-    def _name(self) -> None:
-        if pattern := dialogs.ask_text(self, "Name specimens", _PATTERN_HELP, "{specimen}_*"):
-            self.session.document.name_specimens(pattern)
-
-    def _locate(self) -> None:
-        study = self.session.study
-        missing = [i for i, each in enumerate(study.rows) if not study.path_of(each.image).exists()]
-        if not missing:
-            raise InputError("No image is missing.")
-        index = next((i for i in self.table.selected if i in missing), missing[0])
-        old = study.path_of(study.rows[index].image)
-        ask = dialogs.ask_file if old.suffix not in ("", ".zarr") else dialogs.ask_folder
-        if path := ask(self, f"Where is {old.name}?"):
-            self.session.document.locate(index, path)
-            self.session.show(index)
-
-    def _remove(self) -> None:
-        rows = self.table.selected
-        question = (
-            f"Remove {len(rows)} of the rows, with their strokes, regions and grades? Your image "
-            "files stay.\n\nTo undo it, add the image again before you close the study or "
-            "press Save as. After that, its annotation does not come back."
-        )
-        if rows and dialogs.confirm(self, question):
-            self.session.document.remove_rows(rows)

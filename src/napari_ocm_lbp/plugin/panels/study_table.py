@@ -2,29 +2,34 @@
 
 from typing import Any
 
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, QRectF, Qt
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QRectF, Qt, QTimer
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QComboBox, QHeaderView, QStyledItemDelegate, QTableView, QWidget
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.tables import parse_number
 from napari_ocm_lbp.plugin.bench import Bench
-from napari_ocm_lbp.plugin.panels.controls import as_tip
+from napari_ocm_lbp.plugin.panels.controls import ERROR_COLOR, as_tip
 from napari_ocm_lbp.study.rows import DIAGNOSES, Row
 from napari_ocm_lbp.workbench.guidance import row_samples, row_status, row_text
 
 _COLUMNS = {
     "image": ("Image", 0),
-    "specimen": ("Specimen", 62),
-    "diagnosis": ("Diagnosis", 68),
-    "samples": ("Samples", 52),
-    "status": ("Status", 52),
+    "specimen": ("Specimen", 58),
+    "diagnosis": ("Diagnosis", 60),
+    "verdict": ("Verdict", 60),
+    "samples": ("Samples", 50),
     "label": ("Label", 104),
-    "pixel_size_um": ("µm/px", 60),
+    "pixel_size_um": ("µm/px", 66),
 }
 """Each column's heading and width. The last two can take the place of the three before them."""
 KEYS = list(_COLUMNS)
 _EDITABLE = ("specimen", "diagnosis", "label", "pixel_size_um")
+_VERDICT_TIP = (
+    "The verdict of the model in use on this image or slice alone. It flatters a model that was "
+    "trained on the image; Validate gives the fair figure."
+)
+_SCROLL_PAUSE_MS = 300
 _ROLE = Qt.ItemDataRole
 
 
@@ -33,6 +38,7 @@ class RowsModel(QAbstractTableModel):
         super().__init__(parent)
         self._bench, self._session = bench, bench.session
         self._study, self._samples = self._session.study, self._session.learner.samples
+        self._verdicts = self._session.verdicts.known
 
     def refresh(self) -> bool:
         """Whether rows came or went."""
@@ -42,8 +48,9 @@ class RowsModel(QAbstractTableModel):
             self._study, self._samples = study, samples
             self.endResetModel()
             return True
-        if study is not self._study or samples is not self._samples:
-            self._study, self._samples = study, samples
+        verdicts = self._session.verdicts.known
+        if study is not self._study or samples is not self._samples or verdicts != self._verdicts:
+            self._study, self._samples, self._verdicts = study, samples, verdicts
             self.dataChanged.emit(self.index(0, 0), self.index(len(study.rows) - 1, len(KEYS) - 1))
         return False
 
@@ -69,13 +76,17 @@ class RowsModel(QAbstractTableModel):
         if role == _ROLE.ToolTipRole:
             if key in _EDITABLE:
                 return as_tip(f"{self._text(row, key)} (double-click to edit)")
+            if key == "verdict":
+                found = self._verdicts.get(row)
+                return as_tip(f"{found.basis} {_VERDICT_TIP}" if found else _VERDICT_TIP)
             return as_tip(row.image if key == "image" else row_text(self._session, row))
-        has_problem = self._samples and row in self._samples.problems
-        return QColor("#e5484d") if role == _ROLE.ForegroundRole and has_problem else None
+        is_wrong = key == "verdict" and self._contradicts_diagnosis(row)
+        has_problem = is_wrong or (self._samples and row in self._samples.problems)
+        return QColor(ERROR_COLOR) if role == _ROLE.ForegroundRole and has_problem else None
 
     def setData(self, index: Any, value: Any, role: int = _ROLE.EditRole) -> bool:  # noqa: N802
         if (text := str(value).strip()) != self.data(index):
-            self._bench.attempt(self._edit, index.row(), KEYS[index.column()], text)
+            self._bench.attempt(self.edit, [index.row()], KEYS[index.column()], text)
         return True
 
     def choices(self, index: QModelIndex) -> list[str]:
@@ -87,19 +98,31 @@ class RowsModel(QAbstractTableModel):
         """The color and count of each class of a row."""
         return [(c.color, n) for c, n in row_samples(self._session, self._study.rows[index.row()])]
 
-    def _edit(self, at: int, key: str, text: str) -> None:
+    def _contradicts_diagnosis(self, row: Row) -> bool:
+        found, diagnosis = (
+            self._verdicts.get(row),
+            self._study.diagnoses.get(self._study.specimen_of(row)),
+        )
+        return bool(
+            found and diagnosis and found.verdict in DIAGNOSES and found.verdict != diagnosis
+        )
+
+    def edit(self, indices: list[int], key: str, text: str) -> None:
+        """Give a column of these rows what the user typed."""
         value: object = text or None
         if text and key == "pixel_size_um" and (value := parse_number(text)) is None:
             raise InputError(f"The pixel size must be a number, not '{text}'.")
-        self._session.document.edit_row(at, **{key: value})
+        self._session.document.edit_rows(indices, **{key: value})
 
     def _text(self, row: Row, key: str) -> str:
         if key == "image":
             name = self._study.path_of(row.image).stem
             return name if row.plane is None else f"{name} [{row.plane}]"
-        if key == "status":
-            return row_status(self._session, row)
+        if key == "verdict":
+            return found.verdict or "none" if (found := self._verdicts.get(row)) else ""
         if key == "samples":
+            if (status := row_status(self._session, row)) != "ok":
+                return status
             return str(sum(count for _, count in row_samples(self._session, row)) or "")
         return "" if getattr(row, key) is None else str(getattr(row, key))
 
@@ -156,6 +179,9 @@ class StudyTable(QTableView):
         if (side := self.verticalHeader()) is not None:
             side.hide()
             side.setDefaultSectionSize(28)
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self._want_verdicts)
         self.show_more(False)
         self.clicked.connect(self._show)
         self.activated.connect(self._show)
@@ -176,6 +202,21 @@ class StudyTable(QTableView):
             self._shown = view.index
             if view.index not in self.selected:
                 self.selectRow(view.index)
+
+    def paintEvent(self, event: Any) -> None:  # noqa: N802
+        super().paintEvent(event)
+        self._soon.start(_SCROLL_PAUSE_MS)
+
+    def hideEvent(self, event: Any) -> None:  # noqa: N802
+        self._soon.start(0)
+
+    def _want_verdicts(self) -> None:
+        """Only of the rows in sight, because each costs a whole map."""
+        session = self._bench.session
+        first, last = self.rowAt(0), self.rowAt(self.height())
+        rows = session.study.rows[max(0, first) : None if last < 0 else last + 1]
+        is_shown = self.isVisible() and not self.isColumnHidden(KEYS.index("verdict"))
+        session.verdicts.want([*rows] if is_shown else [])
 
     def _show(self, index: QModelIndex) -> None:
         view = self._bench.session.view

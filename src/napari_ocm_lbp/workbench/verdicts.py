@@ -1,0 +1,78 @@
+"""Each row's verdict by the model in use, worked out only for the rows that are asked about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench.viewing import Viewing
+
+if TYPE_CHECKING:
+    from napari_ocm_lbp.mapping.model import Model
+
+
+@dataclass(frozen=True)
+class RowVerdict:
+    verdict: str | None
+    basis: str
+    """The score and the threshold, or why there is no verdict."""
+
+
+class RowVerdicts:
+    """Judges one row at a time, and only while nothing else runs."""
+
+    def __init__(self, session: Viewing) -> None:
+        self._session = session
+        self.known: dict[Row, RowVerdict] = {}
+        """It is replaced, and never changed, when there is news."""
+        self._wanted: list[Row] = []
+        self._state: object = None
+        self._is_paused = False
+        session.changed.connect(self._go_on)
+
+    def want(self, rows: list[Row]) -> None:
+        """Judge these rows, in the place of those that were wanted before."""
+        if rows != self._wanted:
+            self._wanted, self._is_paused = rows, False
+            self._go_on()
+
+    def _go_on(self) -> None:
+        session, learner = self._session, self._session.learner
+        state = learner.model, learner.resample, session.document.digest, session.study.folder
+        if state != self._state:
+            self._state, self.known, self._is_paused = state, {}, False
+        model = learner.model
+        if not (model and model.has_verdict) or self._is_paused or session.jobs.is_busy():
+            return
+        if row := next((row for row in self._wanted if row not in self.known), None):
+            # Until the answer comes, so that a cancelled or failed job does not start again.
+            self._is_paused = True
+            work = partial(_judge, model, session.study, row, learner.resample)
+            label = f"Judging {Path(row.image).name}"
+            session.jobs.submit("verdicts", label, work, partial(self._judged, state, row))
+
+    def _judged(self, state: object, row: Row, verdict: RowVerdict) -> None:
+        self._is_paused = False
+        if state == self._state:
+            self.known = {**self.known, row: verdict}
+
+
+def _judge(model: Model, study: Study, row: Row, resample: bool) -> RowVerdict:
+    from napari_ocm_lbp.samples.planes import file_of  # It loads Numba, which is slow.
+
+    try:
+        plane = file_of(study, row).plane(row.plane)
+        image = plane.read_image()
+        prepared = model.prepare(image, plane.read_markup(image.shape), resample=resample)
+        tissue = model.judge(prepared.describe())
+    except InputError as error:
+        return RowVerdict(None, str(error))
+    if tissue.verdict == "inconclusive" or tissue.score is None:
+        return RowVerdict(tissue.verdict, tissue.reason or "")
+    basis = f"Score {tissue.score:.2f}, threshold {tissue.threshold:.2f}."
+    return RowVerdict(tissue.verdict, basis)
