@@ -1,8 +1,10 @@
 import errno
 import json
+import os
 import shutil
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +13,10 @@ import tifffile
 from filelock import FileLock
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.batch import exports
+from napari_ocm_lbp.batch import exports, predicting
 from napari_ocm_lbp.batch.run import Run
 from napari_ocm_lbp.errors import Cancelled
+from napari_ocm_lbp.files import writing
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Mask, Region
 from napari_ocm_lbp.progress import reporting_to
 from napari_ocm_lbp.study.rows import Row
@@ -257,3 +260,41 @@ def test_reasons_and_notes_reach_the_table_and_the_page(tmp_path, model, out, mo
     assert "=a&amp;b.npy" in page
     assert "&lt;b&gt;" in page
     assert f'src="{line["folder"]}/overview.png"' in page
+
+
+@pytest.fixture
+def open_files(monkeypatch):
+    """The names of files that cannot be moved, as on Windows while a spreadsheet has them open."""
+    names = set()
+
+    def replace_unless_open(source, target, real=os.replace):
+        if any(
+            Path(p).name in names and "draft" not in Path(p).parent.name for p in (source, target)
+        ):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        real(source, target)
+
+    monkeypatch.setattr(os, "replace", replace_unless_open)
+    monkeypatch.setattr(writing, "_WAITS", ())
+    return names
+
+
+def test_an_open_table_costs_no_result(model, study, out, open_files, monkeypatch):
+    ocm.predict_many(model, study, out)
+    before = contents(out)
+    open_files.add("summary.csv")
+    with pytest.raises(ocm.InputError, match=r"summary\.csv: is open in another program"):
+        ocm.predict_many(model, study, out, threshold=0.7)
+    assert contents(out) == before
+
+    monkeypatch.setattr(predicting, "refuse_open", lambda _: None)  # It is opened during the run.
+    with pytest.raises(ocm.InputError, match=r"summary\.csv: is open in another program"):
+        ocm.predict_many(model, study, out, threshold=0.7)
+    open_files.clear()
+    assert all(row.reused for row in ocm.predict_many(model, study, out, threshold=0.7).rows)
+
+    before = {name: content for name, content in contents(out).items() if "/" in name}
+    open_files.add("cells.csv")
+    rows = ocm.predict_many(model, study, out).rows
+    assert all("cells.csv: is open in another program" in row.error for row in rows)
+    assert before.items() <= contents(out).items()

@@ -12,7 +12,7 @@ from napari_ocm_lbp.batch.jobs import Choices, Input, Job, find_jobs
 from napari_ocm_lbp.batch.run import Run
 from napari_ocm_lbp.batch.summary import PAGE, TABLE, Summary, write_summary
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.owned_folder import refuse_foreign, remove_drafts
+from napari_ocm_lbp.files.owned_folder import refuse_foreign, refuse_open, remove_drafts
 from napari_ocm_lbp.files.writing import writing_to
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track, track_stream
@@ -81,6 +81,7 @@ def _taking(out: Path) -> Iterator[None]:
             raise InputError(f"{out}: another run is writing to this folder.") from None
     try:
         remove_drafts(out)
+        refuse_open(out)
         yield
     finally:
         lock.release()

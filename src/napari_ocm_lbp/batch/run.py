@@ -26,6 +26,7 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.opening import is_zarr
 from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
 from napari_ocm_lbp.files.reading import LastStack
+from napari_ocm_lbp.files.writing import FileInUseError
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.reports.software import versions
@@ -157,4 +158,6 @@ class Run:
         with self._lock:
             if self._has_stale_summary and own_files(folder):
                 self._has_stale_summary = False
-                withdraw(self._out)
+                # If it has just been opened, the run goes on, and says so at its end.
+                with suppress(FileInUseError):
+                    withdraw(self._out)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from tempfile import TemporaryFile
+from uuid import uuid4
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.writing import writing_to
@@ -43,4 +43,7 @@ def output_folder(path: Path, study: Path | None = None) -> Path:
 def _try_writing(folder: Path) -> None:
     """In the nearest folder that exists, so that a later refusal leaves nothing behind."""
     nearest = next(filter(os.path.lexists, (folder, *folder.parents)), folder)
-    TemporaryFile(dir=nearest).close()
+    # Not tempfile, which on Windows tries billions of names in a folder that denies us.
+    probe = nearest / f".{uuid4().hex}.part"
+    probe.touch(exist_ok=False)
+    probe.unlink()

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.fingerprint import file_hash
-from napari_ocm_lbp.files.writing import DRAFT_PREFIX, write_text, writing_to
+from napari_ocm_lbp.files.writing import DRAFT_PREFIX, move, write_text, writing_to
 from napari_ocm_lbp.progress import tell
 
 LEDGER = ".ocm-lbp.json"
@@ -60,19 +60,45 @@ def publishing(folder: Path, drafts: Path | None = None, ledger: str = LEDGER) -
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def refuse_open(folder: Path, ledger: str = LEDGER) -> None:
+    """Refuse, before any slow work, results that another program keeps us from replacing."""
+    for file in (folder / name for name in own_files(folder, ledger)):
+        if file.exists():
+            with writing_to(file):
+                move(file, file, in_use=file)
+
+
 def withdraw(folder: Path, ledger: str = LEDGER) -> None:
-    """Remove our files from a folder. One that was edited since is kept under another name."""
-    for name, digest in own_files(folder, ledger).items():
-        if not (file := folder / name).exists():
-            continue
-        with writing_to(file):
-            if file_hash(file) == digest:
-                file.unlink()
-                continue
-            stem, dot, suffixes = name.partition(".")
-            spares = (folder / f"{stem}-edited-{number}{dot}{suffixes}" for number in count(1))
-            kept = file.rename(next(spare for spare in spares if not spare.exists()))
-        tell(f"{file} was changed since it was written. It is kept as {kept.name}.")
+    """Remove all our files from a folder, or none if one is open in another program.
+
+    One that was edited since is kept under another name.
+    """
+    ours = {folder / name: digest for name, digest in own_files(folder, ledger).items()}
+    if not (present := [file for file in ours if file.exists()]):
+        return
+    trash, moved = folder / f"{DRAFT_PREFIX}{uuid4().hex}", dict[Path, Path]()
+    with writing_to(folder):
+        trash.mkdir()
+        try:
+            for file in present:
+                place = trash / file.name if file_hash(file) == ours[file] else _spare_name(file)
+                move(file, place, in_use=file)
+                moved[file] = place
+        except BaseException:
+            for file, place in moved.items():
+                place.replace(file)
+            raise
+        finally:
+            shutil.rmtree(trash, ignore_errors=True)
+    for file, place in moved.items():
+        if place.parent == folder:
+            tell(f"{file} was changed since it was written. It is kept as {place.name}.")
+
+
+def _spare_name(file: Path) -> Path:
+    stem, dot, suffixes = file.name.partition(".")
+    spares = (file.with_name(f"{stem}-edited-{number}{dot}{suffixes}") for number in count(1))
+    return next(spare for spare in spares if not spare.exists())
 
 
 def remove_drafts(folder: Path) -> None:

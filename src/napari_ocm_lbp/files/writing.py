@@ -86,13 +86,18 @@ def move_into_place(source: Path, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):
             shutil.copymode(path, source)
-        for wait in (*_WAITS, None):
-            try:
-                source.replace(path)
-                return
-            except PermissionError as error:
-                if not path.exists():
-                    raise
-                if wait is None:
-                    raise FileInUseError.of(path) from error
-                time.sleep(wait)
+        move(source, path, in_use=path)
+
+
+def move(source: Path, path: Path, in_use: Path) -> None:
+    """Rename a file. If Windows refuses for more than a moment, ``in_use`` is taken to be open."""
+    for wait in (*_WAITS, None):
+        try:
+            source.replace(path)
+            return
+        except PermissionError as error:
+            if not in_use.exists():
+                raise
+            if wait is None:
+                raise FileInUseError.of(in_use) from error
+            time.sleep(wait)
