@@ -51,6 +51,8 @@ class Image:
     levels: tuple[Sliceable, ...] = ()
     """The file's own coarser copies of ``pixels``, finest first."""
     origin: Origin | None = None
+    slice_of: "tuple[Image, int] | None" = None
+    """The volume that this plane was taken from, and its number there."""
 
     def __post_init__(self) -> None:
         limits.check(math.prod(self.shape), limits.PIXELS, f"{self.name}: pixels")
@@ -171,6 +173,7 @@ class Image:
             axes="".join(letter for axis, letter in enumerate(self.axes) if axis not in picks),
             is_color=self.is_color and color_axis not in picks,
             channel=chosen,
+            slice_of=(self, plane) if plane is not None and self.is_volume else self.slice_of,
         )
 
     def with_pixel_size(

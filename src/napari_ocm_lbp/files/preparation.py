@@ -8,19 +8,25 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.depth import compensate
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.lazy import Pointwise
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """Steps that treat each pixel alone, in this order, so that tiles agree with the whole."""
+    """Steps that treat each pixel of a plane alone, so that tiles agree with the whole.
+
+    Attenuation is compensated first; then come the logarithm, the contrast and the inversion.
+    """
 
     log: bool = False
     """Take the logarithm to base 10."""
     contrast: tuple[float, float] | None = None
     """The values that become black and white; logarithms, if ``log`` is on."""
     invert: bool = False
+    attenuation: bool = False
+    """Give the deeper slices of a stack the range of gray that its strongest slice has."""
 
     def __post_init__(self) -> None:
         if self.contrast is not None:
@@ -31,7 +37,9 @@ class Preparation:
 
     def apply(self, image: Image) -> Image:
         """The prepared image, which is as lazy as ``image``."""
-        return image if self == Preparation() else image.derive(repr(self), self._lazily)
+        image = compensate(image) if self.attenuation else image
+        is_plain = not (self.log or self.contrast or self.invert)
+        return image if is_plain else image.derive(repr(self), self._lazily)
 
     def apply_to_array(self, values: Array) -> Array:
         """The same for pixels at hand, such as a thumbnail."""

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from napari_ocm_lbp.arrays import Array
 
-_EIGHT_NEIGHBORS = np.ones((3, 3), bool)
+EIGHT_NEIGHBORS = np.ones((3, 3), bool)
 
 
 def find_foci(chosen: Array, areas: Array, min_focus: float) -> Array:
@@ -32,5 +32,5 @@ def focus_score(log_odds: Array, areas: Array, min_focus: float) -> float | None
 
 def _groups(chosen: Array, areas: Array) -> tuple[Array, Array]:
     """Each cell's group, and each group's area. Group 0 is the cells that are not chosen."""
-    groups, _ = ndimage.label(chosen, _EIGHT_NEIGHBORS)
+    groups, _ = ndimage.label(chosen, EIGHT_NEIGHBORS)
     return groups, np.bincount(groups[chosen], areas[chosen], minlength=1)

@@ -40,16 +40,25 @@ def make_specimen(shape: Shape = (2000, 2000), seed: int = 0, malignant: bool = 
         raise InputError(f"A synthetic specimen needs {SMALLEST} px a side, not {min(shape)}.")
     limits.check(shape[0] * shape[1], limits.DECODED_BYTES, "Synthetic specimen: pixels")
     rng = np.random.default_rng([seed, malignant])
-    side = min(shape)
-    scale = 2 if side < 800 else 4 if side < 2000 else 10 if side < 6000 else 20
+    scale = label_scale(shape)
     labels = lay_out(rng, (-(-shape[0] // scale), -(-shape[1] // scale)), malignant)
-    pixels = _scan(rng, shape, labels, scale)
+    pixels = scan(rng, shape, labels, scale, make_tissues(rng))
     return Specimen(pixels, labels, scale, "malignant" if malignant else "benign")
 
 
-def _scan(rng: Generator, shape: Shape, labels: Array, scale: int) -> Array:
-    """Image the specimen field by field, each with its own gain, speckle and stage error."""
-    tissues = make_tissues(rng)
+def label_scale(shape: Shape) -> int:
+    """The pixels that one label spans."""
+    side = min(shape)
+    return 2 if side < 800 else 4 if side < 2000 else 10 if side < 6000 else 20
+
+
+def scan(
+    rng: Generator, shape: Shape, labels: Array, scale: int, tissues: Array, shot: int = 0
+) -> Array:
+    """Image the specimen field by field, each with its own gain, speckle and stage error.
+
+    Another ``shot`` with the same ``rng`` has other speckle and noise.
+    """
     slow = _slow_changes(rng, (labels.shape[0] + 1, labels.shape[1] + 1), scale)
     fray = (0.7 * scale * grain(rng, TILE, 0.9 * scale)).astype(np.float32)
     speckle = _speckle(rng)
@@ -62,7 +71,7 @@ def _scan(rng: Generator, shape: Shape, labels: Array, scale: int) -> Array:
         for left in range(0, shape[1], FIELD):
             field = pixels[top : top + FIELD, left : left + FIELD]
             light = falloff * rng.normal(1, 0.018)
-            chance = rng.integers(TILE, size=4)
+            chance = rng.integers(TILE, size=4) + 97 * shot
             slip = rng.normal(0, 1)
             structure = _reflect(field.shape, top, left, labels, scale, fray, slow, slip, tissues)
             field[:] = _detect(structure, light, speckle, noise, chance)
