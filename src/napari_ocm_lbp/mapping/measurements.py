@@ -148,7 +148,8 @@ class Measurements:
                 margin, is_bound, line = ruler.margin(points)
             own = pixels[:, number]
             first, last = np.flatnonzero(own)[[0, -1]]
-            top, left, bottom, right = *points[:, 1:].min(axis=0), *points[:, 1:].max(axis=0)
+            top, left = points[:, 1:].min(axis=0).tolist()
+            bottom, right = points[:, 1:].max(axis=0).tolist()
             table.append(
                 Focus(
                     number,
@@ -158,7 +159,7 @@ class Measurements:
                     margin,
                     is_bound,
                     line,
-                    (float(top), float(left), float(bottom), float(right)),
+                    (top, left, bottom, right),
                     (self._slices[first], self._slices[last]),
                     self._slices[own.argmax()],
                     None if geometry.slices is None else float(own.sum() * geometry.voxel_volume),

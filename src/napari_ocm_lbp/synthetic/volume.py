@@ -56,8 +56,8 @@ def make_volume(
         # The same seed gives every slice the same instrument, and a roll its own patch of tissue.
         moved = np.roll(tissues, 53 * number, axis=(1, 2)) * np.float32(light)
         pixels = scan(np.random.default_rng([seed, 1]), shape, labels, scale, moved, number)
-        diagnosis = "malignant" if (labels == CARCINOMA).any() else "benign"
-        slices.append(Specimen(pixels, labels, scale, diagnosis))
+        has_tumor = (labels == CARCINOMA).any()
+        slices.append(Specimen(pixels, labels, scale, "malignant" if has_tumor else "benign"))
     return Volume(tuple(slices))
 
 
