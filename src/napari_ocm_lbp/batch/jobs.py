@@ -13,6 +13,7 @@ import xxhash
 from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.pixel_size import PixelSize, check_sizes
 from napari_ocm_lbp.files.tile_layout import TileGrid
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.markup import Markup
@@ -32,12 +33,13 @@ class Choices:
     dataset: str | None = None
     channel: str | None = None
     plane: int | None = None
-    pixel_size_um: float | None = None
+    pixel_size_um: PixelSize | None = None
     tiles: str | None = None
+    z_step_um: float | None = None
+    reslice: str | None = None
 
     def __post_init__(self) -> None:
-        if self.pixel_size_um is not None and not 0 < self.pixel_size_um < math.inf:
-            raise InputError(f"The pixel size must be above 0, not {self.pixel_size_um}.")
+        check_sizes(self.pixel_size_um, self.z_step_um)
 
     def under(self, row: Row) -> "Choices":
         given = {name: getattr(row, name) for name in vars(self)}
@@ -84,6 +86,8 @@ class Job:
         identity = [os.path.realpath(self.path), own.dataset, own.channel]
         if self.file:
             identity += [os.path.realpath(self.file.study.folder), self.file.rows[0].tiles]
+        if own.reslice:
+            identity.append(own.reslice)
         if self.frames and self.frames[0]:
             identity.append(f"from frame {self.frames[0]}")  # A video may hold several specimens.
         digest = xxhash.xxh3_64_hexdigest(ascii(identity).encode())[:10]

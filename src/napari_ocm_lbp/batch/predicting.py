@@ -13,6 +13,7 @@ from napari_ocm_lbp.batch.run import Run
 from napari_ocm_lbp.batch.summary import PAGE, TABLE, Summary, write_summary
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.owned_folder import refuse_foreign, refuse_open, remove_drafts
+from napari_ocm_lbp.files.pixel_size import PixelSize
 from napari_ocm_lbp.files.writing import writing_to
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track, track_stream
@@ -32,8 +33,10 @@ def predict_many(
     dataset: str | None = None,
     channel: str | None = None,
     plane: int | None = None,
-    pixel_size_um: float | None = None,
+    pixel_size_um: PixelSize | None = None,
+    z_step_um: float | None = None,
     tiles: str | None = None,
+    reslice: str | None = None,
     threads: int | None = None,
     client: Client | None = None,
 ) -> Summary:
@@ -49,7 +52,7 @@ def predict_many(
         As for `Model.predict`.
     threshold : float, optional
         The tumor probability from which a score is malignant; by default the model's own.
-    dataset, channel, plane, pixel_size_um, tiles
+    dataset, channel, plane, pixel_size_um, z_step_um, tiles, reslice
         As for `read_image`. They hold for every image whose study does not say otherwise.
     """
     out = Path(out).expanduser().absolute()
@@ -57,7 +60,7 @@ def predict_many(
         inputs = [inputs]
     if not inputs:
         raise InputError("There is nothing to map. Give images, folders or studies.")
-    choices = Choices(dataset, channel, plane, pixel_size_um, tiles)
+    choices = Choices(dataset, channel, plane, pixel_size_um, tiles, z_step_um, reslice)
     run = Run(model, model.at(block, stride).with_threshold(threshold), out, resample)
     refuse_foreign(out, [TABLE, PAGE])
     found = list(find_jobs(inputs, choices))

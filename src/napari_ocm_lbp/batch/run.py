@@ -124,15 +124,23 @@ class Run:
     def _open(self, job: Job) -> Image:
         own = job.choices
         tiles = own.tiles if job.path.is_dir() or job.file else None
-        image = self._last_stack.read(job.path, own.dataset, own.plane, tiles)
-        return image.narrow(own.channel).with_pixel_size(own.pixel_size_um)
+        options = {**vars(own), "tiles": tiles, "channel": None}
+        return self._last_stack.read(job.path, **options).narrow(own.channel)
 
     def _key(self, job: Job, image: Image, markup: Markup) -> str:
         drawn = markup.digest, job.frames and list(job.frames)
         model = self.model
         settings = model.block, model.stride, model.threshold_log_odds, self._resample
         release = versions()["napari-ocm-lbp"]
-        parts = self._given.hash, settings, image.fingerprint(), image.spacing_um, drawn, release
+        parts = (
+            self._given.hash,
+            settings,
+            image.fingerprint(),
+            image.spacing_um,
+            image.z_step_um,
+            drawn,
+            release,
+        )
         return xxhash.xxh3_128_hexdigest(ascii(parts).encode())
 
     def _failure(self, job: Job, error: Exception) -> Outcome:

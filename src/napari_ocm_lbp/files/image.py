@@ -15,7 +15,13 @@ from napari_ocm_lbp.files.axes import Resliced, arrange, guess_axes
 from napari_ocm_lbp.files.fingerprint import Origin
 from napari_ocm_lbp.files.lazy import Subarray
 from napari_ocm_lbp.files.overview import OVERVIEW_SIDE, Overview, shrink, to_dask
-from napari_ocm_lbp.files.pixel_size import PixelSize, Spacing, known_spacing, spacing_of
+from napari_ocm_lbp.files.pixel_size import (
+    PixelSize,
+    Spacing,
+    check_sizes,
+    known_spacing,
+    spacing_of,
+)
 from napari_ocm_lbp.properties import cached_property
 
 COLORS = ("red", "green", "blue")
@@ -182,8 +188,7 @@ class Image:
         """The same pixels, said to be of this size and so far apart. ``None`` changes nothing."""
         if pixel_size_um is None and z_step_um is None:
             return self
-        if z_step_um is not None and not 0 < z_step_um < math.inf:
-            raise InputError(f"The Z step must be above 0, not {z_step_um}.")
+        check_sizes(pixel_size_um, z_step_um)
         spacing = self.spacing_um if pixel_size_um is None else spacing_of(pixel_size_um)
         return replace(self, spacing_um=spacing, z_step_um=z_step_um or self.z_step_um)
 

@@ -42,7 +42,7 @@ class LabelStack:
                 "They must have as many."
             )
         if number is None and count > 1:
-            raise InputError(f"{self.path}: the mask has {count} planes. Choose one.")
+            raise InputError(f"{self.path}: the mask has {count} planes, where one is needed.")
         return self.plane(number or 0)
 
     @cached_property

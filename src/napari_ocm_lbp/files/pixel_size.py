@@ -13,7 +13,7 @@ Spacing: TypeAlias = tuple[float, float]
 PixelSize: TypeAlias = float | Spacing
 """What a user gives: the side of a square pixel, or the height and width of an oblong one."""
 
-PIXEL_SIZE_RULE = "a number above 0, or height x width, as in 3.9 x 11.5"
+PIXEL_SIZE_RULE = "a number above 0, or height x width (3.9 x 11.5)"
 
 _MICROMETERS = {
     1e-6: ("pm", "picometer"),
@@ -51,8 +51,8 @@ def parse_pixel_size(text: str) -> PixelSize | None:
 
 def format_pixel_size(size: PixelSize) -> str:
     """The text that ``parse_pixel_size`` reads."""
-    height, width = (str(side).removesuffix(".0") for side in spacing_of(size))
-    return height if height == width else f"{height} x {width}"
+    sides = size if isinstance(size, tuple) else (size,)
+    return " x ".join(str(side).removesuffix(".0") for side in sides)
 
 
 def pixel_size_of(spacing: Spacing) -> PixelSize:
@@ -66,6 +66,31 @@ def spacing_of(size: PixelSize) -> Spacing:
     if len(sides) != 2 or not all(0 < side < math.inf for side in sides):
         raise InputError(f"The pixel size must be above 0, or a height and a width, not {size}.")
     return float(sides[0]), float(sides[1])
+
+
+def check_sizes(pixel_size_um: PixelSize | None, z_step_um: float | None) -> None:
+    """Refuse sizes that a user gave, if no voxel can have them."""
+    if pixel_size_um is not None:
+        spacing_of(pixel_size_um)
+    if z_step_um is not None and not 0 < z_step_um < math.inf:
+        raise InputError(f"The Z step must be above 0, not {z_step_um}.")
+
+
+def typed_pixel_size(text: str | None) -> PixelSize | None:
+    """The size in a field or an option, which may be empty."""
+    if not text or not text.strip():
+        return None
+    if (size := parse_pixel_size(text)) is None:
+        raise InputError(f"The pixel size must be {PIXEL_SIZE_RULE}, not '{text}'.")
+    return size
+
+
+def typed_z_step(text: str) -> float | None:
+    """The Z step in a field, which may be empty."""
+    step = parse_length(text)
+    if step is None and text.strip():
+        raise InputError(f"The Z step must be a number above 0, not '{text}'.")
+    return step
 
 
 def micrometers(length: float | None, unit: str) -> float | None:

@@ -88,13 +88,17 @@ class LastStack:
     def __reduce__(self) -> tuple[Any, ...]:
         return LastStack, ()
 
-    def read(self, path: Path, dataset: str | None, plane: int | None, tiles: str | None) -> Image:
-        """As ``read_image``."""
+    def read(self, path: Path, plane: int | None, **options: Any) -> Image:
+        """As ``read_image``. A file that is read without a plane is not kept."""
         if plane is None:
-            return read_image(path, dataset=dataset, tiles=tiles)
+            return read_image(path, **options)
+        return self.all_planes(path, **options).narrow(plane=plane)
+
+    def all_planes(self, path: Path, **options: Any) -> Image:
+        """The stack itself, which is kept."""
         with self._lock:
-            key, image = (path, dataset, tiles), self._image
+            key, image = (path, options), self._image
             if not (key == self._key and image and image.origin and image.origin.is_current()):
-                image = read_image(path, dataset=dataset, tiles=tiles)
+                image = read_image(path, **options)
                 self._key, self._image = key, image
-        return image.narrow(plane=plane)
+            return image

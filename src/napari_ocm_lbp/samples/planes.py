@@ -66,17 +66,28 @@ class ImageFile:
         """One that no row names has the specimen and the pixel size of the nearest that does."""
         wanted = number or 0
         rows = tuple(row for row in self.rows if row.plane in (None, wanted))
+        if number is not None:
+            rows = tuple(row for row in rows if not self._labels_other_planes(row, number))
         if len({row.pixel_size_um for row in rows} - {None}) > 1:
             raise InputError(f"{rows[0].image}: its rows give it several pixel sizes.")
+        if len({row.z_step_um for row in self.rows} - {None}) > 1:
+            raise InputError(f"{self.rows[0].image}: its rows give it several Z steps.")
         nearest = sorted(self.rows, key=lambda row: abs((row.plane or 0) - wanted))
         return Plane(self.study, _unmarked([*rows, *nearest], number), rows)
 
     def marked_planes(self, count: int) -> list[Plane]:
         """Those with a label or an annotation, in a file of ``count`` planes."""
-        named = {row.plane for row in self.rows if row.label or row.annotation}
-        numbers = {number for number in named if number is not None}
-        numbers |= set(range(count if None in named else 0))
+        numbers: set[int] = set()
+        for row in self.rows:
+            if row.has_samples:
+                named = self.study.annotated_planes(row) if count > 1 else (row.plane or 0,)
+                numbers.update(range(count) if named is None else named)
         return [self.plane(number if number or count > 1 else None) for number in sorted(numbers)]
+
+    def _labels_other_planes(self, row: Row, number: int) -> bool:
+        """Whether a row's label is for an area that its annotation puts on other planes."""
+        planes = self.study.annotated_planes(row) if row.label else None
+        return planes is not None and number not in planes
 
     def judged_parts(self, count: int, is_video: bool) -> list[Plane | Video]:
         """All that the verdicts of this file's specimens rest on.
@@ -100,12 +111,13 @@ class ImageFile:
         return parts
 
     def _video_parts(self, frames: Sequence[int]) -> list[Plane | Video]:
-        if any(row.annotation and row.plane is None for row in self.rows):
+        named = {row: self.study.annotated_planes(row) for row in self.rows if row.has_samples}
+        if any(row.annotation and planes is None for row, planes in named.items()):
             raise InputError(
                 f"{self.rows[0].image}: an annotation belongs to one frame of a video. "
                 "Give its row a plane."
             )
-        marked = {row.plane for row in self.rows if row.label or row.annotation}
+        marked = {number for planes in named.values() for number in planes or ()}
         stills = [self.plane(number) for number in frames if number in marked]
         if len(stills) == len(frames):
             return [*stills]
@@ -116,22 +128,19 @@ def files_of(study: Study) -> list[ImageFile]:
     """In the order of their first rows."""
     rows: dict[object, list[Row]] = {}
     for row in study.rows:
-        rows.setdefault(_file_key(row), []).append(row)
+        rows.setdefault(row.file_key, []).append(row)
     return [ImageFile(study, tuple(same)) for same in rows.values()]
 
 
 def file_of(study: Study, row: Row) -> ImageFile:
     """The file of a row, which need not be in the study."""
-    rows = tuple(other for other in study.rows if _file_key(other) == _file_key(row))
+    rows = tuple(other for other in study.rows if other.file_key == row.file_key)
     return ImageFile(study, rows or (row,))
 
 
 def _unmarked(rows: Sequence[Row], plane: int | None) -> Row:
-    """The first row without its marks, and with the first pixel size that any of them gives."""
+    """The first row without its marks, and with the first sizes that any of them gives."""
     source = next((row for row in rows if row.pixel_size_um), rows[0])
-    source = replace(source, label=None, annotation=None, confidence=None)
+    z_step_um = next((row.z_step_um for row in rows if row.z_step_um), None)
+    source = replace(source, label=None, annotation=None, confidence=None, z_step_um=z_step_um)
     return replace(source, plane=plane, specimen=rows[0].specimen)
-
-
-def _file_key(row: Row) -> tuple[object, ...]:
-    return row.image, row.dataset, row.channel, row.tiles

@@ -39,7 +39,13 @@ def named_after(file: str, rows: Sequence[Row]) -> Row | None:
     if not (match := _OWN_FILE.fullmatch(file)):
         return None
     images = {
-        Row(row.image, dataset=row.dataset, channel=row.channel, tiles=row.tiles)
+        Row(
+            row.image,
+            dataset=row.dataset,
+            channel=row.channel,
+            tiles=row.tiles,
+            reslice=row.reslice,
+        )
         for row in rows
         if _stem(row) == match["stem"]
     }

@@ -10,6 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from napari_ocm_lbp.files.annotation import name_key
+from napari_ocm_lbp.files.image import RESLICINGS
+from napari_ocm_lbp.files.pixel_size import (
+    PIXEL_SIZE_RULE,
+    PixelSize,
+    format_pixel_size,
+    parse_length,
+    parse_pixel_size,
+)
 from napari_ocm_lbp.files.tables import (
     Spreadsheet,
     TableRow,
@@ -41,7 +49,7 @@ class Row:
     histology: str | None = None
     histology_points: str | None = None
     tiles: str | None = None
-    pixel_size_um: float | None = None
+    pixel_size_um: PixelSize | None = None
     confidence: float | None = None
     plane: int | None = None
     """Where the row's samples are."""
@@ -51,6 +59,19 @@ class Row:
     """The planes that the specimen's verdict covers, such as ``3 to 10``; by default, all."""
     drawn_on: str | None = None
     """Whether an imported annotation lies on the ``stored`` pixels or on those ``shown``."""
+    z_step_um: float | None = None
+    reslice: str | None = None
+    """``top`` or ``left``: see ``Image.reslice``. Planes are then those of the resliced stack."""
+
+    @property
+    def file_key(self) -> tuple[str | None, ...]:
+        """The cells that say which pixels the row reads, whichever its plane."""
+        return self.image, self.dataset, self.channel, self.tiles, self.reslice
+
+    @property
+    def sizes(self) -> dict[str, Any]:
+        """The cells that override the file's own sizes."""
+        return {"pixel_size_um": self.pixel_size_um, "z_step_um": self.z_step_um}
 
     @property
     def has_samples(self) -> bool:
@@ -63,7 +84,7 @@ class Row:
 
     def problems(self) -> list["Problem"]:
         """The values that would be refused if they were saved and read again."""
-        cells = {name: str(v) for name in _PARSERS if (v := getattr(self, name)) is not None}
+        cells = {name: str(v) for name in _PARSERS if (v := _cell(self, name)) is not None}
         return [Problem(self, cause) for cause in parse_cells(cells)[1]]
 
 
@@ -82,6 +103,7 @@ _SYNONYMS = {
 _LOOKALIKES = {
     "specimen": rf"{_PERSON}{_NUMBERED}|{_NUMBERED}(of)?{_PERSON}|pid|mrn",
     "pixel_size_um": r"(pixel|px|voxel)(size|spacing|width).*|(um|microns?)(per)?(pixel|px)|mpp",
+    "z_step_um": r"(z|slice|depth)(step|spacing|distance|thickness|size).*|voxeldepth.*|dz",
     "plane": rf"(plane|slice|frame|z){_NUMBERED}",
     "planes": r"slices|frames|(plane|slice|frame)range",
     "annotation": r"(annotation|mask|roi)s?(file|path|name|filename)?",
@@ -104,9 +126,9 @@ def _one_of(words: Sequence[str], text: str) -> str | None:
     return name_key(text) if name_key(text) in words else None
 
 
-def _pixel_size(text: str) -> float | None:
-    number = parse_number(text)
-    return number if number is not None and 0 < number < 1e9 and "%" not in text else None
+def _cell(row: Row, column: str) -> object:
+    value = getattr(row, column)
+    return format_pixel_size(value) if isinstance(value, tuple) else value
 
 
 def _confidence(text: str) -> float | None:
@@ -156,7 +178,9 @@ _PARSERS: dict[str, tuple[Callable[[str], object], str]] = {
     **dict.fromkeys(PATH_COLUMNS, (_path, "a path")),
     "diagnosis": (partial(_one_of, DIAGNOSES), "benign, malignant or empty"),
     "drawn_on": (partial(_one_of, ("shown", "stored")), "shown, stored or empty"),
-    "pixel_size_um": (_pixel_size, "a number above 0"),
+    "pixel_size_um": (parse_pixel_size, PIXEL_SIZE_RULE),
+    "z_step_um": (parse_length, "a number above 0"),
+    "reslice": (partial(_one_of, RESLICINGS), "top, left or empty"),
     "confidence": (_confidence, "a number from 0 to 1"),
     "plane": (_plane, "a whole number from 0, in digits only; a range goes in the column planes"),
     "planes": (_planes, "like '5', '3 to 10' or '0 and 3 to 10'"),
@@ -218,7 +242,7 @@ def read_layout(path: Path) -> Spreadsheet:
 
 
 def write_rows(path: Path, rows: Sequence[Row], layout: Spreadsheet) -> None:
-    records = [{**{name: getattr(row, name) for name in _COLUMNS}, **row.extra} for row in rows]
+    records = [{**{name: _cell(row, name) for name in _COLUMNS}, **row.extra} for row in rows]
     rewrite_table(path, layout, records)
 
 

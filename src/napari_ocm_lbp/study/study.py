@@ -6,11 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask, name_key, used_classes
-from napari_ocm_lbp.files.annotation_reading import read_annotation
+from napari_ocm_lbp.files.annotation_reading import annotated_planes, read_annotation
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import LastStack
 from napari_ocm_lbp.progress import tell
@@ -245,8 +246,12 @@ class Study:
 
     def image(self, row: Row) -> Image:
         """The row's image, lazily, and before any preparation."""
-        image = self._last_stack.read(self.path_of(row.image), row.dataset, row.plane, row.tiles)
-        return image.narrow(row.channel).with_pixel_size(row.pixel_size_um)
+        image = self._last_stack.read(self.path_of(row.image), row.plane, **_reading(row))
+        return image.narrow(row.channel)
+
+    def _stack(self, row: Row) -> Image:
+        """The row's file with all its planes and channels."""
+        return self._last_stack.all_planes(self.path_of(row.image), **_reading(row))
 
     @cached_property
     def _last_stack(self) -> LastStack:
@@ -267,11 +272,21 @@ class Study:
         path, legend = self.path_of(row.annotation or ""), annotations.legend_of(self.classes)
         read = partial(read_annotation, path, legend=legend, area=bool(row.label), plane=row.plane)
         picture = self.path_of(row.image)
+        if row.plane is not None and picture.exists():
+            read = partial(read, stack=self._stack(row))
         if not annotations.is_own_file(row.annotation) and may_be_turned(picture):
-            image = self._last_stack.read(picture, row.dataset, 0, None)
+            image = self._stack(row)
             if image.orientation != 1:
                 return read_upright(row, path, image, read)
         return read(shape)
+
+    def annotated_planes(self, row: Row) -> tuple[int, ...] | None:
+        """The planes that a row marks, as it or its annotation says; None if neither does."""
+        if row.plane is not None:
+            return (row.plane,)
+        if not row.annotation:
+            return None
+        return annotated_planes(self.path_of(row.annotation), self._stack(row))
 
     def store_annotation(self, row: Row | int, annotation: Annotation) -> "Study":
         """Save the annotation of a row (or of the row at an index) under ``annotations/``.
@@ -358,3 +373,8 @@ def refuse(folder: Path, faults: Sequence[str], problems: Sequence[Problem]) -> 
         raise InputError(f"{folder}: {lines[0]}")
     if lines:
         raise InputError("\n  ".join([f"{folder}: the study has {len(lines)} problems:", *lines]))
+
+
+def _reading(row: Row) -> dict[str, Any]:
+    """The options of ``read_image`` that hold for all planes and channels of a row's file."""
+    return {"dataset": row.dataset, "tiles": row.tiles, "reslice": row.reslice, **row.sizes}

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from napari_ocm_lbp.files.pixel_size import PixelSize
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.study.annotations import is_own_file, named_after
 from napari_ocm_lbp.study.file_names import ANNOTATIONS
@@ -28,8 +29,10 @@ class _Place(BaseModel):
     channel: str | None = None
     tiles: str | None = None
     plane: int | None = None
-    pixel_size_um: float | None = None
+    pixel_size_um: PixelSize | None = None
     label: str | None = None
+    z_step_um: float | None = None
+    reslice: str | None = None
 
 
 Index: TypeAlias = dict[str, _Place | None]
@@ -69,7 +72,7 @@ def unlisted_notice(folder: Path, unlisted: Sequence[Unlisted]) -> str:
 
 def with_restored(rows: Sequence[Row], lost: Row) -> tuple[Row, ...]:
     """``rows`` with a lost annotation back in its row, or in a new one if that has newer work."""
-    same_file = [i for i, row in enumerate(rows) if _file_of(row) == _file_of(lost)]
+    same_file = [i for i, row in enumerate(rows) if row.file_key == lost.file_key]
     for at in same_file:
         row = rows[at]
         if (row.plane or 0) == (lost.plane or 0) and not is_own_file(row.annotation):
@@ -78,7 +81,7 @@ def with_restored(rows: Sequence[Row], lost: Row) -> tuple[Row, ...]:
     if not same_file:
         return (*rows, lost)
     near = min((rows[i] for i in same_file), key=lambda r: abs((r.plane or 0) - (lost.plane or 0)))
-    row = replace(lost, specimen=near.specimen, pixel_size_um=near.pixel_size_um)
+    row = replace(lost, specimen=near.specimen, **near.sizes)
     return (*rows[: same_file[-1] + 1], row, *rows[same_file[-1] + 1 :])
 
 
@@ -90,10 +93,10 @@ def updated_index(
     A file that this study has ``seen`` in its rows was let go if its row is gone, or has a new one.
     """
     index, named = _read_index(folder), _named(rows)
-    unpainted = {(_file_of(row), row.plane) for row in rows if not is_own_file(row.annotation)}
+    unpainted = {(row.file_key, row.plane) for row in rows if not is_own_file(row.annotation)}
     for file in (file for file in seen if file not in named):
         place = index.get(file)
-        if not place or (_file_of(place), place.plane) not in unpainted:
+        if not place or (Row(**place.model_dump()).file_key, place.plane) not in unpainted:
             index[file] = None
     index |= dict.fromkeys(dismissed)
     return index | {file: _Place(**vars(row)) for file, row in named.items()}
@@ -114,7 +117,3 @@ def _read_index(folder: Path) -> Index:
 
 def _named(rows: Sequence[Row]) -> Mapping[str, Row]:
     return {row.annotation: row for row in rows if row.annotation and is_own_file(row.annotation)}
-
-
-def _file_of(row: Row | _Place) -> tuple[str | None, ...]:
-    return row.image, row.dataset, row.channel, row.tiles

@@ -12,19 +12,19 @@ from napari_ocm_lbp.study.study import Study
 
 def source_of(row: Row) -> tuple[object, ...]:
     """What tells one plane of one file from another."""
-    return row.image, row.dataset, row.channel, row.tiles, row.plane
+    return *row.file_key, row.plane
 
 
 def reading_of(row: Row) -> tuple[object, ...]:
     """What decides how a row's file is read, whichever its plane."""
-    return *source_of(row)[:-1], row.pixel_size_um
+    return *row.file_key, *row.sizes.values()
 
 
 def place_among(rows: Sequence[Row], new: Row) -> int:
     """Where a new row goes: a plane in order among those of its file, and all else last."""
     if new.plane is None:
         return len(rows)
-    own = [at for at, row in enumerate(rows) if source_of(row)[:-1] == source_of(new)[:-1]]
+    own = [at for at, row in enumerate(rows) if row.file_key == new.file_key]
     later = (at for at in own if (rows[at].plane or 0) > new.plane)
     return next(later, own[-1] + 1 if own else len(rows))
 

@@ -1,5 +1,6 @@
 """The Open widget: preview an image, choose what to read of it, and prepare it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, LineEdit, SpinBox
 from qtpy.QtWidgets import QLabel
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.pixel_size import typed_pixel_size, typed_z_step
 from napari_ocm_lbp.files.preparation import Preparation, suggest_contrast
 from napari_ocm_lbp.files.tables import parse_number
 from napari_ocm_lbp.files.tile_layout import TileGrid
@@ -18,6 +20,11 @@ from napari_ocm_lbp.plugin.panels.form import Form, offer
 from napari_ocm_lbp.workbench.guidance import step_without_dock
 from napari_ocm_lbp.workbench.previews import Preview, preview_file
 
+_RESLICINGS = [
+    ("The stored slices", ""),
+    ("En face, from the top", "top"),
+    ("From the left", "left"),
+]
 _KINDS = [("OCM: map the tissue", "ocm"), ("NBI: grade endoscopy frames", "nbi")]
 
 
@@ -35,7 +42,11 @@ class OpenWidget(Form):
         self._name, self._picture, self._facts = Text(), QLabel(), Text()
         self.dataset = field(ComboBox(label="Dataset", choices=[]), look)
         self.channel = field(ComboBox(label="Channel", choices=[]), look)
-        self.pixel_size = LineEdit(label="Pixel size, µm")
+        self.pixel_size = LineEdit(
+            label="Pixel size, µm", tooltip="For oblong pixels, height x width"
+        )
+        self.z_step = LineEdit(label="Z step, µm", tooltip="From one slice to the next")
+        self.reslice = ComboBox(label="Work in", choices=_RESLICINGS)
         self.rows = field(SpinBox(label="Rows of tiles", max=999), look, "0 if they are no grid")
         self.columns = field(SpinBox(label="Columns", max=999), look)
         self.overlap = field(FloatSpinBox(label="Overlap, %", max=90, step=1), look)
@@ -50,7 +61,9 @@ class OpenWidget(Form):
         self.limits = LineEdit(label="Black to white")
         self.limits.native.editingFinished.connect(lambda: self._bench.attempt(self._set_limits))
         self._chosen = row(self._picture, self._facts)
-        self._choices = self._group(self.dataset, self.channel, self.pixel_size)
+        self._choices = self._group(
+            self.dataset, self.channel, self.pixel_size, self.z_step, self.reslice
+        )
         self._actions = self._group(self.add, self.view, across=True)
         self.kind_row = self._group(self.kind).native
         self._limits = self._group(self.limits)
@@ -66,7 +79,7 @@ class OpenWidget(Form):
     def offer(self, paths: list[str]) -> None:
         """Preview these files, or this folder."""
         self._paths = [str(path) for path in paths]
-        self.pixel_size.value = ""
+        self.pixel_size.value = self.z_step.value = self.reslice.value = ""
         for widget in (self.rows, self.columns):
             show_value(widget, 0)
         self._show(Preview([], text="Reading…"))
@@ -125,23 +138,22 @@ class OpenWidget(Form):
         offer(self.dataset, [("Choose…", ""), *zip(datasets, datasets, strict=True)])
         offer(self.channel, [(none, ""), *zip(channels, channels, strict=True)])
         self.dataset.visible, self.channel.visible = bool(datasets), bool(channels)
-        size = image and image.pixel_size_um
-        self.pixel_size.native.setPlaceholderText(
-            f"{size:.4g}, from the file" if size else "unknown"
-        )
+        self.z_step.visible = self.reslice.visible = bool(image and image.is_volume)
+        sides = [*(image.spacing_um or ())] if image else []
+        self.pixel_size.native.setPlaceholderText(_from_the_file(sides))
+        self.z_step.native.setPlaceholderText(_from_the_file([image.z_step_um] if image else []))
         for widget in (self._chosen, self._choices.native, self._actions.native):
             widget.setHidden(not paths)
         self._grid.native.setHidden(not (paths and Path(paths[0]).is_dir()))
 
     def _cells(self) -> dict[str, Any]:
-        text = self.pixel_size.value.strip()
-        if text and (parse_number(text) or 0) <= 0:
-            raise InputError(f"The pixel size must be a number above 0, not '{text}'.")
         return {
             "dataset": self.dataset.value or None,
             "channel": self.channel.value or None,
             "tiles": self._tiles(),
-            "pixel_size_um": parse_number(text) if text else None,
+            "pixel_size_um": typed_pixel_size(self.pixel_size.value),
+            "z_step_um": typed_z_step(self.z_step.value),
+            "reslice": self.reslice.value or None,
         }
 
     def _add_to_study(self) -> None:
@@ -186,3 +198,8 @@ class OpenWidget(Form):
                 raise InputError(f"Give the contrast limits as '20 to 240', not '{text}'.")
             old = self._session.study.settings.preparation
             self._session.document.configure(preparation=replace(old, contrast=(low, high)))
+
+
+def _from_the_file(sizes: Sequence[float | None]) -> str:
+    distinct = dict.fromkeys(f"{size:.4g}" for size in sizes if size)
+    return f"{' x '.join(distinct)}, from the file" if distinct else "unknown"
