@@ -10,6 +10,7 @@ from napari.utils.transforms import CompositeAffine
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.pixel_size import known_spacing, micrometers
 
 
 def from_layer(layer: Any, plane: int | None = None) -> Image:
@@ -23,7 +24,9 @@ def from_layer(layer: Any, plane: int | None = None) -> Image:
     data = getattr(data, "__wrapped__", data)
     place = Placement.of(layer)
     image = Image.from_array(data, is_color=layer.rgb, name=layer.name)
-    return replace(image, spacing_um=place.spacing_um).narrow(plane=plane)
+    return replace(image, spacing_um=place.spacing_um, z_step_um=place.z_step_um).narrow(
+        plane=plane
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +70,20 @@ class Placement:
 
     @property
     def spacing_um(self) -> tuple[float, float] | None:
-        units = [1 * self.units[axis] for axis in self.yx]
-        if not all(unit.check("[length]") for unit in units):
+        return known_spacing(*map(self._step_um, self.yx))
+
+    @property
+    def z_step_um(self) -> float | None:
+        """Where just one axis counts slices, and its unit is a length."""
+        axes = [axis for axis, size in enumerate(self.plane_shape) if size > 1]
+        return self._step_um(axes[0]) if len(axes) == 1 else None
+
+    def _step_um(self, axis: int) -> float | None:
+        unit = 1 * self.units[axis]
+        if not unit.check("[length]"):
             return None
-        steps = np.linalg.norm(self.matrix[:-1, self.yx], axis=0)
-        y, x = (float(f"{s * u.to('um').magnitude:.9g}") for s, u in zip(steps, units, strict=True))
-        return y, x
+        step = float(np.linalg.norm(self.matrix[:-1, axis]))
+        return micrometers(step * unit.to("um").magnitude, "um")
 
     @property
     def matrix(self) -> Array:

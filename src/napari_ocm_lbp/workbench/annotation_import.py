@@ -132,7 +132,8 @@ def plan_pairs(
 def target_of(study: Study, row: Row, plane: int | None) -> Row:
     """A row that stands for a plane of this row's file, wherever the study may move."""
     image = study.path_of(row.image).absolute().as_posix()
-    return Row(image, dataset=row.dataset, channel=row.channel, tiles=row.tiles, plane=plane)
+    file = Row(image, dataset=row.dataset, channel=row.channel, tiles=row.tiles)
+    return replace(file, reslice=row.reslice, plane=plane)
 
 
 def plan_import(
@@ -275,7 +276,7 @@ def _new_row(study: Study, target: Row) -> Row:
         raise InputError(f"{target.image}: is no longer in the study.")
     near = min(rows, key=lambda row: abs((row.plane or 0) - (target.plane or 0)))
     kept = {name: getattr(near, name) for name in ("image", "specimen", "diagnosis", "extra")}
-    return replace(target, pixel_size_um=near.pixel_size_um, **kept)
+    return replace(target, **near.sizes, **kept)
 
 
 def _keys(mask: Mask) -> dict[int, str]:

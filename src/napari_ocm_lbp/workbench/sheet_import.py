@@ -19,7 +19,7 @@ from napari_ocm_lbp.study.roles import role_by_name
 from napari_ocm_lbp.study.rows import DIAGNOSES, Row, column_meant, parse_cells
 from napari_ocm_lbp.study.study import Study
 
-COLUMNS = ("specimen", "diagnosis", "label", "pixel_size_um", "confidence")
+COLUMNS = ("specimen", "diagnosis", "label", "pixel_size_um", "z_step_um", "confidence")
 """The columns of a study that a sheet can fill."""
 NOTE = "note"
 """The use of a column that is kept under its own heading."""

@@ -14,6 +14,7 @@ import tifffile
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.pixel_size import pixel_size_of
 from napari_ocm_lbp.files.reading import is_image_file, list_datasets, read_image
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.progress import tell, track
@@ -93,7 +94,7 @@ def classes_for(study: Study, rows: Sequence[Row]) -> tuple[TissueClass, ...]:
 
 
 def row_of_file(image: Image, file: Row) -> Row | None:
-    """``file`` with the pixel size of ``image``, if it holds exactly the same pixels."""
+    """``file`` with the sizes of ``image``, if it holds exactly the same pixels."""
     file = replace(file, image=Path(file.image).absolute().as_posix())
     try:
         stored = read_image(file.image, dataset=file.dataset, channel=file.channel)
@@ -101,9 +102,11 @@ def row_of_file(image: Image, file: Row) -> Row | None:
             return None
     except InputError:
         return None
-    if image.spacing_um in (None, stored.spacing_um):
-        return file
-    return replace(file, pixel_size_um=image.pixel_size_um) if image.has_square_pixels else None
+    if image.spacing_um and image.spacing_um != stored.spacing_um:
+        file = replace(file, pixel_size_um=pixel_size_of(image.spacing_um))
+    if image.z_step_um and image.z_step_um != stored.z_step_um:
+        file = replace(file, z_step_um=image.z_step_um)
+    return file
 
 
 def _same_pixels(stored: Image, image: Image) -> bool:
@@ -147,8 +150,8 @@ def keep_pixels(study: Study, image: Image) -> Row:
             resolution=spacing and (10_000 / spacing[1], 10_000 / spacing[0]),
             resolutionunit="CENTIMETER" if spacing else None,
         )
-    size = image.pixel_size_um if image.has_square_pixels else None
-    return Row(path.as_posix(), pixel_size_um=size)
+    size = pixel_size_of(spacing) if spacing else None
+    return Row(path.as_posix(), pixel_size_um=size, z_step_um=image.z_step_um)
 
 
 def needs_choice(study: Study, path: Path) -> str | None:

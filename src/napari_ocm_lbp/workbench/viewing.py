@@ -95,8 +95,9 @@ class Viewing:
             row, picture = found
             if joins and (known := self.document.find(row)) is None:
                 self.document.add_rows([row], restore=True)
-            elif joins and known is not None and row.pixel_size_um:
-                self.document.edit_row(known, pixel_size_um=row.pixel_size_um)
+            elif joins and known is not None and any(row.sizes.values()):
+                given = {column: size for column, size in row.sizes.items() if size}
+                self.document.edit_row(known, **given)
             for number, annotation in (annotations or {}).items():
                 marked = replace(row, plane=None if at is None else number)
                 self.document.add_rows([marked])
@@ -266,9 +267,7 @@ class Viewing:
             is_same = reading_of(self.view.row) == reading_of(view.row) and view.picture.is_current
             picture = view.picture if is_same or view.picture.layer is not None else None
             if picture and not is_same:
-                picture = replace(
-                    picture, stack=picture.stack.with_pixel_size(view.row.pixel_size_um)
-                )
+                picture = replace(picture, stack=picture.stack.with_pixel_size(**view.row.sizes))
             self._load(view.row, view.index, picture)
         self._shown(view)
 

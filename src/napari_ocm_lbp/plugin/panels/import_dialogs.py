@@ -43,6 +43,7 @@ _USES = {
     "Diagnosis": "diagnosis",
     "Class of the whole image": "label",
     "Pixel size, µm": "pixel_size_um",
+    "Z step, µm": "z_step_um",
     "Confidence": "confidence",
     "Keep as a note": NOTE,
     "Leave out": None,

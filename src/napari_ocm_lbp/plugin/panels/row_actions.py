@@ -81,6 +81,7 @@ class RowActions(Panel):
             yield "Diagnosis: none", partial(edit, "diagnosis", "")
             yield "Class of the whole image…", partial(self._choose_label, rows)
             yield "Pixel size…", partial(self._type, rows, "pixel_size_um", "Pixel size, µm")
+            yield "Z step…", partial(self._type, rows, "z_step_um", "Z step, µm")
             yield "Annotations on turned photos…", partial(self._choose_pixels, rows)
             yield None
         yield "Select all", self.table.selectAll

@@ -6,8 +6,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, QRectF, Qt, QTimer
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QComboBox, QHeaderView, QStyledItemDelegate, QTableView, QWidget
 
-from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.tables import parse_number
+from napari_ocm_lbp.files.pixel_size import format_pixel_size, typed_pixel_size, typed_z_step
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.panels.controls import ERROR_COLOR, as_tip
 from napari_ocm_lbp.study.rows import DIAGNOSES, Row
@@ -25,6 +24,7 @@ _COLUMNS = {
 """Each column's heading and width. The last two can take the place of the three before them."""
 KEYS = list(_COLUMNS)
 _EDITABLE = ("specimen", "diagnosis", "label", "pixel_size_um")
+_SIZES = {"pixel_size_um": typed_pixel_size, "z_step_um": typed_z_step}
 _VERDICT_TIP = (
     "The verdict of the model in use on this image or slice alone. It flatters a model that was "
     "trained on the image; Validate gives the fair figure."
@@ -109,9 +109,7 @@ class RowsModel(QAbstractTableModel):
 
     def edit(self, indices: list[int], key: str, text: str) -> None:
         """Give a column of these rows what the user typed."""
-        value: object = text or None
-        if text and key == "pixel_size_um" and (value := parse_number(text)) is None:
-            raise InputError(f"The pixel size must be a number, not '{text}'.")
+        value = _SIZES[key](text) if key in _SIZES else text or None
         self._session.document.edit_rows(indices, **{key: value})
 
     def _text(self, row: Row, key: str) -> str:
@@ -120,6 +118,8 @@ class RowsModel(QAbstractTableModel):
             return name if row.plane is None else f"{name} [{row.plane}]"
         if key == "verdict":
             return found.verdict or "none" if (found := self._verdicts.get(row)) else ""
+        if key == "pixel_size_um" and row.pixel_size_um:
+            return format_pixel_size(row.pixel_size_um)
         if key == "samples":
             if (status := row_status(self._session, row)) != "ok":
                 return status
