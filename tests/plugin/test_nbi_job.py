@@ -53,8 +53,11 @@ def test_from_a_video_to_a_model_and_its_curve(user, tmp_path):
     go_to(user, 29)
     user.press("e")
     user.drag((50, 120), (100, 200), (190, 260))
-    assert "Model: Group IV" in layers["Regions"].text.values[0]
+    assert "Model" not in layers["Regions"].text.values[0]
+    assert dock.results.map.verdict.text() == "Your grade first"
     user.press("4")
+    assert "Model: Group IV" in layers["Regions"].text.values[0]
+    assert not any(layers[name].visible for name in ("Tissue", "Tumor probability"))
     user.press("p")
     for corner in ((30, 150), (30, 200), (60, 200)):
         user.drag(corner)

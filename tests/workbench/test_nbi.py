@@ -13,6 +13,7 @@ from napari_ocm_lbp.samples.store import collect_samples
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.synthetic.nbi import make_frame, write_video
+from napari_ocm_lbp.synthetic.studies import write_nbi_study
 from napari_ocm_lbp.workbench.frame_text import captions
 
 MIDDLE = Region(shapely.box(110, 60, 190, 140))
@@ -136,3 +137,37 @@ def test_a_new_frame_takes_its_place_in_its_video(session, tmp_path):
     rows = [(row.image[-5], row.plane, bool(row.label)) for row in session.study.rows]
     assert rows == [("a", 2, True), ("a", 4, True), ("b", None, False)]
     assert session.view.index == 0
+
+
+def test_the_model_speaks_second_unless_it_is_loaded_and_the_video_is_new(session, tmp_path):
+    study = write_nbi_study(tmp_path / "study", patients=2, frames=2, size=(240, 320))
+    rows = (replace(study.rows[0], annotation=None), *study.rows[1:])
+    replace(study, rows=rows, settings=Settings("nbi", "ish")).save()
+    session.open_study(study.folder)
+    session.verdicts.want([*rows[:2]])
+    session.wait(60)
+    assert (session.model is not None, session.shown_tissue) == (True, None)
+    session.verdicts.want([*session.study.rows[:2]])
+    session.wait(60)
+    assert [each.verdict is None for each in session.verdicts.known.values()] == [True, False]
+    for edit, speaks in (
+        (lambda: session.marking.set_regions([MIDDLE]), False),
+        (lambda: session.blinding.choose(False), True),
+        (lambda: session.blinding.choose(True), False),
+        (lambda: session.marking.set_class("Group I"), True),
+    ):
+        edit()
+        session.wait(60)
+        assert ("Model:" in captions(session)[0], session.shown_tissue is not None) == (
+            speaks,
+            speaks,
+        )
+
+    session.blinding.choose(None)
+    session.results.save_model(tmp_path / "m.ocmlbp")
+    session.results.load_model(tmp_path / "m.ocmlbp")
+    write_video(tmp_path / "new.mp4", (240, 320), frames=3)
+    session.add_images([tmp_path / "new.mp4"])
+    session.wait(60)
+    assert session.view.is_video
+    assert session.shown_tissue.verdict

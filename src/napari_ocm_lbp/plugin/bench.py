@@ -162,7 +162,7 @@ class Bench(QObject):
 
     def pick(self, cell: Cell, go: bool = False) -> None:
         """Outline a cell's block, and show its histograms."""
-        if tissue := self.session.tissue:
+        if tissue := self.session.shown_tissue:
             self.cell = cell
             (self.scene.go_to if go else self.scene.show_block)(window_of(tissue, cell))
 
@@ -202,8 +202,8 @@ class Bench(QObject):
                 self.scene.go_to(box)
         if self.session.is_loading:
             self._pointer = None
-        if self.session.tissue is None or (
-            self.cell and np.greater_equal(self.cell, self.session.tissue.labels.shape).any()
+        if self.session.shown_tissue is None or (
+            self.cell and np.greater_equal(self.cell, self.session.shown_tissue.labels.shape).any()
         ):
             self.cell = None
 
@@ -222,7 +222,7 @@ class Bench(QObject):
             self.scene.show_block(box)
 
     def _tell_hovered(self) -> None:
-        tissue = self.session.tissue
+        tissue = self.session.shown_tissue
         cell = cell_at(tissue, *self._pointer) if tissue and self._pointer else None
         self.hovered.emit(cell_text(tissue, cell) if tissue and cell else "")
 
@@ -235,7 +235,7 @@ class Bench(QObject):
             self.attempt(self._clicked, position)
 
     def _clicked(self, world: Any) -> None:
-        place, tissue = self.scene.place, self.session.tissue
+        place, tissue = self.scene.place, self.session.shown_tissue
         active = self.viewer.layers.selection.active
         if place is None or (active is not None and str(active.mode) != "pan_zoom"):
             return

@@ -33,7 +33,7 @@ class Scene:
         self.place: Placement | None = None
         self.overlay: str | None = TISSUE
         self.shows_left_out = True
-        self._kind = "ocm"
+        self._mode = "ocm", False
         self._left_out: object = None
         self._picture: Picture | None = None
         self._view: View | None = None
@@ -232,15 +232,16 @@ class Scene:
         session = self._session
         mapped, stack = session.learner.mapped, session.results.stack_maps(view)
         maps = stack or ((mapped.tissue,) if mapped and mapped.tissue else ())
-        if not (view and self.place and maps):
-            self._clear_maps()
-            return
-        if view.kind != self._kind:
-            self._kind = view.kind
+        if view and (mode := (view.kind, session.blinding.is_on)) != self._mode:
+            self._mode = mode
             if view.kind == "nbi":
-                self.show_map(self.overlay is not None)
+                # No tint may hide the mucosa that is being graded.
+                self.show_map(not session.blinding.is_on)
             else:
                 self.show_overlay(TISSUE)
+        if not (view and self.place and maps) or session.blinding.withholds_frame:
+            self._clear_maps()
+            return
         if maps != self._maps:
             self._maps, self._foci = maps, None
             shown = [self.overlay] if self.overlay else []

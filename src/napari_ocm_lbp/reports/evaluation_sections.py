@@ -106,7 +106,8 @@ def evaluation_sections(evaluation: Evaluation) -> Iterator[Section]:
 
 
 def _rates(point: OperatingPoint) -> dict[str, Estimate]:
-    return {"Sensitivity": point.sensitivity, "Specificity": point.specificity}
+    rates = {"Sensitivity": point.sensitivity, "Specificity": point.specificity}
+    return rates | {"Inconclusive": point.inconclusive} if point.inconclusive.value else rates
 
 
 def _point_cells(point: OperatingPoint) -> tuple[Estimate, ...]:
@@ -150,7 +151,10 @@ def _specimens(evaluation: Evaluation, found: SpecimenMetrics, title: str, prefi
         _specimens_table(prefix, found, evaluation),
     ]
     if found.has_both_diagnoses:
-        caption = "ROC curve over specimens."
+        caption = (
+            "ROC curve over specimens. An inconclusive one is ranked by its score, or at the wrong "
+            "end if it has none."
+        )
         if len(found.log_odds) > 1:
             caption += " Faint lines are single rounds."
         draw = partial(plots.draw_specimen_roc, found=found)

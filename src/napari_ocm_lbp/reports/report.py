@@ -1,6 +1,7 @@
 """Write a validation or a comparison to a folder."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from napari_ocm_lbp.files.owned_folder import REPORT_LEDGER, publishing
@@ -10,6 +11,7 @@ from napari_ocm_lbp.reports.evaluation_sections import cards, evaluation_section
 from napari_ocm_lbp.reports.methods_text import methods_text
 from napari_ocm_lbp.reports.metrics_file import write_metrics
 from napari_ocm_lbp.reports.pages import render
+from napari_ocm_lbp.reports.parts import Section
 from napari_ocm_lbp.reports.source_tables import write_key, write_source_tables
 from napari_ocm_lbp.validation.comparison import Comparison
 from napari_ocm_lbp.validation.results import Evaluation
@@ -37,15 +39,35 @@ def write_report(result: Evaluation | Comparison, folder: str | os.PathLike[str]
     return folder / "report.html"
 
 
+def report_page(evaluation: Evaluation) -> str:
+    """``report.html`` alone, without links to the tables."""
+    return _page(evaluation, list(evaluation_sections(evaluation)), has_files=False)
+
+
 def _write_files(result: Evaluation | Comparison, folder: Path) -> None:
     if isinstance(result, Comparison):
-        evaluation, sections = result.reference, comparison_sections(result)
-        title = result.title or "Comparison of methods"
+        sections = comparison_sections(result)
+        write_key(folder, result.reference)
     else:
-        evaluation, sections = result, list(evaluation_sections(result))
-        title = "Test of a saved model" if result.split == "external" else "Validation"
+        sections = list(evaluation_sections(result))
+        write_key(folder, result)
         write_source_tables(folder, result)
-    page = render(
+    for section in sections:
+        for plot in section.plots:
+            plot.write(folder)
+        for table in section.tables:
+            table.write(folder)
+    write_metrics(folder / "metrics.json", result)
+    write_text(folder / "report.html", _page(result, sections, has_files=True))
+
+
+def _page(result: Evaluation | Comparison, sections: Sequence[Section], has_files: bool) -> str:
+    if isinstance(result, Comparison):
+        evaluation, title = result.reference, result.title or "Comparison of methods"
+    else:
+        evaluation = result
+        title = "Test of a saved model" if result.split == "external" else "Validation"
+    return render(
         "report.html",
         title=title,
         subtitle=f"{evaluation.extent}; {evaluation.design}.",
@@ -54,12 +76,5 @@ def _write_files(result: Evaluation | Comparison, folder: Path) -> None:
         notes=[each.numbered(evaluation.specimen_numbers) for each in result.caveats],
         sections=sections,
         methods=methods_text(result),
+        has_files=has_files,
     )
-    write_key(folder, evaluation)
-    for section in sections:
-        for plot in section.plots:
-            plot.write(folder)
-        for table in section.tables:
-            table.write(folder)
-    write_metrics(folder / "metrics.json", result)
-    write_text(folder / "report.html", page)

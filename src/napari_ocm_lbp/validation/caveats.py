@@ -128,8 +128,3 @@ def _on_verdicts(study: Study, trial: Trial) -> Iterator[Caveat]:
             f"No threshold was fitted in folds that trained on fewer than {FEWEST_OF_EACH} "
             "specimens of either diagnosis."
         )
-    if any(each.evidence.verdict(each.threshold) == "inconclusive" for each in judged):
-        yield Caveat(
-            "Inconclusive verdicts count against sensitivity and specificity. The ROC curve ranks "
-            "such specimens by their scores, and at the wrong end where they have none."
-        )

@@ -153,8 +153,8 @@ def _file_factors(study: Study, images: Sequence[ImageSamples], owners: Array) -
         Factor.of("compression", [*map(str, files)], owners, qualities, "quality {:g}".format),
     ]
     percents = [round(100 * image.surround) for image in images]
-    kinds = ["with a surround" if percent else "without one" for percent in percents]
-    return [*factors, Factor.of("surround", kinds, owners, percents, "{:g}% of the frame".format)]
+    kinds = ["with a surround" if percent else "no surround" for percent in percents]
+    return [*factors, Factor.of("surround", kinds, owners, percents, "{:g}%".format)]
 
 
 def _compression(study: Study, image: str) -> Compression:

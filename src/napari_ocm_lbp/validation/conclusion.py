@@ -25,6 +25,8 @@ class Conclusion:
 
     outcome: Outcome
     headline: str
+    gist: str
+    """How well it does, without statistics; empty where the figures cannot be believed."""
     warnings: tuple[str, ...]
     """One for each confounder."""
     figures: tuple[str, ...]
@@ -33,7 +35,7 @@ class Conclusion:
 
     @property
     def lines(self) -> list[str]:
-        return [self.headline, *self.warnings, *self.figures, self.advice]
+        return [f"{self.headline} {self.gist}".strip(), *self.warnings, *self.figures, self.advice]
 
 
 def conclude(found: Findings) -> Conclusion:
@@ -41,7 +43,8 @@ def conclude(found: Findings) -> Conclusion:
     outcome, headline = _headline(found)
     warnings = tuple(map(_warning, found.confounders))
     advice = f"What would help most: {_advice(found, outcome)}"
-    return Conclusion(outcome, headline, warnings, tuple(_figures(found)), advice)
+    gist = _gist(found) if outcome == "better than chance" else ""
+    return Conclusion(outcome, headline, gist, warnings, tuple(_figures(found)), advice)
 
 
 def sample_kind(found: Findings) -> str:
@@ -99,6 +102,22 @@ def _headline(found: Findings) -> tuple[Outcome, str]:
     return "better than chance", headline
 
 
+def _gist(found: Findings) -> str:
+    point = found.leading.point if found.leading else found.frames[0] if found.frames else None
+    if point is None:
+        if not found.has_strokes:
+            return ""
+        return "That is judged on the strokes alone: look at the maps too."
+    (hits, _, _), (_, cleared, _) = point.counts
+    positives, negatives = point.counts.sum(axis=1)
+    subject = "Unaided, it" if found.frames else "It"
+    cases = "malignant specimens" if found.leading else "frames with tumor"
+    return (
+        f"{subject} finds {hits:.0f} of the {positives:.0f} {cases}, "
+        f"and clears {cleared:.0f} of the {negatives:.0f} others."
+    )
+
+
 def _is_poor(found: Findings) -> bool:
     if found.is_tested_by_auc and found.leading:
         return found.leading.auc.value <= 0.5
@@ -108,13 +127,17 @@ def _is_poor(found: Findings) -> bool:
 def _warning(confounder: Confounder) -> str:
     association = confounder.association
     truth = "diagnoses" if association.follows_diagnosis else "labels"
-    what = f"the column {confounder.name}" if association.factor.is_column else confounder.name
+    what = (
+        f"the column {confounder.name}"
+        if association.factor.is_column
+        else f"the {confounder.name}"
+    )
     start = f"The {truth} follow {what} ({p_text(association.p)})"
     if not (confounder.is_separable and confounder.within):
         return f"{start}, and this study cannot tell the two apart."
     by_auc = confounder.is_tested_by_auc
     figures = [
-        f"{figure.value:{'.3f' if by_auc else '.1%'}} for {group.name}"
+        f"{figure.value:{'.3f' if by_auc else '.1%'}} ({group.name})"
         for group in confounder.subgroups
         if (figure := group.auc if by_auc else group.balanced_accuracy)
     ]

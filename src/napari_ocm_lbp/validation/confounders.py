@@ -18,6 +18,7 @@ FALSE_ALARMS = 0.03
 """At most this share of studies without a confounder are told of one."""
 _LEAST_EXPLAINED = 0.06
 """A factor that explains less of a class's or the diagnosis's variance is not worth a warning."""
+_FEW_GROUPS = 4
 _MOST_IMAGES = 3000
 """So many are ample to test with, and bound the time and memory."""
 
@@ -58,12 +59,15 @@ def find_associations(
     found = []
     for factor in dict(codings):
         own = [index for index, (each, _) in enumerate(codings) if each is factor]
-        best = min(own, key=lambda index: p[index].min())
-        if p[best].min() <= FALSE_ALARMS:
-            is_ordered = factor.numbers is not None and best == own[-1]
-            grouped = factor.cut_to_part(_centered(truth)) if is_ordered else factor
-            by_diagnosis, by_labels = (p[own].min(axis=0) <= FALSE_ALARMS).tolist()
-            found.append(Association(grouped, by_diagnosis, by_labels, float(p[best].min())))
+        is_found = p[own].min(axis=1) <= FALSE_ALARMS
+        if not is_found.any():
+            continue
+        # Its own groups are easier to read than a cut through its numbers, if they are few.
+        has_plain_groups = is_found[0] and 1 < len(factor.names) <= _FEW_GROUPS
+        is_cut = factor.numbers is not None and is_found[-1] and not has_plain_groups
+        grouped = factor.cut_to_part(_centered(truth)) if is_cut else factor
+        by_diagnosis, by_labels = (p[own].min(axis=0) <= FALSE_ALARMS).tolist()
+        found.append(Association(grouped, by_diagnosis, by_labels, float(p[own].min())))
     return sorted(found, key=lambda association: association.p)
 
 

@@ -48,7 +48,7 @@ def grade_text(grade: Grade, most: int) -> str:
 
 def found_text(session: Session, region: Region | None, most: int = 2) -> str:
     """What the model makes of a region, or (None) of the whole frame; empty if nothing."""
-    reading, tissue, mapped = session.frames.reading, session.tissue, session.learner.mapped
+    reading, tissue, mapped = session.frames.reading, session.shown_tissue, session.learner.mapped
     if region is None:
         is_whole = mapped and all(each.is_excluded for each in mapped.view.regions)
         grade = tissue.grades[0] if tissue and tissue.grades and is_whole else None
@@ -56,6 +56,8 @@ def found_text(session: Session, region: Region | None, most: int = 2) -> str:
         return ""
     elif reading.features[region.geometry] is None:
         return TOO_SMALL
+    elif session.blinding.withholds(region):
+        return ""
     else:
         grade = reading.grades.get(region.geometry)
     return f"Model: {grade_text(grade, most)}" if grade else ""
@@ -110,7 +112,7 @@ def next_frame_step(session: Session) -> str | None:
     if marking.targets and isinstance(region := marking.target, Region):
         if found_text(session, region) == TOO_SMALL:
             return "This region has too few valid pixels to describe. Enlarge it, or delete it."
-        if region.label is None and session.learner.origin != "loaded":
+        if region.label is None and (session.blinding.is_on or session.learner.origin != "loaded"):
             return f"Press {keys} to give the region its class, or 0 to exclude it."
     if reading and reading.problem and not view.is_video:
         return f"This frame looks {reading.problem}, so its grade may not hold."
@@ -123,6 +125,10 @@ def next_frame_step(session: Session) -> str | None:
         return None
     if is_blank and view.is_video and session.video.curve is None:
         return "Move the slider to a frame and outline it in Annotate, or press Map the video."
+    if is_blank and session.blinding.is_on:
+        return (
+            f"Outline a region, or take the frame whole, and press {keys}. Then the model answers."
+        )
     if session.learner.origin == "loaded":
         return "In Annotate, draw around a region, and the loaded model grades it."
     return None

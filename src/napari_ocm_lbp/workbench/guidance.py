@@ -65,12 +65,15 @@ def next_step(session: Session) -> str:
         return "Areas tinted orange are unlike all strokes so far. Paint on them in Annotate."
     if len(specimens) < 2:
         return "In Annotate, paint where the map is wrong. Then add more specimens in Study."
-    if session.results.evaluation is None or session.results.is_evaluation_stale:
+    validation = session.results.validation
+    if validation is None or session.results.is_evaluation_stale:
         paint = (
             "In Annotate, paint where the map is wrong" if is_painted else "Step through the images"
         )
         paint = "Draw and grade in Annotate; N is the next frame" if view.takes_regions else paint
         return f"{paint}. Then press Validate in Results."
+    if not validation.is_believable:
+        return f"This model is not shown to beat chance; see Results. {validation.advice}"
     if session.document.is_draft:
         return "Keep this work with Save as in Study, and save the model in Model."
     return "Save the model in Model, or map many images in Results."

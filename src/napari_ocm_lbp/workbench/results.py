@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,6 +22,7 @@ from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.wording import listing
 from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.jobs import Jobs, command, in_order
+from napari_ocm_lbp.workbench.last_validation import LastValidation
 from napari_ocm_lbp.workbench.learner import LANES, Learner
 from napari_ocm_lbp.workbench.view import View
 
@@ -54,11 +56,12 @@ class Results:
         self.threshold: float | None = None
         """For the map on show and its export; None is the model's own."""
         self.evaluation: Evaluation | None = None
+        self.validation: LastValidation | None = None
+        """What is shown of ``evaluation``; without one, what an earlier session left."""
         self.summary: Summary | None = None
         self.report: Path | None = None
         self.model_file: Path | None = None
         """Of the loaded model."""
-        self._evaluated_digest: str | None = None
         self._loaded: Model | None = None
         self._batch_model: Model | None = None
         self._stack_maps: StackMaps | None = None
@@ -70,6 +73,11 @@ class Results:
         loaded = self._learner.model if self._learner.origin == "loaded" else None
         if loaded is not self._loaded:
             self._loaded, self.evaluation, self.report = loaded, None, None
+            self._recall_validation()
+
+    def _recall_validation(self) -> None:
+        folder = self._document.study.folder
+        self.validation = None if self._loaded else LastValidation.read(folder)
 
     @property
     def is_summary_stale(self) -> bool:
@@ -77,6 +85,7 @@ class Results:
 
     def forget(self) -> None:
         self.threshold = self.evaluation = self.summary = self.report = self._stack_maps = None
+        self._recall_validation()
 
     @property
     def tissue(self) -> TissueMap | None:
@@ -104,7 +113,7 @@ class Results:
 
     @property
     def is_evaluation_stale(self) -> bool:
-        return self._evaluated_digest != self._document.digest
+        return self.validation is None or self.validation.digest != self._document.digest
 
     @command("train")
     def train(self) -> None:
@@ -140,16 +149,35 @@ class Results:
         if loaded := self._loaded:
             options.setdefault("model", loaded)
 
-        def work() -> Evaluation:
+        def work() -> tuple[Evaluation, LastValidation]:
             from napari_ocm_lbp.validation.evaluation import evaluate
 
-            return _on_usable_rows(partial(evaluate, **options), study)
+            evaluation = _on_usable_rows(partial(evaluate, **options), study)
+            return evaluation, LastValidation.of(evaluation, digest)
 
-        def keep(evaluation: Evaluation) -> None:
+        def keep(found: tuple[Evaluation, LastValidation]) -> None:
             if loaded is self._loaded:
-                self.evaluation, self._evaluated_digest, self.report = evaluation, digest, None
+                (self.evaluation, self.validation), self.report = found, None
+                if "model" not in options:
+                    self.store_validation()
 
         self.jobs.submit("validate", "Validating", work, keep)
+
+    def store_validation(self) -> None:
+        """Keep the study's own validation in its folder. Failing to loses no work."""
+        if self.validation and not self._loaded:
+            try:
+                self.validation.write(self._document.study.folder)
+            except InputError as error:
+                self._tell(f"The validation is not kept for next time. {error}")
+
+    def write_kept_page(self) -> Path:
+        """The page of an earlier session's validation, in a temporary folder."""
+        if self.validation is None:
+            raise InputError("Validate first.")
+        self.report = Path(tempfile.mkdtemp(prefix="ocm-lbp-"), "report.html")
+        self.validation.write_page(self.report)
+        return self.report
 
     @command("report")
     def write_report(self, folder: PathLike, then: Callable[[Path], object] | None = None) -> None:

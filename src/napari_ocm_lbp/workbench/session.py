@@ -16,6 +16,7 @@ from napari_ocm_lbp.study.classes import TissueClass, is_placeholder
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
+from napari_ocm_lbp.workbench.blinding import Blinding
 from napari_ocm_lbp.workbench.document import blank_study
 from napari_ocm_lbp.workbench.drafts import is_sample, move_study, note_recent
 from napari_ocm_lbp.workbench.frame_reading import FrameReader
@@ -49,7 +50,8 @@ class Session(Viewing):
         self.results = Results(self.document, self.learner, self.jobs)
         self.marking, self.frames = Marking(self), FrameReader(self)
         self.video = VideoMapper(self)
-        self.imports, self.verdicts = Imports(self), RowVerdicts(self)
+        self.blinding = Blinding(self, self.marking)
+        self.imports, self.verdicts = Imports(self), RowVerdicts(self, self.blinding)
         self._suggested: object = None
         self.learner.changed.connect(self._follow_loaded_model)
         self.message: Message | None = None
@@ -67,6 +69,11 @@ class Session(Viewing):
     def tissue(self) -> TissueMap | None:
         """The map of the image on show, at the threshold that is set."""
         return self.results.tissue
+
+    @property
+    def shown_tissue(self) -> TissueMap | None:
+        """``tissue``, unless the user has yet to grade the frame blind."""
+        return None if self.blinding.withholds_frame else self.results.tissue
 
     def wait(self, timeout: float | None = None) -> None:
         """Return when all work is done; raise the first error that it met."""
@@ -123,6 +130,7 @@ class Session(Viewing):
         def moved() -> None:
             self.dismiss()
             note_recent(self.study.folder)
+            self.results.store_validation()
 
         self.rewrite("Saving the study", partial(move_study, folder=Path(folder)), moved, False)
 
@@ -235,6 +243,7 @@ class Session(Viewing):
             self.results.forget()
             self.video.forget()
             self.imports.offer = None
+            self.blinding.choose(None)
             self.view, self._position = None, -1
             self.learner.look_at(None)
             present = (i for i, row in enumerate(study.rows) if study.path_of(row.image).exists())

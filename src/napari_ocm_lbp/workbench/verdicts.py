@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.annotation import Annotation, Mask
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.workbench.blinding import Blinding
 from napari_ocm_lbp.workbench.viewing import Viewing
 
 if TYPE_CHECKING:
@@ -26,8 +28,8 @@ class RowVerdict:
 class RowVerdicts:
     """Judges one row at a time, and only while nothing else runs."""
 
-    def __init__(self, session: Viewing) -> None:
-        self._session = session
+    def __init__(self, session: Viewing, blinding: Blinding) -> None:
+        self._session, self._blinding = session, blinding
         self.known: dict[Row, RowVerdict] = {}
         """It is replaced, and never changed, when there is news."""
         self._wanted: list[Row] = []
@@ -43,7 +45,8 @@ class RowVerdicts:
 
     def _go_on(self) -> None:
         session, learner = self._session, self._session.learner
-        state = learner.model, learner.resample, session.document.digest, session.study.folder
+        is_blind, study = self._blinding.covers_study, session.study
+        state = learner.model, learner.resample, session.document.digest, study.folder, is_blind
         if state != self._state:
             self._state, self.known, self._is_paused = state, {}, False
         model = learner.model
@@ -52,7 +55,7 @@ class RowVerdicts:
         if row := next((row for row in self._wanted if row not in self.known), None):
             # Until the answer comes, so that a cancelled or failed job does not start again.
             self._is_paused = True
-            work = partial(_judge, model, session.study, row, learner.resample)
+            work = partial(_judge, model, study, row, learner.resample, is_blind)
             label = f"Judging {Path(row.image).name}"
             session.jobs.submit("verdicts", label, work, partial(self._judged, state, row))
 
@@ -62,13 +65,20 @@ class RowVerdicts:
             self.known = {**self.known, row: verdict}
 
 
-def _judge(model: Model, study: Study, row: Row, resample: bool) -> RowVerdict:
+def _judge(model: Model, study: Study, row: Row, resample: bool, is_blind: bool) -> RowVerdict:
     from napari_ocm_lbp.samples.planes import file_of  # It loads Numba, which is slow.
 
     try:
         plane = file_of(study, row).plane(row.plane)
         image = plane.read_image()
-        prepared = model.prepare(image, plane.read_markup(image.shape), resample=resample)
+        markup = plane.read_markup(image.shape)
+        if (
+            is_blind
+            and model.modality.grades_regions
+            and not all(map(_is_graded, markup.annotations))
+        ):
+            return RowVerdict(None, "The model answers once you have graded this frame.")
+        prepared = model.prepare(image, markup, resample=resample)
         tissue = model.judge(prepared.describe())
     except InputError as error:
         return RowVerdict(None, str(error))
@@ -76,3 +86,11 @@ def _judge(model: Model, study: Study, row: Row, resample: bool) -> RowVerdict:
         return RowVerdict(tissue.verdict, tissue.reason or "")
     basis = f"Score {tissue.score:.2f}, threshold {tissue.threshold:.2f}."
     return RowVerdict(tissue.verdict, basis)
+
+
+def _is_graded(marked: tuple[Row, Annotation | None]) -> bool:
+    row, drawn = marked
+    if row.label or isinstance(drawn, Mask):
+        return True
+    labels = [region.label for region in drawn or () if not region.is_excluded]
+    return bool(labels) and all(labels)

@@ -26,7 +26,7 @@ class OutputPanel(Panel):
 
     def refresh(self) -> None:
         session, summary = self.session, self.session.results.summary
-        self.export.setEnabled(session.tissue is not None and not session.learner.is_stale)
+        self.export.setEnabled(session.shown_tissue is not None and not session.learner.is_stale)
         self._batch_row.setEnabled(session.model is not None and not session.jobs.is_busy("batch"))
         self.study.setEnabled(bool(session.study.rows))
         self.overview.setHidden(summary is None)

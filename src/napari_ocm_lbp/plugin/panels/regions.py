@@ -75,10 +75,16 @@ class RegionGrades(Panel):
         self.map.setToolTip(as_tip("Purple where tumor is probable, and orange where unfamiliar"))
         self.map.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.map.clicked.connect(partial(bench.attempt, bench.scene.show_map))
+        self.blind = QCheckBox("Blind")
+        self.blind.setToolTip(
+            as_tip("The model answers only after you, so that it cannot sway you")
+        )
+        self.blind.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.blind.clicked.connect(self.session.blinding.choose)
         self._confidence_row = self.add(QLabel("Confidence"), *self.confidences.values())
         self.add(self.list)
         self.add(self.found)
-        self.add(QLabel("Show"), self.map, self.left_out, self.undo, self.redo)
+        self.add(self.blind, self.map, self.left_out, self.undo, self.redo)
         self._lines: list[str] = []
         self.follow()
 
@@ -107,4 +113,5 @@ class RegionGrades(Panel):
         self.undo.setEnabled(marking.can_undo)
         self.redo.setEnabled(marking.can_redo)
         self.map.setChecked(self.bench.scene.overlay is not None)
+        self.blind.setChecked(session.blinding.is_on)
         self.left_out.setChecked(self.bench.scene.shows_left_out)

@@ -75,7 +75,7 @@ class MapPanel(Panel):
         self.follow()
 
     def refresh(self) -> None:
-        session, tissue, view = self.session, self.session.tissue, self.session.view
+        session, tissue, view = self.session, self.session.shown_tissue, self.session.view
         mapped = session.learner.mapped
         for role, button in self.overlays.items():
             button.setChecked(role == self.bench.scene.overlay)
@@ -88,10 +88,15 @@ class MapPanel(Panel):
         headline, basis = (
             verdict_text(tissue, mapped.view.regions) if tissue and mapped else ("No map yet", "")
         )
-        if tissue and session.learner.is_stale:
+        if session.blinding.withholds_frame and session.model:
+            headline = "Your grade first"
+            basis = (
+                "The model answers once you have graded this frame, or untick Blind in Annotate."
+            )
+        elif tissue and session.learner.is_stale:
             headline += " (out of date)"
         self.verdict.say(headline)
-        if mapped and basis and session.results.threshold is not None:
+        if mapped and tissue and session.results.threshold is not None:
             basis += f"\nThe threshold is moved; the model's is {mapped.model.threshold:.2f}."
         self.basis.say(basis)
         self.notes.say(" ".join(tissue.notes) if tissue else "")
@@ -123,7 +128,7 @@ class MapPanel(Panel):
 
     def _go_to_doubt(self) -> None:
         """Each click goes to the next place, ready to paint."""
-        if tissue := self.session.tissue:
+        if tissue := self.session.shown_tissue:
             cell = cells.most_uncertain(tissue, self._visited, self.bench.brush.painted)
             self._visited = [*self._visited, cell] if cell else []
             if cell:
@@ -150,7 +155,7 @@ class CellPanel(Panel):
         mapped = learner.mapped
         for widget in (self.operator, self.plot):
             widget.setHidden(cell is None)
-        if not (mapped and mapped.tissue and cell):
+        if not (mapped and mapped.tissue and cell) or self.session.blinding.withholds_frame:
             self.text.say("With the Move tool, click a place on the map.")
             return
         operators = mapped.model.extraction.features

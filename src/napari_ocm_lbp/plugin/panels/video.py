@@ -62,6 +62,8 @@ class VideoPanel(Panel):
         self.map.setEnabled(session.model is not None and not is_mapping)
         self.map.setText("Map it again" if session.video.is_stale else "Map the video")
         self.save.setEnabled(bool(curve and curve.is_complete))
+        if session.blinding.awaits_region:
+            curve = None
         self.plot.setHidden(curve is None)
         self.plot.curve, self.plot.frame = curve, view.plane
         self.plot.update()
@@ -82,7 +84,8 @@ class VideoPanel(Panel):
 
     def _describe(self, frame: int) -> None:
         curve, frame = self.plot.curve, self.plot.frame if frame < 0 else frame
-        text = curve_text(curve, frame) if curve else ""
+        is_withheld = frame == self.plot.frame and self.session.blinding.withholds_frame
+        text = curve_text(curve, frame) if curve and not is_withheld else ""
         self.text.say(f"{text} · earlier model" if self.session.video.is_stale else text)
 
     def _save(self) -> None:
