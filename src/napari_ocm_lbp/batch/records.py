@@ -81,13 +81,14 @@ class Provenance:
     @classmethod
     def of(cls, image: Image, tissue: TissueMap | None, model: Model) -> "Provenance":
         """``tissue`` tells the windows and the threshold, where they are not the model's own."""
-        windows = tissue.windows if tissue else model
+        windows = tissue.blocks if tissue else model
         settings = {
             "kind": model.kind,
             "classes": model.classes,
             "features": model.features,
             "block": windows.block,
             "stride": windows.stride,
+            "detail": (tissue or model).detail,
             "threshold": (tissue or model).threshold,
             "min_focus_px": model.min_focus,
             "resampled": bool(tissue and tissue.zoom != (1, 1)),

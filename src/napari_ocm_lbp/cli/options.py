@@ -1,7 +1,7 @@
 """The arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -43,7 +43,14 @@ Table = Annotated[
     str | None, _option(_METHOD, "A table of the papers: wan1, wan4, wan6 or riaz2.", "NAME")
 ]
 Block = Annotated[int | None, _option(_METHOD, "The side of a window.", "PIXELS", 1)]
-Stride = Annotated[int | None, _option(_METHOD, "The side of a cell.", "PIXELS", 1)]
+Stride = Annotated[int | None, _option(_METHOD, "The step between windows.", "PIXELS", 1)]
+Detail = Annotated[
+    Literal["fine", "blocks"] | None,
+    _option(_METHOD, "Small cells with smooth borders, or the papers' blocks.", "fine|blocks"),
+]
+Smoothing = Annotated[
+    float | None, _option(_METHOD, "Of a fine map. By default it is chosen for you.", "0..4")
+]
 Select = Annotated[
     int | None, _option(_METHOD, "Keep the K columns with the most information gain.", "K", 1)
 ]

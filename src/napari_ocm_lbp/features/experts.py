@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-PATTERNS, MEASURES, SURROUNDINGS = "patterns", "measures", "surroundings"
+PATTERNS, MEASURES, TONE, SURROUNDINGS = "patterns", "measures", "tone", "surroundings"
 """The names of the fields of ``FineCells``."""
 
 
@@ -21,6 +21,11 @@ class ExpertSpec:
     is_linear: bool = True
     """A linear discriminant, whose window can be applied to its scores. Otherwise, trees."""
 
+    @property
+    def reads_tone(self) -> bool:
+        """Whether it depends on the gain, the bit depth and the colors of an image."""
+        return TONE in self.fields or SURROUNDINGS in self.fields
+
 
 EXPERTS = {
     spec.name: spec
@@ -29,11 +34,16 @@ EXPERTS = {
         ExpertSpec("small", (PATTERNS, MEASURES), 0.7, 1),
         ExpertSpec("medium", (PATTERNS, MEASURES), 2, 1),
         ExpertSpec("large", (PATTERNS, MEASURES), 5, 1),
-        ExpertSpec("tone", (SURROUNDINGS,), 0, 3, is_linear=False),
+        ExpertSpec("tone", (PATTERNS, MEASURES, TONE), 1, 1),
+        ExpertSpec("surroundings", (SURROUNDINGS,), 0, 2, is_linear=False),
     )
 }
 
 
 def experts_for(fields: Collection[str]) -> list[ExpertSpec]:
     """Those that have something to read."""
-    return [spec for spec in EXPERTS.values() if any(name in fields for name in spec.fields)]
+    return [
+        spec
+        for spec in EXPERTS.values()
+        if any(name in fields for name in spec.fields) and (TONE in fields or not spec.reads_tone)
+    ]

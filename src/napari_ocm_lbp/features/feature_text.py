@@ -49,6 +49,8 @@ PRESETS = {
     "ish": "ish(8,1,1.5,2,2.5)",
 }
 
+_PAPERS_PRESETS = {"integrated", "mlbp", "malbp", "blbp", "mblbp", "ish"}
+
 DEFAULT_FEATURES = "robust"
 """For a study that names none, where there is too little to choose by."""
 
@@ -63,6 +65,11 @@ def parse_features(text: str) -> Features:
     features = _Parser(text).features()
     limits.check(column_count(features), limits.COLUMNS, "Columns in the features")
     return features
+
+
+def names_papers_presets(text: str) -> bool:
+    """Whether a feature text is made of presets of Wan et al. or Riaz et al. alone."""
+    return all(term.strip() in _PAPERS_PRESETS for term in text.lower().split("+"))
 
 
 def features_text(features: Features) -> str:

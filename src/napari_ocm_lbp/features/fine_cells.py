@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.features.experts import MEASURES, PATTERNS, SURROUNDINGS, ExpertSpec
+from napari_ocm_lbp.features.experts import MEASURES, PATTERNS, SURROUNDINGS, TONE, ExpertSpec
 from napari_ocm_lbp.features.families.tone import COLUMNS, Tone
-from napari_ocm_lbp.features.family import Features
+from napari_ocm_lbp.features.family import FeatureFamily, Features
 from napari_ocm_lbp.features.fields import Field
 from napari_ocm_lbp.features.fine_counting import CellValues
 from napari_ocm_lbp.features.grid import Windows
@@ -18,6 +18,8 @@ _COLOR = ("brightness", "red share", "blue share")
 _LOOK = (*_COLOR, "gray spread@1", "gray contrast@1", "gray contrast@4")
 _SURROUNDING_SIGMAS = (0, 1, 2.5, 6, 14)
 """In cells."""
+COLOR_COLUMNS = slice(2 * len(_LOOK), 2 * len(_LOOK) + len(_COLOR))
+"""Where the surroundings hold brightness and color, in a window that evens out the texture."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,39 +34,47 @@ class FineCells:
     known: Array
     """(rows, cols): the cells that get a label."""
     own_fields: Mapping[str, Field]
-    look: Array | None
-    """(rows, cols, ``_LOOK``), if ``tone`` was counted."""
 
     @classmethod
     def of(
         cls, values: CellValues, features: Features, windows: Windows, cell: int, allowed: Array
     ) -> "FineCells":
         """Of the ``allowed`` cells that have a valid pixel. ``values`` is completed in place."""
-        known, look = allowed & (values.valid > 0) & values.counted.any(axis=(0, 1)).all(), None
+        known = allowed & (values.valid > 0) & values.counted.any(axis=(0, 1)).all()
         nearest: dict[bytes, tuple[Array, ...]] = {}
+        parts: dict[str, list[Array]] = {}
         for number, (family, columns) in enumerate(values.columns_by_family(features)):
-            # No pattern is counted within its margin of an edge, so cells there borrow.
+            # Nothing is counted within a family's margin of an edge, so the cells there borrow.
             counted = np.ascontiguousarray(values.counted[..., number])
             if (key := counted.tobytes()) not in nearest:
                 nearest[key] = _nearest_counted(counted, known)
             rows, cols, from_rows, from_cols = nearest[key]
             columns[rows, cols] = columns[from_rows, from_cols]
-            if isinstance(family, Tone):
-                look = columns[..., [COLUMNS.index(name) for name in _LOOK]]
-        arrays, step = {PATTERNS: values.patterns, MEASURES: values.measures}, windows.stride
-        fields = {name: Field(a, (step, step), known) for name, a in arrays.items() if a.shape[2]}
-        return cls(windows, cell, values.valid, known, fields, look)
+            if not family.is_histogram:
+                parts.setdefault(_field_of(family), []).append(columns)
+        arrays = {PATTERNS: values.patterns} if values.patterns.size else {}
+        arrays |= {name: np.concatenate(each, axis=-1) for name, each in parts.items()}
+        step = windows.stride, windows.stride
+        fields = {name: Field(array, step, known) for name, array in arrays.items()}
+        return cls(windows, cell, values.valid, known, fields)
 
     @property
     def step(self) -> tuple[float, float]:
         return self.windows.stride, self.windows.stride
 
     @cached_property
+    def look(self) -> Array | None:
+        """(rows, cols, ``_LOOK``): the main columns of ``tone``, if that was counted."""
+        if TONE not in self.own_fields:
+            return None
+        return self.own_fields[TONE].values.take([COLUMNS.index(name) for name in _LOOK], axis=-1)
+
+    @cached_property
     def fields(self) -> Mapping[str, Field]:
         """With the surroundings: the look in ever wider windows, and the steps between them."""
         if self.look is None:
             return self.own_fields
-        look = Field(np.ascontiguousarray(self.look), self.step, self.known)
+        look = Field(self.look, self.step, self.known)
         levels = np.concatenate(
             [look.blurred(sigma * self.cell).values for sigma in _SURROUNDING_SIGMAS], axis=-1
         )
@@ -100,6 +110,22 @@ class FineCells:
         centers = (np.column_stack(np.unravel_index(cells, self.known.shape)) + 0.5) * self.step
         sigma = spec.sigma * self.cell
         return np.hstack([field.sample(centers, sigma) for field in self.fields_of(spec)])
+
+
+def field_widths(features: Features) -> dict[str, int]:
+    """The columns of each field that ``features`` give."""
+    widths: dict[str, int] = {}
+    for family in features:
+        widths[_field_of(family)] = widths.get(_field_of(family), 0) + family.column_count
+    if TONE in widths:
+        widths[SURROUNDINGS] = (2 * len(_SURROUNDING_SIGMAS) - 1) * len(_LOOK)
+    return widths
+
+
+def _field_of(family: FeatureFamily) -> str:
+    if isinstance(family, Tone):
+        return TONE
+    return PATTERNS if family.is_histogram else MEASURES
 
 
 def _nearest_counted(counted: Array, known: Array) -> tuple[Array, ...]:

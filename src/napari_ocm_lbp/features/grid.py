@@ -122,6 +122,16 @@ class Windows:
         corners = np.stack([self.starts(0)[rows], self.starts(1)[columns]], axis=-1)
         return np.concatenate([corners, corners + self.size], axis=-1)
 
+    def holding(self, other: "Windows") -> tuple[Array, ...]:
+        """An index into these cells, of the one that holds the center of each of ``other``'s."""
+        rows, columns = (
+            np.minimum(
+                (np.arange(count) * other.stride + other.stride // 2) // self.stride, last - 1
+            )
+            for count, last in zip(other.shape, self.shape, strict=True)
+        )
+        return np.ix_(rows, columns)
+
     def cell_areas(self) -> Array:
         """Each cell's pixels; the last row and column may be cut short."""
         heights, widths = (

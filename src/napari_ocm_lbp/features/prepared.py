@@ -1,7 +1,8 @@
 """An image made ready for counting: prepared, and with all that is not tissue left out."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import xxhash
@@ -10,11 +11,14 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.endoscopy.artifacts import Artifacts, find_artifacts
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.features.cache import cached_counts
+from napari_ocm_lbp.features.cache import cached_arrays, cached_counts
 from napari_ocm_lbp.features.counting import Counts, count, recount
 from napari_ocm_lbp.features.coverage import Enlarged, coverage
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.family import Features
+from napari_ocm_lbp.features.feature_text import spelled_out
+from napari_ocm_lbp.features.fine_cells import FineCells
+from napari_ocm_lbp.features.fine_counting import CellValues, count_fine, recount_fine
 from napari_ocm_lbp.features.grid import Grid, Windows
 from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask, Region
@@ -82,6 +86,8 @@ class PreparedImage:
     @cached_property
     def counts(self) -> Counts:
         """On the grid of ``windows``."""
+        if self._counts_in_one_pass:
+            return self._fine_pass[1]
         return self._cached("cells", self.windows.grid, self._count_grid)
 
     def cells(self) -> Cells:
@@ -90,6 +96,15 @@ class PreparedImage:
         valid_pixels = self.windows.cell_sums(self.counts.valid)
         features[valid_pixels == 0] = np.nan
         return Cells(self.windows, features.reshape(valid_pixels.size, -1), valid_pixels)
+
+    def fine_cells(self, blocks: Cells) -> FineCells:
+        """The small cells. Those without a described block get no label, as in a map of blocks."""
+        extraction, values = self.extraction, self._fine_pass[0]
+        assert extraction.cell is not None
+        windows = extraction.map_cells(self.image.shape)
+        is_described = ~np.isnan(blocks.features[:, 0]).reshape(blocks.windows.shape)
+        allowed = is_described[blocks.windows.holding(windows)]
+        return FineCells.of(values, extraction.features, windows, extraction.cell, allowed)
 
     def describe(self, region: Region | None = None) -> Array | None:
         """The features of a region, or of the whole image. None if that is too small."""
@@ -128,6 +143,41 @@ class PreparedImage:
         whole = replace(self, excluded=None, extraction=replace(self.extraction, features=features))
         changed = coverage(self.excluded, [EXCLUDED], grid)[..., 0] > 0
         return recount(whole.counts, self.source, grid, changed)
+
+    @property
+    def _counts_in_one_pass(self) -> bool:
+        """A small image may be a tile that is never mapped, and a second pass costs it little."""
+        return self.extraction.cell is not None and math.prod(self.image.shape) >= _WORTH_CACHING
+
+    @cached_property
+    def _fine_pass(self) -> tuple[CellValues, Counts]:
+        features = self.extraction.features
+        if self._key is None:
+            return self._count_fine()
+
+        def compute() -> dict[str, Array]:
+            values, counts = self._count_fine()
+            sums = {family.key: each for family, each in counts.of.items()}
+            return {**vars(values), **sums, "valid in blocks": counts.valid}
+
+        key = self._key, "fine", self.extraction.cell, spelled_out(features), self.windows.grid
+        arrays = cached_arrays(key, compute)
+        values = CellValues(*(arrays[each.name] for each in fields(CellValues)))
+        return values, Counts(arrays["valid in blocks"], {f: arrays[f.key] for f in features})
+
+    def _count_fine(self) -> tuple[CellValues, Counts]:
+        features, cell, grid = self.extraction.features, self.extraction.cell, self.windows.grid
+        assert cell is not None
+        step = self.extraction.map_cells(self.image.shape).stride
+        if self.excluded is None or self._key is None or not all(f.is_local for f in features):
+            return count_fine(self.source, features, cell, step, grid)
+        values, counts = replace(self, excluded=None)._fine_pass
+        in_cells, in_blocks = (
+            coverage(self.excluded, [EXCLUDED], each)[..., 0] > 0
+            for each in (grid.in_cells(step), grid)
+        )
+        values = recount_fine(values, self.source, features, cell, step, in_cells)
+        return values, recount(counts, self.source, grid, in_blocks)
 
     def _cached(self, what: object, grid: Grid, compute: Callable[[Features], Counts]) -> Counts:
         if self._key is None:

@@ -11,14 +11,17 @@ from typing import Any
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.features.extraction import block_and_stride
+from napari_ocm_lbp.features.extraction import Detail, block_and_stride
 from napari_ocm_lbp.features.family import keep_used
 from napari_ocm_lbp.features.feature_text import features_text
+from napari_ocm_lbp.features.grid import Windows
 from napari_ocm_lbp.features.modality import MODALITIES, Modality
 from napari_ocm_lbp.features.prepared import Cells
 from napari_ocm_lbp.files.annotation import Annotation
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import as_image
+from napari_ocm_lbp.mapping.fine_map import score_fine_cells
+from napari_ocm_lbp.mapping.fine_model import FineModel
 from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.model_file import ModelData, content_hash, read_model, write_model
 from napari_ocm_lbp.mapping.non_tissue import yardsticks
@@ -56,7 +59,14 @@ class Model(ModelData):
 
     @property
     def features(self) -> str:
-        return features_text(self.extraction.features)
+        """What the classifier of the blocks was given. A fine map may read more."""
+        if self.fine is None:
+            return features_text(self.extraction.features)
+        return features_text(self._without_unused_features().extraction.features)
+
+    @property
+    def detail(self) -> Detail:
+        return "blocks" if self.fine is None else "fine"
 
     @property
     def block(self) -> int:
@@ -78,7 +88,8 @@ class Model(ModelData):
     @cached_property
     def has_verdict(self) -> bool:
         """Whether it has learned both a tumor class and another."""
-        return len({self.tissue_classes[k].role == "tumor" for k in self.classifier.classes}) == 2
+        learned = (self.classifier if self.grades_frames else self.fine or self.classifier).classes
+        return len({self.tissue_classes[k].role == "tumor" for k in learned}) == 2
 
     @cached_property
     def hash(self) -> str:
@@ -112,9 +123,11 @@ class Model(ModelData):
         image : Image, array or path
             From `read_image` or `from_layer`; (Y, X) or (Y, X, 3) pixels; or a file to read.
         block, stride : int, optional
-            By default the model's own, which its threshold and bounds were fitted for.
+            By default the model's own, which its threshold and bounds were fitted for. Others give
+            a map of blocks.
         annotation : optional
-            What it excludes is left out. For NBI, its regions are graded, not the whole frame.
+            What it excludes is left out, and a fine map agrees with its strokes. For NBI, its
+            regions are graded, not the whole frame.
         resample : bool
             Bring an image of another pixel size to the model's, instead of refusing it.
         threads, client : optional
@@ -126,11 +139,12 @@ class Model(ModelData):
             return model.judge(model.prepare(image, markup, resample=resample).describe())
 
     def at(self, block: int | None = None, stride: int | None = None) -> "Model":
-        """The model for other windows. Its maps say that they were not fitted for."""
+        """The model for other windows. Its maps are of blocks, and say they were not fitted for."""
         if block in (None, self.block) and stride in (None, self.stride):
             return self
         block, stride = block_and_stride(block, stride, self.block)
-        extraction, bound = replace(self.extraction, block=block, stride=stride), self.cell_bound
+        extraction = replace(self.extraction, block=block, stride=stride, cell=None)
+        bound = self.cell_bound
         if bound and block < self.block:
             # A smaller window has noisier features, which lie farther from every class. The bound
             # follows them, but not as far as noise if it used to refuse that.
@@ -140,6 +154,7 @@ class Model(ModelData):
         return replace(
             self,
             extraction=extraction,
+            fine=None,
             cell_bound=bound,
             fitted_windows=self.fitted_windows or (self.block, self.stride),
         )
@@ -183,8 +198,8 @@ class Model(ModelData):
         return [
             TissueMap(
                 self.tissue_classes,
-                Deferred(partial(self._score_cells, plane.cells)),
-                plane.cells.valid_pixels,
+                Deferred(partial(self._score_plane, plane)),
+                self._map_cells(plane.cells.windows),
                 plane.cells.windows,
                 plane.image_shape,
                 self.has_verdict,
@@ -195,6 +210,8 @@ class Model(ModelData):
                 plane.regions,
                 tuple(next(grades) for _ in vectors) or None,
                 (*plane.notes, *self._notes()),
+                self.detail,
+                plane.excluded,
             )
             for plane, vectors in zip(planes, graded, strict=True)
         ]
@@ -204,6 +221,19 @@ class Model(ModelData):
         if plane.region_features:
             return plane.region_features
         return [plane.frame_features] if self.grades_frames else []
+
+    def with_fine(self, fine: FineModel | None) -> "Model":
+        """The model with these experts. They cope with any tone, and so ask nothing of an image."""
+        if fine is None:
+            return replace(self, fine=None)
+        return replace(self, fine=fine, profile=self._without_unused_features().profile)
+
+    def _map_cells(self, blocks: Windows) -> Windows:
+        return self.extraction.map_cells(blocks.image_shape) if self.fine else blocks
+
+    def _score_plane(self, plane: DescribedPlane) -> CellScores:
+        blocks = self._score_cells(plane.cells)
+        return score_fine_cells(self.fine, self.classes, plane, blocks) if self.fine else blocks
 
     def _score_cells(self, cells: Cells) -> CellScores:
         shape, described = cells.windows.shape, cells.described
@@ -216,7 +246,8 @@ class Model(ModelData):
         if self.cell_bound is not None:
             distances[described] = self.familiarity.distance(features)
         by_cell = logs.reshape(*shape, -1)
-        return CellScores(by_cell, self._unfamiliar(distances.reshape(shape), by_cell, cells))
+        unfamiliar = self._unfamiliar(distances.reshape(shape), by_cell, cells)
+        return CellScores(by_cell, unfamiliar, cells.valid_pixels)
 
     def _unfamiliar(self, distances: Array, logs: Array, cells: Cells) -> Array:
         """The cells beyond the bound if they are many; else only those far beyond it."""
@@ -243,10 +274,14 @@ class Model(ModelData):
 
     def pruned(self) -> "Model":
         """The same model without the operators that it reads no column of."""
+        # A fine map reads them all.
+        return self if self.fine else self._without_unused_features()
+
+    def _without_unused_features(self) -> "Model":
         read = np.concatenate([self.classifier.columns, self.familiarity.columns])
         features, places = keep_used(self.extraction.features, read)
         own, familiar = np.split(places, [len(self.classifier.columns)])
-        extraction = replace(self.extraction, features=features)
+        extraction = replace(self.extraction, features=features, cell=None)
         return replace(
             self,
             extraction=extraction,

@@ -17,16 +17,18 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError, check_version
-from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.extraction import MOST_SMOOTHING, Extraction
 from napari_ocm_lbp.features.families.lbp import Operator
 from napari_ocm_lbp.features.family import Features, column_count, columns_of
 from napari_ocm_lbp.features.feature_text import parse_features, spelled_out
+from napari_ocm_lbp.features.fine_cells import field_widths
 from napari_ocm_lbp.features.modality import StudyKind
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.learning.classifier import Classifier
 from napari_ocm_lbp.learning.novelty import NoveltyDetector
+from napari_ocm_lbp.mapping.fine_model import FineModel
 from napari_ocm_lbp.study.classes import TissueClass, class_problems, with_roles
 from napari_ocm_lbp.study.roles import Role
 from napari_ocm_lbp.texture.definitions import HIGHEST_THRESHOLD
@@ -46,6 +48,7 @@ _UNREADABLE = (
 )
 _Positive = Annotated[float, Field(gt=0)]
 _Pixels = Annotated[int, Field(ge=1, le=1_000_000)]
+_Weight = Annotated[float, Field(ge=0, le=100)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +75,8 @@ class ModelData:
     """The block and stride of its training, if ``at`` has changed them."""
     patch_factor: float = 1.0
     """Cells that are few are unfamiliar only beyond this many times ``cell_bound``."""
+    fine: FineModel | None = None
+    """Without it, maps are of blocks."""
 
 
 class _Class(BaseModel):
@@ -80,6 +85,15 @@ class _Class(BaseModel):
     role: Role | None
     merge_into: str | None
     description: str
+
+
+class _Fine(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    cell: _Pixels
+    weights: dict[str, _Weight] = Field(min_length=1)
+    block_weight: _Weight
+    smoothing: float = Field(ge=0, le=MOST_SMOOTHING)
 
 
 class _Description(BaseModel):
@@ -106,6 +120,7 @@ class _Description(BaseModel):
     patch_factor: float = Field(2.0, ge=1)
     """Format 1 has none. Its bounds let a quarter of ordinary cells pass them, but not twofold."""
     grades_frames: bool
+    fine: _Fine | None = None
     training: dict[str, Any]
 
 
@@ -164,15 +179,34 @@ def _members(model: ModelData) -> dict[str, bytes]:
             "features": spelled_out(model.extraction.features),
             "classes": list(map(vars, model.tissue_classes)),
             "classifier": model.classifier.name,
+            "fine": model.fine and _fine_description(model.fine, model.extraction),
         }
     )
     members = {_DESCRIPTION: description.model_dump_json(indent=2).encode()}
-    for folder, part in (("classifier", model.classifier), ("familiarity", model.familiarity)):
-        for name, array in sorted(part.to_arrays().items()):
+    parts = {
+        "classifier": model.classifier.to_arrays(),
+        "familiarity": model.familiarity.to_arrays(),
+        "fine": model.fine.to_arrays() if model.fine else {},
+    }
+    for folder, arrays in parts.items():
+        for name, array in sorted(arrays.items()):
             content = io.BytesIO()
             np.save(content, np.ascontiguousarray(array), allow_pickle=False)
             members[f"{folder}/{name}.npy"] = content.getvalue()
     return members
+
+
+def _fine_description(fine: FineModel, extraction: Extraction) -> dict[str, Any]:
+    weights = {expert.name: expert.weight for expert in fine.experts}
+    return {**vars(fine), "cell": extraction.cell, "weights": weights}
+
+
+def _fine_model(
+    found: _Fine, archive: zipfile.ZipFile, features: Features, class_count: int
+) -> FineModel:
+    arrays, widths = _arrays(archive, "fine"), field_widths(features)
+    fine = FineModel.from_arrays(found.weights, arrays, widths, class_count)
+    return replace(fine, smoothing=found.smoothing, block_weight=found.block_weight)
 
 
 def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
@@ -195,7 +229,14 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
         features = _with_ltp_kept_constant(features, classifier)
     return ModelData(
         found.kind,
-        Extraction(features, found.block, found.stride, found.preparation, found.mask_artifacts),
+        Extraction(
+            features,
+            found.block,
+            found.stride,
+            found.preparation,
+            found.mask_artifacts,
+            cell=found.fine.cell if found.fine else None,
+        ),
         Profile(found.spacing_um, found.channel, found.needs_color, found.pixel_type),
         classes,
         classifier,
@@ -208,6 +249,7 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
         found.grades_frames,
         found.fitted_windows,
         found.patch_factor,
+        _fine_model(found.fine, archive, features, len(classes)) if found.fine else None,
     )
 
 

@@ -1,16 +1,20 @@
 """A map of one image: a class and probabilities for each cell, and what follows from them."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.features.extraction import Detail
 from napari_ocm_lbp.features.grid import Windows
-from napari_ocm_lbp.files.annotation import Region
+from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.mapping import verdict as verdicts
 from napari_ocm_lbp.mapping.foci import find_foci, focus_score
 from napari_ocm_lbp.mapping.grades import Grade, frame_evidence
+from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
 from napari_ocm_lbp.properties import Deferred, cached_property
 from napari_ocm_lbp.study.classes import TissueClass
@@ -24,6 +28,11 @@ class CellScores:
     """(rows, cols, classes); NaN where a cell has no label."""
     unfamiliar: Array
     """(rows, cols): the cells that are unlike anything in training."""
+    valid_pixels: Array
+    strokes: tuple[Mask, ...] = ()
+    """Those that a fine map agrees with, numbered like its labels."""
+    uncorrected: "CellScores | None" = None
+    """The scores without the strokes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +41,10 @@ class TissueMap:
 
     tissue_classes: tuple[TissueClass, ...]
     cell_scores: Deferred[CellScores]
-    valid_pixels: Array
     windows: Windows
     """On the pixels that were counted, which are not the image's own if it was resampled."""
+    blocks: Windows
+    """Those that the classifier read. In a map of blocks, they are ``windows``."""
     image_shape: Shape
     has_verdict: bool
     threshold_log_odds: float
@@ -48,6 +58,8 @@ class TissueMap:
     grades: tuple[Grade | None, ...] | None = None
     """For NBI: of each region, or of the whole frame. None for one too small to describe."""
     notes: tuple[str, ...] = ()
+    detail: Detail = "blocks"
+    excluded: Mask | None = None
 
     def __repr__(self) -> str:
         rows, columns = self.windows.shape
@@ -66,15 +78,53 @@ class TissueMap:
         return self.cell_scores().unfamiliar
 
     @property
+    def valid_pixels(self) -> Array:
+        return self.cell_scores().valid_pixels
+
+    @property
     def cell_size(self) -> tuple[float, float]:
         """A cell's height and width, in the image's pixels."""
         return self.windows.stride * self.zoom[0], self.windows.stride * self.zoom[1]
 
-    @cached_property
+    @property
     def labels(self) -> Array:
         """(rows, cols): k means ``classes[k - 1]``, and 0 that there was too little to go on."""
-        unlabelled = np.isnan(self.log_probabilities[..., 0])
-        return np.where(unlabelled, 0, self.log_probabilities.argmax(-1) + 1).astype(np.uint8)
+        return self._ranking[0]
+
+    @property
+    def leads(self) -> Array:
+        """(rows, cols): the log-odds of each cell's label over the next likeliest class."""
+        return self._ranking[1]
+
+    @cached_property
+    def _ranking(self) -> tuple[Array, Array]:
+        best, second = np.full((2, *self.windows.shape), -np.inf)
+        labels = np.zeros(self.windows.shape, np.uint8)
+        for label, logs in enumerate(np.moveaxis(self.log_probabilities, -1, 0), 1):
+            labels[logs > best] = label
+            second, best = np.fmax(second, np.minimum(logs, best)), np.fmax(logs, best)
+        return labels, np.subtract(best, second, out=np.full(best.shape, np.inf), where=labels > 0)
+
+    @cached_property
+    def pixel_labels(self) -> SmoothLabels:
+        """(Y, X) uint8 over the image's own pixels, numbered like ``labels``.
+
+        It is lazy: index it with slices, or pass it to ``numpy.asarray``.
+        """
+        return self._on_pixels(self.labels, self.leads, self.cell_scores().strokes)
+
+    @cached_property
+    def pixel_foci(self) -> SmoothLabels:
+        """``foci`` over the image's own pixels."""
+        log_odds = self.tumor_log_odds
+        leads = self.leads if log_odds is None else np.abs(log_odds - self.threshold_log_odds)
+        return self._on_pixels(self.foci, np.nan_to_num(leads, nan=np.inf))
+
+    def _on_pixels(self, values: Array, leads: Array, strokes: Sequence[Mask] = ()) -> SmoothLabels:
+        if self.detail == "blocks":
+            return SmoothLabels(values, None, self.cell_size, self.image_shape)
+        overlays = [*strokes, self.excluded] if self.excluded else strokes
+        return SmoothLabels(values, leads, self.cell_size, self.image_shape, overlays)
 
     @cached_property
     def probabilities(self) -> Array:
@@ -114,7 +164,7 @@ class TissueMap:
     def _is_guessed(self) -> Array:
         """The cells whose windows reach into an unfamiliar patch that could be most of a focus."""
         patches = find_foci(self.unfamiliar, self.valid_pixels, self.min_focus / 2) > 0
-        span = self.windows.block // self.windows.stride
+        span = self.blocks.block // self.windows.stride
         return np.asarray(ndimage.maximum_filter(patches, span))
 
     @property
@@ -181,6 +231,14 @@ class TissueMap:
         """Why the verdict is ``inconclusive``."""
         return self.evidence.doubt if self.evidence and self.verdict == "inconclusive" else None
 
+    @cached_property
+    def uncorrected_verdict(self) -> Verdict | None:
+        """What the model alone says, if the image's own strokes have changed the verdict."""
+        if self.grades is not None or (scores := self.cell_scores().uncorrected) is None:
+            return None
+        verdict = replace(self, cell_scores=Deferred(lambda: scores)).verdict
+        return None if verdict == self.verdict else verdict
+
     def with_threshold(self, threshold: float) -> "TissueMap":
         """The same map, with the foci and the verdict at another tumor probability."""
         return replace(self, threshold_log_odds=verdicts.threshold_to_log_odds(threshold))
@@ -191,10 +249,19 @@ class TissueMap:
 
     def area_of(self, cells: Array) -> float:
         """The valid area of the cells where ``cells`` is true, in ``area_unit``."""
-        pixel = 1 if self.spacing_um is None else self.spacing_um[0] * self.spacing_um[1] / 1e6
-        return float(self.valid_pixels[cells].sum() * self.zoom[0] * self.zoom[1] * pixel)
+        counted = self.valid_pixels[cells].sum()
+        return float(counted * self.zoom[0] * self.zoom[1] * self._pixel_area)
 
-    @property
+    @cached_property
     def areas(self) -> dict[str, float]:
         """Each class's area, in ``area_unit``."""
-        return {name: self.area_of(self.labels == k) for k, name in enumerate(self.classes, 1)}
+        if self.detail == "blocks":
+            return {name: self.area_of(self.labels == k) for k, name in enumerate(self.classes, 1)}
+        labels, _ = self.pixel_labels.raster
+        each = math.prod(self.image_shape) / labels.size * self._pixel_area
+        numbered = enumerate(self.classes, 1)
+        return {name: float(np.count_nonzero(labels == k) * each) for k, name in numbered}
+
+    @property
+    def _pixel_area(self) -> float:
+        return 1 if self.spacing_um is None else self.spacing_um[0] * self.spacing_um[1] / 1e6

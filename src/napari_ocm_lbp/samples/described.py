@@ -1,7 +1,9 @@
 """From a plane's pixels and markup to all the features that a model judges it by."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,11 +13,12 @@ from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.endoscopy.quality import frame_problem
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.fine_cells import FineCells
 from napari_ocm_lbp.features.modality import Modality
 from napari_ocm_lbp.features.prepared import Cells, PreparedImage
 from napari_ocm_lbp.features.profile import Header, Profile, size_text
 from napari_ocm_lbp.files import resampling
-from napari_ocm_lbp.files.annotation import Area, Region
+from napari_ocm_lbp.files.annotation import Area, Mask, Region
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.markup import Markup
@@ -23,7 +26,7 @@ from napari_ocm_lbp.samples.markup import Markup
 
 @dataclass(frozen=True, eq=False)
 class DescribedPlane:
-    """What ``Model.judge`` needs of a plane. It holds no pixel."""
+    """What ``Model.judge`` needs of a plane."""
 
     cells: Cells
     image_shape: Shape
@@ -37,6 +40,11 @@ class DescribedPlane:
     zoom: tuple[float, float] = (1.0, 1.0)
     """The image's pixels per counted pixel."""
     notes: tuple[str, ...] = ()
+    fine: Callable[[], FineCells] | None = None
+    """Gives the small cells, if the extraction has any."""
+    excluded: Mask | None = None
+    strokes: tuple[Mask, ...] = ()
+    """What a fine map has to agree with."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +63,16 @@ class PreparedPlane:
     @cached_property
     def cells(self) -> Cells:
         return self.prepared.cells()
+
+    @cached_property
+    def fine_cells(self) -> FineCells:
+        return self.prepared.fine_cells(self.cells)
+
+    def fine_cells_on_call(self, *, keep: bool) -> Callable[[], FineCells]:
+        """Small cells are large. Unless told to ``keep`` them, each call reads them again."""
+        if keep:
+            return lambda: self.fine_cells
+        return partial(_fine_cells_anew, replace(self.prepared))
 
     @cached_property
     def frame_problem(self) -> Literal["dark", "blurred"] | None:
@@ -77,7 +95,12 @@ class PreparedPlane:
             self._features[area] = self.prepared.describe(counted)
         return self._features[area]
 
-    def describe(self) -> DescribedPlane:
+    def describe(self, *, for_study: bool = False) -> DescribedPlane:
+        """A description ``for_study`` is kept beside many others, and may be held out.
+
+        So it holds neither small cells nor strokes.
+        """
+        fine = self.fine_cells_on_call(keep=not for_study)
         return DescribedPlane(
             self.cells,
             self.image.shape,
@@ -87,6 +110,9 @@ class PreparedPlane:
             self.image.spacing_um,
             self.zoom,
             self.notes,
+            fine if self.prepared.extraction.cell else None,
+            self.markup.excluded,
+            () if for_study else self.markup.strokes,
         )
 
     def reusing(self, earlier: "PreparedPlane | None") -> "PreparedPlane":
@@ -96,9 +122,14 @@ class PreparedPlane:
         if not self.prepared.gives_same_features(earlier.prepared):
             return self
         plane = replace(self, prepared=earlier.prepared, _features=earlier._features)
-        for name in vars(earlier).keys() & {"cells", "frame_problem"}:
+        for name in vars(earlier).keys() & {"cells", "fine_cells", "frame_problem"}:
             vars(plane)[name] = vars(earlier)[name]
         return plane
+
+
+def _fine_cells_anew(uncounted: PreparedImage) -> FineCells:
+    prepared = replace(uncounted)
+    return prepared.fine_cells(prepared.cells())
 
 
 def prepare_plane(

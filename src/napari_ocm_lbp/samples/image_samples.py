@@ -1,8 +1,9 @@
 """The labelled samples that the rows of one plane give."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import shapely
@@ -15,7 +16,9 @@ from napari_ocm_lbp.features.family import column_count
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.progress import tell
+from napari_ocm_lbp.properties import Deferred
 from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane
+from napari_ocm_lbp.samples.fine_samples import FineSamples, cells_under, sample_fine
 from napari_ocm_lbp.samples.labelled_cells import label_cells
 from napari_ocm_lbp.samples.planes import Plane
 from napari_ocm_lbp.samples.videos import DescribedVideo
@@ -62,6 +65,8 @@ class ImageSamples:
     """If a verdict is wanted: the share of the frame that is a black border."""
     truth: Array | None = None
     """Beside ``plane``: its dense masks on ``truth_lattice``, as classes from 1, or 0 for none."""
+    fine: Callable[[], FineSamples] | None = None
+    """Gives the small cells that the row labels, if maps are fine."""
 
     @property
     def features(self) -> Array:
@@ -72,7 +77,7 @@ class ImageSamples:
 def sample_plane(plane: Plane, prepared: PreparedPlane, *, for_verdict: bool) -> list[ImageSamples]:
     """The samples of each of a plane's rows. A plane without rows has one entry, and no sample."""
     study, annotations = plane.study, prepared.markup.annotations or ((plane.source, None),)
-    described = prepared.describe() if for_verdict else None
+    described = prepared.describe(for_study=True) if for_verdict else None
     found = [
         _row_samples(study, prepared, number, row, annotation)
         for number, (row, annotation) in enumerate(annotations)
@@ -176,7 +181,32 @@ def _cell_samples(study: Study, row: Row, prepared: PreparedPlane, mask: Mask) -
         are_cells=True,
         is_dense=not mask.strokes,
         truth=None if mask.strokes else _true_labels(study, mask, prepared.image.shape),
+        fine=_fine_samples(study, row, prepared, lambda: mask, at_once=True),
     )
+
+
+def _fine_samples(
+    study: Study, row: Row, prepared: PreparedPlane, mask: Callable[[], Mask], *, at_once: bool
+) -> Callable[[], FineSamples] | None:
+    """Unless they are wanted ``at_once``, the small cells are counted on the first call."""
+    (weight,), (is_trusted,) = _by_confidence(study, [row.confidence])
+    if prepared.prepared.extraction.cell is None or not is_trusted:
+        return None
+    get_cells = prepared.fine_cells_on_call(keep=at_once)
+    zoom = prepared.zoom
+
+    def sample() -> FineSamples:
+        drawn, cells = mask(), get_cells()
+        classes = np.full(256, -1)
+        for name in drawn.used_classes():
+            classes[drawn.classes.index(name) + 1] = _class_index(study, row, name)
+        labels = classes[cells_under(drawn, cells.windows, zoom)]
+        return sample_fine(cells, labels, weight, study.settings.seed)
+
+    samples = Deferred(sample)
+    if at_once:
+        samples()
+    return samples
 
 
 def _true_labels(study: Study, mask: Mask, shape: Shape) -> Array:
@@ -203,6 +233,10 @@ def _region_samples(
             labels.append(_class_index(study, row, label))
             boxes.append((rows.start, columns.start, rows.stop, columns.stop))
             confidences.append(row.confidence if area.confidence is None else area.confidence)
+    fine = None
+    if labels and row.label and not prepared.modality.grades_regions:
+        mask = partial(_labelled_area, row.label, regions[0], shape)
+        fine = _fine_samples(study, row, prepared, mask, at_once=False)
     width = column_count(prepared.prepared.extraction.features)
     return ImageSamples(
         row,
@@ -213,7 +247,14 @@ def _region_samples(
         *_by_confidence(study, confidences),
         np.array(boxes, np.intp).reshape(-1, 4),
         too_small=tuple(too_small),
+        fine=fine,
     )
+
+
+def _labelled_area(label: str, region: Region | None, shape: Shape) -> Mask:
+    if region is None:
+        return Mask(np.ones((1, 1), np.uint8), (label,), shape)
+    return regions_to_mask([Region(region.geometry, label)], shape)
 
 
 def _by_confidence(study: Study, confidences: list[float | None]) -> tuple[Array, Array]:

@@ -55,6 +55,12 @@ class Markup:
         areas = (area for m in masks for area in outlines(m.labels, m.scale, self.shape).values())
         return regions_to_mask([Region(area, EXCLUDE) for area in areas], self.shape)
 
+    @property
+    def strokes(self) -> tuple[Mask, ...]:
+        """The masks that were painted. Dense masks and outlines only teach."""
+        drawn = (annotation for row, annotation in self.annotations if not row.label)
+        return tuple(mask for mask in drawn if isinstance(mask, Mask) and mask.strokes)
+
     @cached_property
     def regions_by_row(self) -> tuple[tuple[Region, ...], ...]:
         """The areas that each get one feature vector, where outlines are graded."""

@@ -18,6 +18,7 @@ from napari_ocm_lbp.progress import tell, track, track_stream
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.content import annotation_key
 from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane, with_channel
+from napari_ocm_lbp.samples.detail import are_tiles, with_detail
 from napari_ocm_lbp.samples.image_samples import (
     CHOOSE_A_PLANE,
     ImageSamples,
@@ -109,10 +110,12 @@ class Survey:
 
     def extraction(self) -> Extraction:
         """The study's settings, with a block and stride that suit its images if it names none."""
-        rows = self.study.rows
-        are_tiles = any(row.label for row in rows) and not any(row.annotation for row in rows)
         shapes = [header.shape for header in self.training_headers]
-        return self.study.settings.extraction(shapes, are_tiles)
+        return self.study.settings.extraction(shapes, are_tiles(self.study))
+
+    def map_extraction(self) -> Extraction:
+        """``extraction``, with what the detail of the study's maps needs."""
+        return with_detail(self.extraction(), self.study, self.training_headers)
 
 
 class SampleStore:
@@ -249,7 +252,7 @@ def collect_samples(study: Study, extraction: Extraction | None = None) -> Study
     """Describe all of a study, or raise one error that lists the rows that cannot be."""
     store = SampleStore(strict=True)
     survey = store.survey(study)
-    return store.collect(survey, extraction or survey.extraction())
+    return store.collect(survey, extraction or survey.map_extraction())
 
 
 def with_settings(study: Study, **choices: Any) -> Study:

@@ -13,7 +13,13 @@ from tomlkit.exceptions import TOMLKitError
 
 from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError, check_version, reading_from
-from napari_ocm_lbp.features.extraction import Extraction, block_and_stride, usual_block
+from napari_ocm_lbp.features.extraction import (
+    MOST_SMOOTHING,
+    Detail,
+    Extraction,
+    block_and_stride,
+    usual_block,
+)
 from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, parse_features
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.tables import read_text
@@ -53,6 +59,9 @@ class Settings:
     """Keep this many of the best columns."""
     block: _Count | None = None
     stride: _Count | None = None
+    detail: Annotated[Detail, _Lowercase] | None = None
+    smoothing: Annotated[float, Field(ge=0, le=MOST_SMOOTHING), _Number] | None = None
+    """Of a fine map."""
     seed: Annotated[int, Field(ge=0), _Number] = 0
     sensitivity: Annotated[float, Field(gt=0, le=1), _Number] | None = None
     min_focus: Annotated[float, Field(ge=0), _Number] = 0.8

@@ -104,6 +104,7 @@ def subset(image: ImageSamples, keep: Array) -> ImageSamples:
         boxes=image.boxes[keep],
         plane=None,
         video=None,
+        fine=None,
         truth=None,
     )
 

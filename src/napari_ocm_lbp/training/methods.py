@@ -8,6 +8,7 @@ from napari_ocm_lbp.features.family import Features, columns_of
 from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, features_text, parse_features
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.fitting import Recipe
+from napari_ocm_lbp.samples.detail import with_detail
 from napari_ocm_lbp.samples.store import (
     SampleStore,
     StudySamples,
@@ -135,4 +136,5 @@ def collect_for(
     survey = store.survey(study)
     kept = [suited(methods, survey.headers) for methods in choices]
     operators = dict.fromkeys(each for ms in kept for method in ms for each in method.operators)
-    return store.collect(survey, replace(survey.extraction(), features=tuple(operators))), kept
+    extraction = replace(survey.extraction(), features=tuple(operators))
+    return store.collect(survey, with_detail(extraction, study, survey.training_headers)), kept

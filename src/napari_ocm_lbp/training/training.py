@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.extraction import Detail
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.shortfall import shortfall_advice
@@ -33,6 +34,8 @@ def train(
     block: int | None = None,
     stride: int | None = None,
     *,
+    detail: Detail | None = None,
+    smoothing: float | None = None,
     select: int | None = None,
     sensitivity: float | None = None,
     seed: int | None = None,
@@ -47,7 +50,12 @@ def train(
     features, classifier : str, optional
         With ``"auto"``, or where the study names none, they are chosen by holding out specimens.
     block, stride : int, optional
-        The size of a window and of a cell, in pixels.
+        The size of a window, and the step between windows, in pixels.
+    detail : "fine" or "blocks", optional
+        Small cells with smooth borders, or the papers' map with one window for each cell. It is
+        ``"fine"`` unless the features are a paper's preset or the stride equals the block.
+    smoothing : float, optional
+        Of a fine map, from 0 to 4. By default it is chosen on held-out samples.
     select : int, optional
         Keep only so many columns, by information gain.
     sensitivity : float, optional
@@ -67,6 +75,8 @@ def train(
         classifier=classifier,
         block=block,
         stride=stride,
+        detail=detail,
+        smoothing=smoothing,
         select=select,
         sensitivity=sensitivity,
         seed=seed,
@@ -146,6 +156,12 @@ def with_record(
         lines.append(f"auto chose this among {len(methods)} methods, by holding out specimens.")
     elif len(methods) > 1:
         lines.append("That is the fixed default: there are too few specimens for auto to choose.")
+    if fine := tuned.model.fine:
+        say = listing(f"{expert.name} {expert.weight:.2g}" for expert in fine.experts)
+        lines.append(
+            f"Maps are fine, on cells of {samples.extraction.cell} px with smoothing "
+            f"{fine.smoothing:g}. The experts' weights are: {say}."
+        )
     if not samples.study.has_specimen_names:
         lines.append("The study names no specimens, so each image counts as its own.")
     lines.append(f"Roles: {roles_text(tuned.model.tissue_classes)}.")

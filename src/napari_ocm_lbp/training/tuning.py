@@ -5,7 +5,7 @@ Training does this on a whole study, and validation on the training side of ever
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -17,10 +17,13 @@ from napari_ocm_lbp.learning.novelty import NoveltyDetector
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track
+from napari_ocm_lbp.samples.fine_samples import FineSamples
+from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.store import StudySamples
+from napari_ocm_lbp.training.fine_fitting import fit_fine, refit_fine
 from napari_ocm_lbp.training.groups import Fold, Group, batches_of, inner_folds
 from napari_ocm_lbp.training.judging import judge
-from napari_ocm_lbp.training.methods import CANDIDATES, Method, recipe_from
+from napari_ocm_lbp.training.methods import CANDIDATES, Method, names_classifier, recipe_from
 from napari_ocm_lbp.training.novelty import with_held_out_thresholds, with_widest_thresholds
 from napari_ocm_lbp.training.thresholds import best_threshold, can_set_threshold
 
@@ -28,6 +31,9 @@ _QUICK_SAMPLES = 1200
 """A slow classifier is judged in the inner folds by a fit to so many samples."""
 _LEAST_GAIN = 0.005
 """A challenger must beat the default's balanced accuracy by this, and by a standard error."""
+_SAY_OF_BLOCKS = 0.5
+"""Of a classifier that the user names, over that of all the experts of a fine map."""
+_TILES_PER_CLASS = 40
 _ENOUGH_GROUPS = 5
 _LARGE_GROUP = 100
 """Two specimens are enough to choose by if each has so many separate regions."""
@@ -87,10 +93,11 @@ def fit_and_tune(
         choice = choose(methods, folds, lambda method, fold: fitted(_stand_in(method), fold))
     model = fit_model(samples, batches_of(groups), choice.method.recipe_for(counted))
     if verdicts or maps:
+        model = with_fine_maps(model, samples, _images_of(groups))
         model = with_held_out_thresholds(model, folds, maps)
     tuned = TunedModel(model, choice)
     if verdicts and model.has_verdict and can_set_threshold(_diagnoses(groups)):
-        scores = _held_out_scores(model, folds, lambda fold: fitted(choice.method, fold))
+        scores = _held_out_scores(model, samples, folds, partial(fitted, choice.method))
         tuned = TunedModel(model, choice, *scores)
         model = replace(model, threshold_log_odds=tuned.threshold(settings.sensitivity))
     return replace(tuned, model=model)
@@ -111,13 +118,20 @@ def _diagnoses(groups: Sequence[Group]) -> Array:
 
 
 def _held_out_scores(
-    model: Model, folds: Sequence[Fold], fitted: Callable[[Fold], Classifier]
+    model: Model,
+    samples: StudySamples,
+    folds: Sequence[Fold],
+    fitted: Callable[[Fold], Classifier],
 ) -> tuple[Array, Array]:
     log_odds, malignant = [], []
     for fold in track(folds, "Setting the threshold"):
         # With the model's own temperature, the scores are on the scale that it will predict on.
         classifier = replace(fitted(fold), temperature=model.classifier.temperature)
         blind = replace(model, classifier=classifier, cell_bound=None, region_bound=None)
+        if model.fine and not model.grades_frames:
+            # With the model's own weights, for the same reason.
+            masks = _fine_samples(_images_of(fold.training), samples.study.settings.seed)
+            blind = replace(blind, fine=refit_fine(model.fine, masks, samples.study.settings.seed))
         for group in fold.held_out:
             for specimen, diagnosis in group.diagnoses.items():
                 score = judge(blind, group.specimens[specimen]).log_odds
@@ -147,6 +161,39 @@ def fit_model(
         grades_frames=samples.grades_frames,
     )
     return with_widest_thresholds(model, batches)
+
+
+def with_fine_maps(model: Model, samples: StudySamples, images: Sequence[ImageSamples]) -> Model:
+    """The model with experts that are fitted on ``images``, if ``samples`` have small cells."""
+    settings = samples.study.settings
+    fine = fit_fine(_fine_samples(images, settings.seed), settings.seed, settings.smoothing)
+    if fine is None or not np.isin(model.classifier.classes, fine.classes).all():
+        return model
+    if names_classifier(settings) and model.classifier.name != "lda":
+        # Other classifiers are too slow for small cells, so one that is asked for reads the blocks.
+        total = sum(expert.weight for expert in fine.experts)
+        fine = replace(fine, block_weight=round(_SAY_OF_BLOCKS * total, 2))
+    return model.with_fine(fine)
+
+
+def _images_of(groups: Sequence[Group]) -> list[ImageSamples]:
+    return [image for group in groups for image in group.images]
+
+
+def _fine_samples(images: Sequence[ImageSamples], seed: int) -> list[tuple[str, FineSamples]]:
+    """With their specimens. Of images with one label, which may be thousands, only some."""
+    found = sorted(
+        ((image, image.fine) for image in images if image.fine),
+        key=lambda pair: (pair[0].specimen, pair[0].row.image, pair[0].row.plane or 0),
+    )
+    tiles: dict[str, list[int]] = {}
+    for place, (image, _) in enumerate(found):
+        if image.row.label:
+            tiles.setdefault(image.row.label, []).append(place)
+    random = np.random.default_rng(seed)
+    dropped = {k for each in tiles.values() for k in random.permutation(each)[_TILES_PER_CLASS:]}
+    kept = (pair for place, pair in enumerate(found) if place not in dropped)
+    return [(image.specimen, fine()) for image, fine in kept]
 
 
 def can_choose(groups: Sequence[Group]) -> bool:

@@ -145,6 +145,8 @@ def compare(
 ) -> Comparison:
     """Validate every feature set with every classifier, on the same folds and from one pass.
 
+    All maps are of blocks, as in the papers.
+
     Parameters
     ----------
     study : Study
@@ -162,6 +164,8 @@ def compare(
     study = with_settings(
         study, block=block, stride=stride, select=select, sensitivity=sensitivity, seed=seed
     )
+    # Each entry is one classifier on one feature set, which a fine map would mix with others.
+    study = with_settings(study, detail="blocks")
     pairs = [(text, name) for text in features for name in classifiers]
     choices = [
         open_methods(with_settings(study, features=text, classifier=name).settings)

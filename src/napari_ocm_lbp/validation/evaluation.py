@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.features.extraction import block_and_stride
+from napari_ocm_lbp.features.extraction import Detail, block_and_stride
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.store import StudySamples, collect_samples, with_settings
@@ -81,7 +81,7 @@ class Protocol:
             windows = block_and_stride(design.test_block, design.test_stride, trained[0])
         tested = samples
         if windows != trained:
-            extraction = replace(samples.extraction, block=windows[0], stride=windows[1])
+            extraction = replace(samples.extraction, block=windows[0], stride=windows[1], cell=None)
             tested = collect_samples(study, extraction)
             notes.append(other_windows_note(trained, windows))
         is_random = design.split == "random"
@@ -123,6 +123,8 @@ def evaluate(
     block: int | None = None,
     stride: int | None = None,
     *,
+    detail: Detail | None = None,
+    smoothing: float | None = None,
     split: str = "specimen",
     folds: int = 10,
     rounds: int = 10,
@@ -142,8 +144,10 @@ def evaluate(
 
     Parameters
     ----------
-    study, features, classifier, block, stride, select, sensitivity, seed, threads, client
+    study, features, classifier, block, stride, detail, smoothing
         As for `train`.
+    select, sensitivity, seed, threads, client
+        Likewise.
     split : {"specimen", "random"}
         Random folds are the papers' own. They are optimistic, so the other split is run too.
     folds, rounds : int
@@ -164,6 +168,8 @@ def evaluate(
     fitted = {
         "features": features,
         "classifier": classifier,
+        "detail": detail,
+        "smoothing": smoothing,
         "select": select,
         "sensitivity": sensitivity,
     }

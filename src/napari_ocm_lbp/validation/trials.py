@@ -10,7 +10,6 @@ from typing import TypeVar
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.features.coverage import Enlarged
 from napari_ocm_lbp.learning.fitting import fit
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
@@ -158,12 +157,13 @@ def run_trial(
 
     def run(place: tuple[int, Fold]) -> Scores:
         number, fold = place
-        maps = in_full and number == 0
+        has_truth = any(image.truth is not None for g in fold.held_out for image in g.images)
+        maps = in_full and number == 0 and has_truth
         if len(trained_classes(fold.training)) < 2:
             scores = _score_without_model(classes, fold, has_verdict, is_outlined, maps)
         else:
             verdicts = is_outlined or (has_verdict and any(g.diagnoses for g in fold.held_out))
-            tuned = fit_and_tune(samples, fold.training, methods, verdicts=verdicts, maps=False)
+            tuned = fit_and_tune(samples, fold.training, methods, verdicts=verdicts, maps=maps)
             wan = tuned.threshold(1.0) if tuned.is_tuned else None
             model = tuned.model.at(*windows)
             scores = score_groups(model, fold.held_out, has_verdict, is_outlined, maps, wan)
@@ -267,8 +267,7 @@ def _followed_by(earlier: HeldOutFrame | None, later: HeldOutFrame) -> HeldOutFr
 
 def _lattice_labels(model: Model, plane: DescribedPlane) -> Array:
     (tissue,) = model.judge_lazily([plane])
-    pixel_labels = Enlarged(tissue.labels, tissue.cell_size, plane.image_shape)
-    return np.asarray(pixel_labels[truth_lattice(plane.image_shape)], np.uint8)
+    return np.asarray(tissue.pixel_labels[truth_lattice(plane.image_shape)], np.uint8)
 
 
 def _curve_rounds(split: Split, methods: Sequence[Method]) -> int:

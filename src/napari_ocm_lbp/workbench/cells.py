@@ -30,9 +30,15 @@ def cell_at(tissue: TissueMap, y: float, x: float) -> Cell | None:
 
 def window_of(tissue: TissueMap, cell: Cell) -> Box:
     """The block that describes a cell."""
-    flat = np.ravel_multi_index(cell, tissue.labels.shape)
-    top, left, bottom, right = tissue.windows.boxes(np.array([flat]))[0] * np.tile(tissue.zoom, 2)
+    box = tissue.blocks.boxes(np.array([_block_of(tissue, cell)]))[0]
+    top, left, bottom, right = box * np.tile(tissue.zoom, 2)
     return top, left, bottom, right
+
+
+def _block_of(tissue: TissueMap, cell: Cell) -> int:
+    """Its flat index."""
+    rows, columns = tissue.blocks.holding(tissue.windows)
+    return int(rows.flat[cell[0]] * tissue.blocks.shape[1] + columns.flat[cell[1]])
 
 
 def uncertainty(tissue: TissueMap) -> Array:
@@ -52,7 +58,7 @@ def most_uncertain(
     """
     from scipy.ndimage import uniform_filter
 
-    span = tissue.windows.block // tissue.windows.stride
+    span = tissue.blocks.block // tissue.windows.stride
     doubt = np.where(tissue.labels > 0, uniform_filter(uncertainty(tissue), span), -1)
     if painted is not None:
         lengths = zip(doubt.shape, painted.shape, strict=True)
@@ -87,9 +93,9 @@ def histograms(
     mapped: Mapped, samples: StudySamples | None, cell: Cell, operator: FeatureFamily
 ) -> Histograms | None:
     """None for a cell without features. Class means come from the study, where it has them."""
-    if mapped.cells is None:
+    if mapped.cells is None or mapped.tissue is None:
         return None
-    features = mapped.cells.features[np.ravel_multi_index(cell, mapped.cells.windows.shape)]
+    features = mapped.cells.features[_block_of(mapped.tissue, cell)]
     if np.isnan(features[0]):
         return None
     means = {}

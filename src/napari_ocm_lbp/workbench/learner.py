@@ -79,7 +79,8 @@ class Learner:
         if origin == "loaded":
             self.live = False
         else:
-            if self._document.study.settings.features in (None, "auto"):
+            # A fine map reads all the candidates' features, whichever of them the blocks do.
+            if self._document.study.settings.features in (None, "auto") and model.fine is None:
                 self._chosen = model.training["features"]
         self.update()
 

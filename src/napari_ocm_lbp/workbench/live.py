@@ -7,20 +7,22 @@ import numpy as np
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.modality import MODALITIES
 from napari_ocm_lbp.features.prepared import Cells
+from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane
+from napari_ocm_lbp.samples.detail import with_detail
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.samples.store import SampleStore, StudySamples
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.groups import by_specimen, specimen_batch
-from napari_ocm_lbp.training.methods import recipe_of
-from napari_ocm_lbp.training.tuning import fit_model
+from napari_ocm_lbp.training.methods import methods_within, recipe_of
+from napari_ocm_lbp.training.tuning import fit_model, with_fine_maps
 from napari_ocm_lbp.workbench.view import View
 
 _WHOLE_SPECIMEN = (2500, 2500)
@@ -95,9 +97,12 @@ class LiveLoop:
 
         survey = self._store.survey(study)
         if survey.files:
-            extraction = survey.extraction()
+            extraction = survey.map_extraction()
+        elif view:
+            extraction = study.settings.extraction([view.image.shape])
+            extraction = with_detail(extraction, study, [Header.of(view.image)])
         else:
-            extraction = study.settings.extraction([view.image.shape if view else _WHOLE_SPECIMEN])
+            extraction = study.settings.extraction([_WHOLE_SPECIMEN])
         samples = self._store.collect(survey, extraction, reuse)
         # The frame on show says so on the region itself.
         shown = view.row if view and view.takes_regions else None
@@ -135,7 +140,8 @@ def fit(samples: StudySamples, batches: tuple[Batch, ...]) -> Model | None:
     """None while fewer than two classes have samples."""
     if not _can_fit(samples):
         return None
-    return fit_model(samples, batches, recipe_of(samples.study.settings))
+    recipe = methods_within(samples)[0].recipe_for(samples.extraction.features)
+    return with_fine_maps(fit_model(samples, batches, recipe), samples, samples.images)
 
 
 def judged(tissue: TissueMap) -> TissueMap:

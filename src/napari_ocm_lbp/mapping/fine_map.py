@@ -1,0 +1,80 @@
+"""From a plane's small cells, its blocks' scores and its strokes to the scores of a fine map."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.features.fields import Field
+from napari_ocm_lbp.features.fine_cells import FineCells
+from napari_ocm_lbp.features.grid import Windows
+from napari_ocm_lbp.files.annotation import Mask
+from napari_ocm_lbp.mapping.fine_model import FineModel
+from napari_ocm_lbp.mapping.tissue_map import CellScores
+from napari_ocm_lbp.samples.described import DescribedPlane
+from napari_ocm_lbp.samples.fine_samples import cells_under
+
+_UNLIKELY = -30.0
+"""Stands for a logarithm of -inf where that is interpolated or raised."""
+
+
+def score_fine_cells(
+    model: FineModel, classes: Sequence[str], plane: DescribedPlane, blocks: CellScores
+) -> CellScores:
+    """A small cell is unfamiliar where its block is: its own few pixels are too noisy to tell."""
+    assert plane.fine is not None
+    cells, windows = plane.fine(), plane.cells.windows
+    block_logs = _block_field(blocks, windows, model.classes) if model.block_weight else None
+    evidence = model.evidence(cells, block_logs)
+    smoothed = model.smoothed(evidence, cells)
+    unfamiliar = blocks.unfamiliar[windows.holding(cells.windows)] & cells.known
+    logs = _log_probabilities(smoothed, model.classes, len(classes), cells.known)
+    scores = CellScores(logs, unfamiliar, cells.valid_pixels)
+    strokes = tuple(_in_model_classes(mask, classes) for mask in plane.strokes)
+    painted = _painted_cells(strokes, plane.zoom, cells)
+    if not (painted >= 0).any():
+        return replace(scores, strokes=strokes)
+    # A class may be painted that the model has, but never had samples of.
+    present = np.union1d(model.classes, painted[painted >= 0])
+    own = np.searchsorted(present, model.classes)
+    widened = np.full((len(present), *painted.shape), _UNLIKELY, np.float32)
+    widened[own] = evidence
+    ranks = np.where(painted >= 0, np.searchsorted(present, painted), -1)
+    corrected = model.corrected(widened, own[smoothed.argmax(axis=0)], ranks, cells)
+    logs = _log_probabilities(corrected, present, len(classes), cells.known)
+    return CellScores(logs, unfamiliar & (painted < 0), cells.valid_pixels, strokes, scores)
+
+
+def _block_field(blocks: CellScores, windows: Windows, classes: Array) -> Field:
+    logs = blocks.log_probabilities[..., classes]
+    finite = np.maximum(np.nan_to_num(logs, nan=0, neginf=_UNLIKELY), _UNLIKELY)
+    return Field(finite, (windows.stride, windows.stride), ~np.isnan(logs[..., 0]))
+
+
+def _in_model_classes(mask: Mask, classes: Sequence[str]) -> Mask:
+    """Numbered like a map's labels. Classes that the model lacks, and exclusions, become 0."""
+    table = np.zeros(256, np.uint8)
+    table[1 : len(mask.classes) + 1] = [
+        classes.index(name) + 1 if name in classes else 0 for name in mask.classes
+    ]
+    return Mask(table[mask.labels], tuple(classes), mask.scale, strokes=True)
+
+
+def _painted_cells(strokes: Sequence[Mask], zoom: tuple[float, float], cells: FineCells) -> Array:
+    """Each cell's painted class, or -1."""
+    painted = np.full(cells.known.shape, -1)
+    for mask in strokes:
+        values = cells_under(mask, cells.windows, zoom).astype(int)
+        np.copyto(painted, values - 1, where=(values > 0) & cells.known)
+    return painted
+
+
+def _log_probabilities(scores: Array, classes: Array, class_count: int, known: Array) -> Array:
+    """(rows, cols, ``class_count``) from (``classes``, rows, cols)."""
+    shifted = (scores - scores.max(axis=0)).astype(np.float64)
+    logs = np.full((class_count, *known.shape), -np.inf)
+    logs[classes] = shifted - np.log(np.exp(shifted).sum(axis=0))
+    logs[:, ~known] = np.nan
+    # Each class stays one block of memory, so that sums over the classes run along whole rows.
+    return np.moveaxis(logs, 0, -1)

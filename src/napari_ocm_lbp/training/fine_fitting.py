@@ -1,0 +1,233 @@
+"""Fit the experts of a fine map, and weigh them by how they do on samples that were held out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.features.experts import EXPERTS, SURROUNDINGS, ExpertSpec
+from napari_ocm_lbp.features.fine_cells import COLOR_COLUMNS
+from napari_ocm_lbp.learning.algorithms.linear import Linear
+from napari_ocm_lbp.learning.algorithms.trees import Trees
+from napari_ocm_lbp.learning.batch import Batch
+from napari_ocm_lbp.learning.blas import one_thread
+from napari_ocm_lbp.learning.extra_trees import grow_trees
+from napari_ocm_lbp.learning.fitting import Recipe, fit
+from napari_ocm_lbp.mapping.fine_model import Expert, FineModel, belief
+from napari_ocm_lbp.mapping.smoothing import softmax
+from napari_ocm_lbp.samples.fine_samples import FineSamples
+from napari_ocm_lbp.workers import map_on_threads
+
+FOLDS = 3
+_MOST_SAMPLES = 4500
+"""So that a fit takes the same time for any number of specimens."""
+_LDA = Recipe("lda", {"shrinkage": 0.25})
+_TREES, _HELD_OUT_TREES = 24, 12
+_TREES_SIGMA = 2.5
+"""In cells: about the window that trees rely on, as they read several."""
+_BORDER_DISTANCES = (0.5, 8.0)
+"""In cells."""
+_PULL_TO_PRIOR = 0.02
+_LEAST_WEIGHT = 0.02
+"""Of an expert on texture, which has to take over where tone is of no use."""
+_TOTAL_WEIGHTS = (0.7, 2.0)
+"""Held-out samples without a mistake would drive the total up forever, and ones at chance to 0."""
+
+
+Masks: TypeAlias = Sequence[tuple[str, FineSamples]]
+"""The samples of each mask, with its specimen."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Draw:
+    """The samples that are fitted on, and their folds."""
+
+    samples: FineSamples
+    classes: Array
+    ranks: Array
+    """Each sample's class, as an index into ``classes``."""
+    folds: Array
+    seed: int
+
+    @classmethod
+    def of(cls, masks: Masks, seed: int) -> "_Draw | None":
+        masks = [(specimen, samples) for specimen, samples in masks if len(samples.labels)]
+        classes = np.unique([label for _, samples in masks for label in np.unique(samples.labels)])
+        if len(classes) < 2:
+            return None
+        drawn = _draw([samples for _, samples in masks], classes, seed)
+        samples = FineSamples.joined(drawn)
+        ranks = np.searchsorted(classes, samples.labels)
+        owners = np.repeat(np.arange(len(drawn)), [len(each.labels) for each in drawn])
+        specimens = np.unique([specimen for specimen, _ in masks], return_inverse=True)[1][owners]
+        folds = assign_fine_folds(ranks, specimens, owners, samples.points)
+        return cls(samples, classes, ranks, folds, seed)
+
+    def fit(self, spec: ExpertSpec, left_out: Sequence[int | None]) -> list[Linear | Trees]:
+        """The expert without each of these folds in turn. None leaves out nothing."""
+        points, labels = self.samples.inputs[spec.name].astype(np.float32), self.ranks
+        weights = self.samples.weights
+        if spec.is_linear:
+            plain = np.zeros(points.shape[1], bool)
+            parts = {fold: self.folds == fold for fold in np.unique(self.folds)}
+            batches = {
+                k: Batch(points[p], labels[p], "", weights[p], plain) for k, p in parts.items()
+            }
+            kept = ([b for fold, b in batches.items() if fold != out] for out in left_out)
+            return [_discriminant(each, len(self.classes)) for each in kept]
+        forests: list[Linear | Trees] = []
+        for out in left_out:
+            rows, count = self.folds != out, _TREES if out is None else _HELD_OUT_TREES
+            balanced = weights[rows] / np.bincount(labels[rows], weights[rows])[labels[rows]]
+            forests.append(grow_trees(points[rows], labels[rows], balanced, count, self.seed))
+        return forests
+
+
+def fit_fine(masks: Masks, seed: int, smoothing: float | None = None) -> FineModel | None:
+    """None if the samples hold fewer than two classes."""
+    if (draw := _Draw.of(masks, seed)) is None:
+        return None
+    samples, specs = draw.samples, [EXPERTS[name] for name in draw.samples.inputs]
+    # A fold can be held out only if the others have every class.
+    folds = [
+        int(fold)
+        for fold in np.unique(draw.folds)
+        if len(np.unique(draw.ranks[draw.folds != fold])) == len(draw.classes)
+    ]
+    places = [np.flatnonzero(draw.folds == fold) for fold in folds]
+
+    def fitted(spec: ExpertSpec) -> tuple[Linear | Trees, list[Array]]:
+        whole, *others = draw.fit(spec, [None, *folds])
+        points = (samples.inputs[spec.name][rows].astype(np.float32) for rows in places)
+        return whole, [other.scores(each).T for other, each in zip(others, points, strict=True)]
+
+    with one_thread():
+        # Trees take longest, and come last in the table.
+        scorers, held_out = zip(*list(map_on_threads(fitted, specs[::-1]))[::-1], strict=True)
+        weights = _prior(specs)
+        if folds:
+            labels = draw.ranks[np.concatenate(places)]
+            weights = _choose_weights(specs, [*map(np.hstack, held_out)], labels, seed)
+    experts = (
+        Expert(spec.name, float(weight), scorer)
+        for spec, weight, scorer in zip(specs, weights, scorers, strict=True)
+        if weight > 0
+    )
+    smoothing = 1.0 if smoothing is None else smoothing
+    return FineModel(draw.classes, tuple(experts), smoothing, _color_range(samples))
+
+
+def refit_fine(model: FineModel, masks: Masks, seed: int) -> FineModel | None:
+    """The model's experts on other samples, with the weights and the smoothing that it has."""
+    if (draw := _Draw.of(masks, seed)) is None:
+        return None
+    with one_thread():
+        experts = [replace(each, scorer=draw.fit(each.spec, [None])[0]) for each in model.experts]
+    colors = _color_range(draw.samples)
+    return replace(model, classes=draw.classes, experts=tuple(experts), colors=colors)
+
+
+def _color_range(samples: FineSamples) -> Array | None:
+    if (surroundings := samples.inputs.get(SURROUNDINGS)) is None:
+        return None
+    colors = surroundings[:, COLOR_COLUMNS].astype(np.float64)
+    return np.array([colors.min(axis=0), colors.max(axis=0)])
+
+
+def _draw(masks: Sequence[FineSamples], classes: Array, seed: int) -> list[FineSamples]:
+    """At most an equal share of ``_MOST_SAMPLES`` for each class."""
+    labels = np.concatenate([samples.labels for samples in masks])
+    keep, random = np.zeros(len(labels), bool), np.random.default_rng(seed)
+    for label in classes:
+        members = random.permutation(np.flatnonzero(labels == label))
+        keep[members[: _MOST_SAMPLES // len(classes)]] = True
+    ends = np.cumsum([len(samples.labels) for samples in masks])
+    return [each.where(part) for each, part in zip(masks, np.split(keep, ends[:-1]), strict=True)]
+
+
+def assign_fine_folds(labels: Array, specimens: Array, images: Array, points: Array) -> Array:
+    """Each sample's fold: by specimen.
+
+    A class that would lie in one fold is split by specimen anew, or else by image, or else into
+    runs of its strokes.
+    """
+    folds: Array = specimens % FOLDS
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        if np.ptp(folds[members]):
+            continue
+        if owners := [each[members] for each in (specimens, images) if np.ptp(each[members])]:
+            folds[members] = np.unique(owners[0], return_inverse=True)[1] % FOLDS
+        else:
+            along = points[members, np.ptp(points[members], axis=0).argmax()]
+            folds[members[np.argsort(along, kind="stable")]] = (
+                np.arange(len(members)) * FOLDS // len(members)
+            )
+    return folds
+
+
+def _discriminant(batches: Sequence[Batch], class_count: int) -> Linear:
+    """With the standardizing and the temperature folded into its weights."""
+    classifier = fit(_LDA, batches, class_count, calibrate=False)
+    scorer, scaling = classifier.scorer, classifier.scaling
+    assert isinstance(scorer, Linear)
+    weights = scorer.weights * scaling.gain[:, None]
+    biases = scorer.biases - scaling.center @ weights
+    return Linear(weights / classifier.temperature, biases / classifier.temperature)
+
+
+def _prior(specs: Sequence[ExpertSpec]) -> Array:
+    weights = np.array([spec.prior_weight for spec in specs], float)
+    return np.asarray(weights / weights.sum())
+
+
+def _choose_weights(
+    specs: Sequence[ExpertSpec], held_out: Sequence[Array], labels: Array, seed: int
+) -> Array:
+    """The weights with the least held-out log loss, drawn a little toward the prior shares."""
+    from scipy.optimize import minimize
+
+    prior = _prior(specs)
+    if len(np.unique(labels)) < 2:
+        return prior
+    scores = _with_borders(specs, held_out, labels, seed)
+    beliefs, labels = np.array([belief(each) for each in scores], float), np.tile(labels, 2)
+    shares = 1 / np.bincount(labels)[labels] / len(np.unique(labels))
+    is_right = labels == np.arange(beliefs.shape[1])[:, None]
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        chances = softmax(np.tensordot(weights, beliefs, 1))
+        offset = weights - prior * weights.sum()
+        value = -np.sum(np.log(chances) * is_right * shares) + _PULL_TO_PRIOR * offset @ offset
+        slope = np.tensordot(beliefs, (chances - is_right) * shares, 2)
+        return float(value), slope + 2 * _PULL_TO_PRIOR * (offset - prior @ offset)
+
+    bounds = [(0 if spec.reads_tone else _LEAST_WEIGHT, _TOTAL_WEIGHTS[1]) for spec in specs]
+    weights = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
+    if not weights.any():
+        weights = prior
+    return np.asarray(weights * np.clip(weights.sum(), *_TOTAL_WEIGHTS) / weights.sum()).round(2)
+
+
+def _with_borders(
+    specs: Sequence[ExpertSpec], scores: Sequence[Array], labels: Array, seed: int
+) -> list[Array]:
+    """Each expert's scores, followed by those that the same samples would get near a border.
+
+    Strokes lie deep inside their tissue, where the largest window always looks best. A window
+    across a straight border scores as the mix of both sides, by its share on each.
+    """
+    from scipy.special import ndtr
+
+    random, others = np.random.default_rng(seed), np.zeros(len(labels), np.intp)
+    for label in np.unique(labels):
+        own = labels == label
+        others[own] = random.choice(np.flatnonzero(~own), own.sum())
+    distances = random.uniform(*_BORDER_DISTANCES, len(labels))
+    mixed = []
+    for spec, own in zip(specs, scores, strict=True):
+        beyond = ndtr(-distances / (spec.sigma or _TREES_SIGMA))
+        mixed.append(np.hstack([own, own + beyond * (own[:, others] - own)]))
+    return mixed
