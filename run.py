@@ -5,6 +5,7 @@
     python run.py check
 
 The first run makes .venv. On Debian and Ubuntu it also installs the libraries that Qt needs.
+Add --deep to install the pretrained network too. On Linux, PyTorch may bring 3 GB of CUDA.
 """
 
 import os
@@ -24,6 +25,7 @@ QT_PACKAGES = [
     *("libxkbcommon-x11-0", "libxcb-cursor0", "libxcb-icccm4", "libxcb-image0", "libxcb-keysyms1"),
     *("libxcb-randr0", "libxcb-render-util0", "libxcb-shape0", "libxcb-xinerama0", "libxcb-xkb1"),
 ]
+TESTED_TORCH = "torch==2.13.0"
 HEADLESS_PACKAGES = ["xvfb", "xauth", "fonts-dejavu-core"]
 
 
@@ -40,6 +42,11 @@ def install_python_packages():
             venv.create(VENV, with_pip=True)
         run(PROGRAMS / "python", "-m", "pip", "install", "--quiet", "-e", f"{ROOT}[all,dev]")
         installed.write_bytes(wanted)
+
+
+def install_network_packages():
+    print("Installing PyTorch and transformers, unless they are there.", flush=True)
+    run(PROGRAMS / "python", "-m", "pip", "install", "--quiet", TESTED_TORCH, "-e", f"{ROOT}[deep]")
 
 
 def install_system_packages():
@@ -90,4 +97,6 @@ if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything is installed)
         sys.exit("napari-ocm-lbp needs Python 3.11 or later.")
     install_python_packages()
-    jobs[sys.argv[1]](sys.argv[2:])
+    if "--deep" in sys.argv:
+        install_network_packages()
+    jobs[sys.argv[1]]([argument for argument in sys.argv[2:] if argument != "--deep"])

@@ -1,13 +1,14 @@
 """Progress, notices and cancellation, without passing callbacks through every function."""
 
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Protocol, TypeVar
+from contextvars import ContextVar, copy_context
+from typing import ParamSpec, Protocol, TypeVar
 
 from napari_ocm_lbp.errors import Notice
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -38,6 +39,12 @@ def advance(label: str, done: int, total: int) -> None:
     """Report progress. The work can be cancelled here."""
     if listener := _listener.get():
         listener.advance(label, done, total)
+
+
+def in_this_context(report: Callable[P, None]) -> Callable[P, None]:
+    """``report`` for a library to call, which reaches the present listener from any thread."""
+    context = copy_context()
+    return lambda *arguments, **options: context.copy().run(report, *arguments, **options)
 
 
 def track(items: Collection[T], label: str) -> Iterator[T]:

@@ -9,6 +9,7 @@ import typer
 
 from napari_ocm_lbp.cli.demo_command import demo
 from napari_ocm_lbp.cli.image_commands import features, predict
+from napari_ocm_lbp.cli.network_command import network
 from napari_ocm_lbp.cli.study_commands import compare, evaluate, train
 from napari_ocm_lbp.cli.terminal import complain, say
 from napari_ocm_lbp.errors import InputError
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, features, train, evaluate, compare, predict):
+for command in (demo, features, train, evaluate, compare, predict, network):
     app.command()(command)
 
 

@@ -36,7 +36,8 @@ def cached_counts(key: object, features: Features, count: Callable[[Features], C
     """
     path = _path(key)
     arrays = _read(path)
-    if missing := tuple(family for family in features if family.key not in arrays):
+    missing = tuple(family for family in features if family.key not in arrays)
+    if missing or not arrays:
         counted = count(missing)
         arrays["valid"] = _narrowed(counted.valid)
         arrays |= {family.key: _narrowed(counts) for family, counts in counted.of.items()}
@@ -45,15 +46,27 @@ def cached_counts(key: object, features: Features, count: Callable[[Features], C
 
 
 def cached_arrays(key: object, compute: Callable[[], dict[str, Array]]) -> dict[str, Array]:
-    """Arrays that are only ever computed together. One of them must be named "valid"."""
+    """Arrays that are only ever computed together."""
     path = _path(key)
     if not (arrays := _read(path)):
         _write(path, arrays := compute())
     return arrays
 
 
+def cached_by_content(key: object, compute: Callable[[], Array]) -> Array:
+    """An array whose ``key`` covers all its input and its code, so that it outlives an update."""
+    path = _file_named(key)
+    if not (arrays := _read(path)):
+        _write(path, arrays := {"values": compute()})
+    return arrays["values"]
+
+
 def _path(key: object) -> Path:
-    name = xxhash.xxh3_128_hexdigest(repr((_code_hash(), key)).encode())
+    return _file_named((_code_hash(), key))
+
+
+def _file_named(key: object) -> Path:
+    name = xxhash.xxh3_128_hexdigest(repr(key).encode())
     return cache_folder() / f"{name}.npz"
 
 
@@ -73,7 +86,7 @@ def _read(path: Path) -> dict[str, Array]:
         return {}
     with suppress(OSError):
         os.utime(path)
-    return arrays if "valid" in arrays else {}
+    return arrays
 
 
 def _write(path: Path, arrays: dict[str, Array]) -> None:

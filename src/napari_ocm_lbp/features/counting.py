@@ -13,8 +13,11 @@ from napari_ocm_lbp.features.family import (
     FeatureFamily,
     Features,
     TileCounter,
+    TileFamily,
     column_count,
+    field_families,
     reach_of,
+    tile_families,
 )
 from napari_ocm_lbp.features.grid import Grid, Windows, wide_type
 from napari_ocm_lbp.features.patches import Reach, TilePixels
@@ -56,8 +59,22 @@ def count(
     source: Source, families: Iterable[FeatureFamily], grid: Grid, region: Array | None = None
 ) -> Counts:
     """Count on ``grid``. ``region``, which spans the grid, chooses the centers that count."""
-    unique, tiles = tuple(dict.fromkeys(families)), cut_into_tiles(source, grid, region)
-    results = map_tiles(tile_counter(source, unique), tiles, reach_of(unique).pixels)
+    unique = tuple(dict.fromkeys(families))
+    counts = _count_tiles(source, tile_families(unique), grid, region)
+    return with_field_sums(counts, source, unique, grid, region)
+
+
+def with_field_sums(
+    counts: Counts, source: Source, features: Features, grid: Grid, region: Array | None = None
+) -> Counts:
+    """Complete the ``counts`` of the tile families with the sums of the other ``features``."""
+    sums = {family: family.sums(source, grid, region) for family in field_families(features)}
+    return Counts(counts.valid, dict([*counts.of.items(), *sums.items()]))
+
+
+def _count_tiles(source: Source, families: Features, grid: Grid, region: Array | None) -> Counts:
+    tiles = cut_into_tiles(source, grid, region)
+    results = map_tiles(tile_counter(source, families), tiles, reach_of(families).pixels)
     if len(tiles) == 1:
         return list(results)[0][1]  # noqa: RUF015 (the pool ends with the last result)
     total: list[Array] = []
@@ -70,8 +87,8 @@ def count(
 
 def tile_counter(source: Source, families: Features) -> Callable[[Tile], tuple[Shape, Counts]]:
     """A pure function from a tile of ``source`` to its first grid entry and its counts."""
-    by_class: dict[type[FeatureFamily], list[FeatureFamily]] = {}
-    for family in dict.fromkeys(families):
+    by_class: dict[type[TileFamily], list[TileFamily]] = {}
+    for family in dict.fromkeys(tile_families(families)):
         by_class.setdefault(type(family), []).append(family)
     ordered = tuple(family for members in by_class.values() for family in members)
     counters = [family_class.counter(members, source) for family_class, members in by_class.items()]
@@ -90,7 +107,7 @@ def _zeros_on(grid: Grid, part: Array) -> Array:
 
 def recount(counts: Counts, source: Source, grid: Grid, changed: Array) -> Counts:
     """Bring counts up to date after pixels changed in the grid entries where ``changed``."""
-    margin = max(family.margin for family in counts.of)
+    margin = reach_of(list(counts.of)).margin
     total: list[Array] = [array.astype(wide_type(array)) for array in counts.arrays()]
     for rows, columns in track(grid.boxes_around(changed, margin), "Counting patterns"):
         part = count(source, counts.of, grid.part(rows, columns))

@@ -8,6 +8,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.features.fields import Field
+from napari_ocm_lbp.features.grid import Grid
 from napari_ocm_lbp.features.patches import Reach, TilePixels
 from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.properties import cached_property
@@ -21,7 +23,7 @@ class FeatureFamily(ABC):
     """One term of a feature text, such as ``lbp(8,2)`` or ``tone``.
 
     A family leaves sums on a grid. Added up over a cell's window or over a region, they become its
-    columns. All families count in the same pass over the tiles.
+    columns.
     """
 
     is_histogram: ClassVar[bool] = False
@@ -63,22 +65,47 @@ class FeatureFamily(ABC):
     def column_count(self) -> int:
         return len(self.column_names())
 
-    @classmethod
-    @abstractmethod
-    def counter(cls, families: Sequence[Self], source: Source) -> TileCounter:
-        """What counts ``families``, which are all of this class, in a tile of ``source``."""
-
     @abstractmethod
     def columns(self, sums: Array) -> Array:
         """(..., columns) from (..., sums); NaN where no pixel counted."""
 
 
+class TileFamily(FeatureFamily):
+    """A family whose sums add up over tiles. All such families share one pass."""
+
+    @classmethod
+    @abstractmethod
+    def counter(cls, families: Sequence[Self], source: Source) -> TileCounter:
+        """What counts ``families``, which are all of this class, in a tile of ``source``."""
+
+
+class FieldFamily(FeatureFamily):
+    """A family that describes an image on a grid of its own, and caches that itself."""
+
+    @abstractmethod
+    def field(self, source: Source) -> Field:
+        """What the experts of a fine map read."""
+
+    @abstractmethod
+    def sums(self, source: Source, grid: Grid, region: Array | None) -> Array:
+        """(rows, columns, sums) on ``grid``, of the pixels that ``region`` chooses, or of all."""
+
+
 Features = tuple[FeatureFamily, ...]
+
+
+def tile_families(features: Iterable[FeatureFamily]) -> tuple[TileFamily, ...]:
+    return tuple(family for family in features if isinstance(family, TileFamily))
+
+
+def field_families(features: Iterable[FeatureFamily]) -> tuple[FieldFamily, ...]:
+    return tuple(family for family in features if isinstance(family, FieldFamily))
 
 
 def reach_of(features: Sequence[FeatureFamily]) -> Reach:
     """What a tile must be read with to serve all of ``features``."""
-    return Reach(max(each.margin for each in features), max(each.coarsest for each in features))
+    margin = max((family.margin for family in features), default=0)
+    return Reach(margin, max((family.coarsest for family in features), default=1))
 
 
 def column_count(features: Iterable[FeatureFamily]) -> int:

@@ -30,6 +30,8 @@ class Source:
     """(Y, X) masks; a pixel is valid where all are true."""
     in_files: bool = False
     """The pixels pickle as paths, so a worker can read them itself."""
+    key: object = None
+    """Names the pixels and their validity in the cache, if they are worth caching."""
 
     @property
     def shape(self) -> Shape:

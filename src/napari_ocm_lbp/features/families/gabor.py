@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.features.family import FeatureFamily, TileCounter
+from napari_ocm_lbp.features.family import TileCounter, TileFamily
 from napari_ocm_lbp.features.patches import TilePixels
 from napari_ocm_lbp.features.tiles import Source
 
@@ -24,7 +24,7 @@ _CHUNK = 400
 
 
 @dataclass(frozen=True)
-class Gabor(FeatureFamily):
+class Gabor(TileFamily):
     """The mean and the standard deviation of the magnitude of each filter's response."""
 
     rotation_invariant: bool = False

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.features.family import FeatureFamily, TileCounter, reach_of
+from napari_ocm_lbp.features.family import TileCounter, TileFamily, reach_of
 from napari_ocm_lbp.features.grid import Grid
 from napari_ocm_lbp.features.patches import Reach, TilePixels
 from napari_ocm_lbp.features.tiles import Source, Tile, cut_into_tiles, map_tiles
@@ -32,7 +32,7 @@ _FLOAT_GRAY_LEVEL = (1 - 2**-16) / 255
 
 
 @dataclass(frozen=True)
-class Operator(FeatureFamily):
+class Operator(TileFamily):
     """Such as ``lbp(8,2)``, or ``lbp(8,2)@4`` on a shrunk image."""
 
     name: str

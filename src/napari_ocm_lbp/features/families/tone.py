@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.features.family import FeatureFamily, TileCounter
+from napari_ocm_lbp.features.family import TileCounter, TileFamily
 from napari_ocm_lbp.features.patches import Centers, TilePixels
 from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.jit import kernel
@@ -35,7 +35,7 @@ _FLOAT_LEVELS = 256
 
 
 @dataclass(frozen=True)
-class Tone(FeatureFamily):
+class Tone(TileFamily):
     """What the patterns ignore: the columns named in ``COLUMNS``."""
 
     key = "tone"

@@ -1,0 +1,1 @@
+"""A pretrained vision transformer: its weights, running it, and its tokens over an image."""
