@@ -58,6 +58,8 @@ def test_a_scan_that_we_cannot_read_gets_its_format_and_the_way_in(tmp_path, mon
 OTHERS = {
     "README": b"Good scans.\n" * 999,
     "notes.log": "Größe\n".encode("utf-16") * 999,
+    "notice": b"The free text of a note.\n" * 999,
+    "dictation.m4a": b"\0\0\0\x18ftypM4A " + PIXELS,
     "genes.ts": b"G" * 9999,
     "patients.xlsx": zipped("xl/workbook.xml"),
     "report.pdf": b"%PDF" + PIXELS,

@@ -70,6 +70,19 @@ def ome_zarr_xyz(path):
     root.attrs["multiscales"] = [{"axes": axes, "datasets": [level]}]
 
 
+def ome_zarr_06(path):
+    root = zarr.open_group(path, mode="w")
+    root.create_array("0", data=VOLUME)
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    steps = [{"type": "scale", "scale": [7, 2, 4]}, {"type": "translation", "translation": [1] * 3}]
+    transform = {"type": "sequence", "transformations": steps, "output": {"name": "physical"}}
+    scales = {
+        "coordinateSystems": [{"name": "physical", "axes": axes}],
+        "datasets": [{"path": "0", "coordinateTransformations": [transform]}],
+    }
+    root.attrs["ome"] = {"version": "0.6", "multiscales": [scales]}
+
+
 def hdf5(path):
     with h5py.File(path, "w") as file:
         node = file.create_dataset("scan", data=VOLUME.transpose(1, 2, 0))
@@ -104,6 +117,7 @@ VOLUMES = {
     "imagej.tif": imagej,
     "a.ome.tif": ome,
     "a.zarr": ome_zarr_xyz,
+    "new.zarr": ome_zarr_06,
     "a.h5": hdf5,
     "a.nii": nifti(nibabel.Nifti1Image),
     "two.nii.gz": nifti(nibabel.Nifti2Image),

@@ -110,7 +110,7 @@ def _read_regions(
         return read_rois(path, plane, stack)
     # JSON may begin with a byte-order mark, and be UTF-16.
     is_json = head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith((b"{", b"["))
-    is_image = is_image_file(path) and path.suffix.lower() != ".ilp"  # An ilastik project is HDF5.
+    is_image = is_image_file(path)
     if has_geojson or is_json or (head.startswith(b"\x1f\x8b") and not is_image):
         return read_geojson(path, plane, stack)
     if is_image:

@@ -50,7 +50,7 @@ _IMAGES = (
 )
 
 _AS_MASK = "Export it as a mask, a PNG or TIFF of class numbers"
-_AS_GEOJSON = "Import it into QuPath and export the objects as GeoJSON"
+_AS_GEOJSON = "Convert it to GeoJSON, for instance with a QuPath script"
 _ANNOTATIONS = (
     _Foreign("a QuPath data file", "Export its objects as GeoJSON", (".qpdata", ".qpproj")),
     _Foreign("an ilastik project", "Export its labels as TIFF", (".ilp",)),

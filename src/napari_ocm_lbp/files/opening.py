@@ -67,7 +67,7 @@ FORMATS = (
     Format("HDF5", "hdf5", (".h5", ".hdf5", ".hdf"), rb"(.{512}){0,4}\x89HDF"),
     NIFTI,
     Format("NRRD", "nrrd", (".nrrd", ".nhdr"), rb"NRRD000"),
-    Format("MP4, MOV", "video", (".mp4", ".m4v", ".mov"), rb".{4}(ftyp|moov|mdat|wide|free)"),
+    Format("MP4, MOV", "video", (".mp4", ".m4v", ".mov"), rb"\0.{3}(ftyp|moov|wide|free)|.{4}mdat"),
     Format("AVI", "video", (".avi",), rb"RIFF.{4}AVI "),
     Format("WebM", "video", (".webm", ".mkv"), rb"\x1a\x45\xdf\xa3"),
     Format("MPEG", "video", (".mpg", ".mpeg", ".vob"), rb"\0\0\x01[\xba\xb3]"),
@@ -92,11 +92,13 @@ SMALLEST_SCAN_BYTES = 4096
 """A file in an unknown format that is smaller cannot hold 64 x 64 pixels."""
 
 _NEVER_SCANS = (
-    *(".doc", ".docx", ".odt", ".rtf", ".pdf", ".ppt", ".pptx", ".odp", ".msg", ".fig"),
+    *(".doc", ".docx", ".odt", ".rtf", ".pdf", ".ppt", ".pptx", ".odp", ".msg"),
     *(".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".sav", ".rds", ".rdata", ".parquet"),
-    *(".db", ".sqlite", ".lnk", ".exe", ".dll", ".so", ".pyc", ".jar", ".m4a", ".mp3", ".wav"),
+    *(".db", ".sqlite", ".lnk", ".exe", ".dll", ".so", ".pyc", ".jar", ".mp3", ".wav"),
     *(".ocmlbp", ".roi", ".qpdata", ".geojson.gz", ".json.gz", ".csv.gz"),
 )
+_SHARING_A_FORMAT = (".fig", ".m4a", ".ilp")
+"""MATLAB's figures, sound and ilastik's projects, which are MAT, MP4 and HDF5 files."""
 _ANNOTATION_MEMBERS = (".roi", ".geojson", ".json")
 
 
@@ -149,23 +151,27 @@ def _holds_only(path: Path, suffixes: tuple[str, ...]) -> bool:
     return all(name.endswith(suffixes) for name in names if not name.startswith("."))
 
 
-def _is_hidden(path: Path) -> bool:
-    """Hidden files, Office's lock files and the index of a DICOM folder."""
-    return path.name.startswith((".", "~$")) or path.name.upper() == "DICOMDIR"
+def _is_passed_over(path: Path) -> bool:
+    """Hidden files, Office's lock files, the index of a DICOM folder and the like."""
+    name = path.name.lower()
+    return name.startswith((".", "~$")) or name == "dicomdir" or name.endswith(_SHARING_A_FORMAT)
 
 
 def is_image_file(path: str | os.PathLike[str]) -> bool:
     """Whether ``path`` is one image in a format that we read, or is named so but broken."""
     path = Path(path)
-    if _is_hidden(path) or not path.is_file():
-        return not _is_hidden(path) and is_zarr(path)
+    if _is_passed_over(path):
+        return False
+    if not path.is_file():
+        return is_zarr(path)
     if path.name.lower().endswith(SUFFIXES):
         return True
     try:
         with reading_from(path):
-            return format_of(path) is not None
+            format_of(path)
     except InputError:
         return False
+    return True
 
 
 def could_be_scan(path: str | os.PathLike[str]) -> bool:
@@ -177,7 +183,7 @@ def could_be_scan(path: str | os.PathLike[str]) -> bool:
     path = Path(path)
     if is_image_file(path):
         return True
-    if _is_hidden(path) or path.name.lower().endswith(_NEVER_SCANS) or path.is_dir():
+    if _is_passed_over(path) or path.name.lower().endswith(_NEVER_SCANS) or path.is_dir():
         return False
     if path.with_name(f"{path.name.partition('.')[0]}.nhdr").is_file():
         return False  # The pixels that this header opens.

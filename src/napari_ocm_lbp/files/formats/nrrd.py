@@ -58,12 +58,13 @@ def _axes(header: Any) -> str:
     """A letter for each axis. The spatial ones are X, Y and Z in turn."""
     sizes = header["sizes"]
     kinds = [kind.lower() for kind in header.get("kinds", ["domain"] * len(sizes))]
+    labels = header.get("labels", kinds)
     spatial, axes = iter("XYZT"), ""
     for axis, (kind, size) in enumerate(zip(kinds, sizes, strict=True)):
         # ITK writes the colors of a picture as a vector.
         if kind in _COLOR_KINDS or (kind, size, axis) == ("vector", 3, 0):
             axes += "S"
-        elif kind == "time":
+        elif "time" in (kind, labels[axis]):  # 3D Slicer only labels its time axis.
             axes += "T"
         elif kind in _SPATIAL_KINDS and not np.isnan(_direction(header, axis)).any():
             axes += next(spatial, "Q")

@@ -65,14 +65,21 @@ def _plain(array: Any) -> StoredImage:
 def _multiscale(group: Any) -> StoredImage:
     scales = _ome(group)["multiscales"][0]
     full, *levels = (_checked(group[level["path"]]) for level in scales["datasets"])
-    # Before version 0.4, axes were bare names or implied.
-    listed = scales.get("axes", "tczyx"[-full.ndim :])
+    transforms = scales["datasets"][0].get("coordinateTransformations", [])
+    if systems := scales.get("coordinateSystems"):
+        # From version 0.6, the axes are those of the system that the arrays are mapped to.
+        output = transforms[0]["output"]
+        name = output["name"] if isinstance(output, dict) else output
+        listed = next(system["axes"] for system in systems if system["name"] == name)
+        transforms = transforms[0].get("transformations", transforms)
+    else:
+        # Before version 0.4, axes were bare names or implied.
+        listed = scales.get("axes", "tczyx"[-full.ndim :])
+        transforms = [*transforms, *scales.get("coordinateTransformations", [])]
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in listed]
-    letters = _letters(axes)
-    steps = np.ones(len(axes))
-    for holder in (scales["datasets"][0], scales):
-        for transform in holder.get("coordinateTransformations", []):
-            steps *= transform.get("scale", 1)
+    letters, steps = _letters(axes), np.ones(len(axes))
+    for transform in transforms:
+        steps *= transform.get("scale", 1)
     sizes = {
         letter: micrometers(step, axis.get("unit") or "")
         for letter, step, axis in zip(letters, steps, axes, strict=True)
