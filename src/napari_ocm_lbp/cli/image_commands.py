@@ -29,19 +29,22 @@ def features(
     channel: options.Channel = None,
     plane: options.Plane = None,
     pixel_size: options.PixelSize = None,
+    z_step: options.ZStep = None,
     tiles: options.Tiles = None,
+    reslice: options.Reslice = None,
     threads: options.Threads = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write the features of an image's cells, or of a study's samples, as a table."""
     from napari_ocm_lbp.batch.feature_tables import open_source, write_features
     from napari_ocm_lbp.batch.jobs import Choices
+    from napari_ocm_lbp.files.pixel_size import typed_pixel_size
 
     out = output_file(out, ".csv")
     with working(threads, scheduler):
-        opened = open_source(
-            source.expanduser(), Choices(dataset, channel, plane, pixel_size, tiles)
-        )
+        size = typed_pixel_size(pixel_size)
+        choices = Choices(dataset, channel, plane, size, tiles, z_step, reslice)
+        opened = open_source(source.expanduser(), choices)
         write_features(opened, out, features, block, stride, whole=whole)
     say(f"Table: {out}")
 
@@ -61,11 +64,15 @@ def predict(
     channel: options.Channel = None,
     plane: options.Plane = None,
     pixel_size: options.PixelSize = None,
+    z_step: options.ZStep = None,
     tiles: options.Tiles = None,
+    reslice: options.Reslice = None,
     threads: options.Threads = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Map images, and write their exports, summary.csv and an overview page."""
+    from napari_ocm_lbp.files.pixel_size import typed_pixel_size
+
     out = output_folder(out)
     with working(threads, scheduler):
         summary = ocm.predict_many(
@@ -79,8 +86,10 @@ def predict(
             dataset=dataset,
             channel=channel,
             plane=plane,
-            pixel_size_um=pixel_size,
+            pixel_size_um=typed_pixel_size(pixel_size),
+            z_step_um=z_step,
             tiles=tiles,
+            reslice=reslice,
         )
     show_summary(summary)
     if summary.failed:

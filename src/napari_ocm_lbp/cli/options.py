@@ -91,7 +91,12 @@ Dataset = Annotated[str | None, _option(_READING, "The array, in a file of sever
 Channel = Annotated[str | None, _option(_READING, "A name, or a number from 0.", "NAME")]
 Plane = Annotated[int | None, _option(_READING, "Only this slice or frame, from 0.", "N", 0)]
 PixelSize = Annotated[
-    float | None, _option(_READING, "In micrometers. It overrides the file's.", "UM")
+    str | None,
+    _option(_READING, "In micrometers, or height x width. It overrides the file's.", "UM"),
+]
+ZStep = Annotated[float | None, _option(_READING, "Between slices, in micrometers.", "UM")]
+Reslice = Annotated[
+    str | None, _option(_READING, "Cut stacks from the top (en face) or the left.", "top|left")
 ]
 Tiles = Annotated[
     str | None, _option(_READING, "How a folder's tiles lie, such as '3x4 snake 10%'.", "GRID")

@@ -1,6 +1,5 @@
 """From a plane's pixels and markup to all the features that a model judges it by."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -149,8 +148,8 @@ def prepare_plane(
         if not theirs or not ours:
             notes.append(_unknown_size(profile, image))
         elif resample and not profile.has_size(theirs):
-            size = math.sqrt(ours[0] * ours[1])
-            counted, zoom = resampling.resample(image, size), (size / theirs[0], size / theirs[1])
+            counted = resampling.resample(image, ours)
+            zoom = ours[0] / theirs[0], ours[1] / theirs[1]
             notes.append(f"Resampled from {size_text(theirs)} to the model's {size_text(ours)}.")
         advice = "" if resample else "Ask for resampling, or correct the pixel size."
         profile.check(Header.of(counted), "the model's images", advice)

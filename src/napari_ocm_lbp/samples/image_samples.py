@@ -83,7 +83,8 @@ def sample_plane(plane: Plane, prepared: PreparedPlane, *, for_verdict: bool) ->
         for number, (row, annotation) in enumerate(annotations)
     ]
     for row, samples in zip(plane.rows, found, strict=False):
-        if row.plane is None and plane.number is not None and len(samples.labels):
+        is_in_stack = plane.number is not None
+        if is_in_stack and len(samples.labels) and study.annotated_planes(row) is None:
             raise InputError(f"{row.image} has several planes. {CHOOSE_A_PLANE}")
     if described is None:
         # The cells that no row labels would only fill the memory.

@@ -202,7 +202,8 @@ class SampleStore:
         if not (self._is_strict or any(row.label or row.annotation for row in file.rows)):
             return []
         opened = self._open(study, file.source)
-        if opened.plane_count > 1 and any(row.label and row.plane is None for row in file.rows):
+        labelled = (row for row in file.rows if row.label)
+        if opened.plane_count > 1 and None in map(study.annotated_planes, labelled):
             raise InputError(f"{name} has several planes. {CHOOSE_A_PLANE}")
         is_diagnosed = any(study.specimen_of(row) in study.diagnoses for row in file.rows)
         if self._is_strict and (is_diagnosed or opened.plane_count == 1):
@@ -211,7 +212,7 @@ class SampleStore:
 
     def _open(self, study: Study, row: Row) -> OpenedFile:
         """Open a row's file, unless that was done and the file has not changed since."""
-        key = study.folder, row.image, row.dataset, row.channel, row.tiles, row.pixel_size_um
+        key = study.folder, *row.file_key, *row.sizes.values()
         known = self._files.get(key)
         if not (known and known.origin and known.origin.is_current()):
             stack = study.image(replace(row, plane=None))
@@ -270,7 +271,7 @@ def with_settings(study: Study, **choices: Any) -> Study:
 def _content_key(part: Plane | Video, origin: Origin | None, extraction: Extraction) -> object:
     study, settings, source = part.study, part.study.settings, part.source
     return (
-        (origin, source.image, source.dataset, source.channel, source.pixel_size_um),
+        (origin, *source.file_key, *source.sizes.values()),
         part.frames if isinstance(part, Video) else part.number,
         tuple((r.plane, r.label, r.confidence, annotation_key(study, r)) for r in _rows_of(part)),
         tuple(tissue.name for tissue in study.classes),

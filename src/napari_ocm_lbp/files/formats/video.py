@@ -211,6 +211,7 @@ def _deinterlace(before: Any, frame: Any, after: Any) -> Any:
     Each frame gets a new filter, so that it does not depend on the order of reading.
     """
     graph = av.filter.Graph()
+    graph.threads = 1  # Starting threads would take longer than the filter.
     source = graph.add_buffer(
         width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base
     )
