@@ -47,7 +47,7 @@ def test_a_class_without_a_role_is_inconclusive_until_it_has_one(tmp_path, kind)
     assert {row.verdict for row in summary.rows} == {"inconclusive"}
     frame = model.predict(texture(SMOOTHNESS["Paget"], 99, SIDE))
     assert "'Paget'" in frame.reason
-    assert "'Paget'" in Timeline([frame.evidence] * 30, 25).evidence.doubt
+    assert "'Paget'" in Timeline(dict.fromkeys(range(30), frame.evidence), 25).evidence.doubt
     for role, verdict in ("tumor", "malignant"), ("benign", "benign"):
         classes = tuple(c if c.role else replace(c, role=role) for c in model.tissue_classes)
         assert verdicts(replace(model, tissue_classes=classes))[1] == verdict
