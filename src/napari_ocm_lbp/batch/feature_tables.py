@@ -23,6 +23,7 @@ from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane
 from napari_ocm_lbp.samples.image_samples import sample_plane
 from napari_ocm_lbp.samples.planes import Plane, files_of
 from napari_ocm_lbp.samples.store import SampleStore, Survey, with_settings
+from napari_ocm_lbp.study.exported_paths import ExportedPaths, picked_paths
 from napari_ocm_lbp.study.folders import folder_contents
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
@@ -87,16 +88,21 @@ def _of_study(survey: Survey, extraction: Extraction, whole: bool) -> Iterator[_
         marked = file.marked_planes(stack.plane_count)
         numbers = range(stack.plane_count) if stack.plane_count > 1 else [None]
         shapes |= dict.fromkeys(marked or map(file.plane, numbers), stack.shape)
-    describe = partial(_of_plane, extraction=extraction, whole=whole)
+    exported = ExportedPaths(others=picked_paths(study))
+    describe = partial(_of_plane, extraction=extraction, whole=whole, exported=exported)
     parts = map_images(describe, shapes, lambda plane: math.prod(shapes[plane]))
     return track_stream(parts, "Describing images", len(shapes))
 
 
-def _of_plane(plane: Plane, extraction: Extraction, whole: bool) -> _Lines:
+def _of_plane(plane: Plane, extraction: Extraction, whole: bool, exported: ExportedPaths) -> _Lines:
     study, image = plane.study, plane.read_image()
     modality = MODALITIES[study.settings.kind]
     prepared = prepare_plane(image, plane.read_markup(image.shape), extraction, modality)
-    place: list[object] = [plane.source.image, plane.number, study.specimen_of(plane.source)]
+    place: list[object] = [
+        exported(plane.source.image),
+        plane.number,
+        exported(study.specimen_of(plane.source)),
+    ]
     if whole:
         labels = dict.fromkeys(row.label for row in plane.rows if row.label) or [None]
         return chain(*(_of_image(place, label, prepared, whole) for label in labels))

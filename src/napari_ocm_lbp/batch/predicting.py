@@ -18,6 +18,8 @@ from napari_ocm_lbp.files.writing import writing_to
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track, track_stream
 from napari_ocm_lbp.samples.planes import Plane
+from napari_ocm_lbp.study.exported_paths import ExportedPaths, picked_paths
+from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workers import Client, computing_on, map_images
 
 
@@ -37,6 +39,7 @@ def predict_many(
     z_step_um: float | None = None,
     tiles: str | None = None,
     reslice: str | None = None,
+    short_paths: bool = False,
     threads: int | None = None,
     client: Client | None = None,
 ) -> Summary:
@@ -54,8 +57,10 @@ def predict_many(
         The tumor probability from which a score is malignant; by default the model's own.
     dataset, channel, plane, pixel_size_um, z_step_um, tiles, reslice
         As for `read_image`. They hold for every image whose study does not say otherwise.
+    short_paths : bool
+        Name the inputs from the last folder that they share, and not as they are given.
     """
-    out = Path(out).expanduser().absolute()
+    given_out, out = out, Path(out).expanduser().absolute()
     if isinstance(inputs, str) or not isinstance(inputs, Sequence):
         inputs = [inputs]
     if not inputs:
@@ -69,7 +74,20 @@ def predict_many(
         _refuse_inputs_among_results(jobs, out)
         with closing(map_images(run.finish, jobs, lambda job: job.pixels, run.read)) as outcomes:
             done = list(track_stream(outcomes, "Mapping images", len(jobs)))
-        return write_summary(out, done, run.model, model.hash)
+        exported = _exported_paths(inputs, given_out, jobs, short_paths)
+        return write_summary(out, done, run.model, model.hash, exported)
+
+
+def _exported_paths(
+    inputs: Sequence[Input], out: str | os.PathLike[str], jobs: Sequence[Job], are_picked: bool
+) -> ExportedPaths:
+    studies = {job.study.folder: job.study for job in jobs if job.study}
+    others: list[str | Path] = [path for each in studies.values() for path in picked_paths(each)]
+    others += [each.folder for each in inputs if isinstance(each, Study)]
+    given = [os.fspath(each) for each in inputs if not isinstance(each, Study)]
+    if are_picked:
+        return ExportedPaths(others=[*others, *given])
+    return ExportedPaths([*given, os.fspath(out)], others)
 
 
 @contextmanager

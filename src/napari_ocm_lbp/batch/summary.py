@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_ocm_lbp.batch.exports import PICTURE
@@ -15,6 +15,7 @@ from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict, specimen_evidence
 from napari_ocm_lbp.reports.overview_picture import VERDICT_COLORS, area_text
 from napari_ocm_lbp.reports.software import versions
+from napari_ocm_lbp.study.exported_paths import ExportedPaths
 
 TABLE, PAGE = "summary.csv", "overview.html"
 
@@ -78,11 +79,14 @@ class Summary:
         return {name: found[name] for name in (*VERDICT_COLORS, "mapped", "failed") if found[name]}
 
 
-def write_summary(out: Path, outcomes: Sequence[Outcome], model: Model, model_hash: str) -> Summary:
+def write_summary(
+    out: Path, outcomes: Sequence[Outcome], model: Model, model_hash: str, exported: ExportedPaths
+) -> Summary:
     """``model`` has the run's windows and threshold; ``model_hash`` is that of the model given."""
     from napari_ocm_lbp.reports.pages import render
 
-    summary = Summary(_rows(out, outcomes, model), out / TABLE, out / PAGE)
+    whole = Summary(_rows(out, outcomes, model), out / TABLE, out / PAGE)
+    summary = replace(whole, rows=tuple(_for_export(row, exported) for row in whole.rows))
     shared = {
         "threshold": model.threshold if model.has_verdict else None,
         "block": model.block,
@@ -112,7 +116,17 @@ def write_summary(out: Path, outcomes: Sequence[Outcome], model: Model, model_ha
     with publishing(out) as draft:
         write_table(draft / TABLE, list(table[0]), (cells.values() for cells in table))
         write_text(draft / PAGE, page.encode(errors="replace").decode())
-    return summary
+    return whole
+
+
+def _for_export(row: SummaryRow, exported: ExportedPaths) -> SummaryRow:
+    return replace(
+        row,
+        image=exported(row.image),
+        study=row.study and Path(exported(str(row.study))),
+        specimen=exported(row.specimen),
+        error=row.error and exported(row.error),
+    )
 
 
 def _rows(out: Path, outcomes: Sequence[Outcome], model: Model) -> tuple[SummaryRow, ...]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.files.exported_paths import shortened
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.study.classes import TissueClass
+from napari_ocm_lbp.study.exported_paths import ExportedPaths, picked_paths
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.validation.chance import ChanceTest, accuracy_against_chance
 from napari_ocm_lbp.validation.cohort import Factor, column_factor, factors_of
@@ -124,13 +124,10 @@ class Findings:
         names = dict.fromkeys(row.image for row in self.study.rows)
         return {name: number for number, name in enumerate(names, 1)}
 
-    def exported(self, name: str) -> str:
-        """An image's path, or a specimen that is named by one, as the tables show it."""
-        return self._short_paths.get(name, name)
-
     @cached_property
-    def _short_paths(self) -> dict[str, str]:
-        return shortened(self.image_numbers)
+    def exported(self) -> ExportedPaths:
+        """For an image's path, or a specimen that is named by one."""
+        return ExportedPaths(others=picked_paths(self.study))
 
     @property
     def has_strokes(self) -> bool:

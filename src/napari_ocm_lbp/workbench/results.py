@@ -235,7 +235,7 @@ class Results:
             from napari_ocm_lbp.batch.predicting import predict_many
 
             self._batch_model = model
-            return predict_many(model, inputs, out, resample=resample)
+            return predict_many(model, inputs, out, resample=resample, short_paths=True)
 
         self._with_finished("batch", "Mapping images", work, partial(setattr, self, "summary"))
 
