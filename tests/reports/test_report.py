@@ -1,4 +1,6 @@
+import base64
 import csv
+import io
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -6,11 +8,18 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
+import PIL.Image
+import PIL.ImageDraw
 import pytest
+import shapely
 
 import napari_ocm_lbp as ocm
+from benchmarks import recompute
+from napari_ocm_lbp.files.annotation import Region
+from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.study.classes import TissueClass
-from tests.validation.studies import write_tiles
+from napari_ocm_lbp.study.rows import Row
+from tests.validation.studies import CLASSES, DIAGNOSES, SETTINGS, texture, write_tiles
 
 NAMES = ["<script>x</script>", '=SUM(1,"é")', r"_$\bad{$"]
 
@@ -114,3 +123,75 @@ def test_a_report_replaces_an_earlier_one_and_nothing_else(study, written, tmp_p
     ocm.write_report(ocm.compare(study, ["lbp(8,1)"], folds=3, rounds=1), tmp_path)
     assert not (tmp_path / "predictions.csv").exists()
     assert summary.table.exists()
+
+
+@pytest.fixture(scope="module")
+def outlined(tmp_path_factory):
+    """A report on outlined frames, with a name in the surround, the files and a column."""
+    folder, rows = tmp_path_factory.mktemp("DOE"), []
+    for number in range(12):
+        frame = np.zeros((160, 260, 3), np.uint8)
+        frame[:, 100:] = texture(number % 2, number, 160)[..., None] * [0.8, 0.6, 0.5]
+        picture = PIL.Image.fromarray(frame)
+        PIL.ImageDraw.Draw(picture).text((6, 20), "DOE\n1961", fill="white", font_size=20)
+        picture.save(folder / f"DOE {number}.png")
+        # The first is labelled wrongly, and so is among the worst mistakes.
+        label = CLASSES[number % 2 or number == 0].name
+        write_regions(
+            folder / f"{number}.geojson", [Region(shapely.box(0, 0, 260, 160), label)], {}
+        )
+        extra = {"name": f"DOE {number}", "site": "AB"[number % 2], "from": "C:/DOE/x"}
+        names = f"DOE {number}.png", f"DOE {number}", None, f"{number}.geojson"
+        rows.append(Row(*names, DIAGNOSES[number % 2] if number < 11 else None, extra=extra))
+    study = ocm.Study(folder, tuple(rows), CLASSES, replace(SETTINGS, kind="nbi"))
+    return ocm.write_report(ocm.evaluate(study, folds=3, rounds=2), folder / "report")
+
+
+def test_the_page_names_nobody_and_shows_nothing_from_the_surround(outlined):
+    page = outlined.read_text("utf-8")
+    assert "DOE" not in re.sub(r"base64,[\w+/=]+", "", page)
+    assert "DOE" not in (outlined.parent / "metrics.json").read_text()
+    assert "specimen 12." in page
+    assert rows_of(outlined.parent / "key.csv")[11]["specimen"] == "DOE 11"
+    pictures = re.findall(r"image/jpeg;base64,([\w+/=]+)", page)
+    assert pictures
+    for data in pictures:
+        pixels = np.asarray(PIL.Image.open(io.BytesIO(base64.b64decode(data))))
+        assert pixels[:, : pixels.shape[1] // 3].max() < 10
+
+
+def test_the_unaided_figure_leads(outlined):
+    page = outlined.read_text("utf-8")
+    assert page.index("Specimens, unaided") < page.index("Specimens, with outlines")
+    unaided = json.loads((outlined.parent / "metrics.json").read_text())["unaided"]
+    assert unaided["specimen_auc"] > 0.8
+    assert unaided["frame_sensitivity"] > 0.5
+
+
+def test_maps_are_scored_by_pixel_as_predict_draws_them(dense, tmp_path):
+    model = ocm.train(replace(dense, rows=dense.rows[1:]), "mlbp", "lda")
+    page = ocm.write_report(
+        ocm.evaluate(replace(dense, rows=dense.rows[:1]), model=model), tmp_path
+    )
+    image = dense.image(dense.rows[0])
+    mask, mapped = (
+        dense.annotation(dense.rows[0], image.shape),
+        model.predict(image).pixel_labels[:, :],
+    )
+    truth = mask.labels.repeat(4, axis=0).repeat(4, axis=1)
+    for name, iou in json.loads((tmp_path / "metrics.json").read_text())["iou"].items():
+        true, found = (
+            truth == mask.classes.index(name) + 1,
+            mapped == model.classes.index(name) + 1,
+        )
+        assert iou == pytest.approx((true & found).sum() / (true | found).sum(), abs=0.01)
+    assert page.read_text("utf-8").count("data:image/png") == 2
+    assert recompute.compare(tmp_path)[1] == []
+
+
+def test_an_independent_script_recomputes_the_figures_and_notices_a_wrong_one(outlined):
+    count, differences = recompute.compare(outlined.parent)
+    assert (count > 100, differences) == (True, [])
+    table = outlined.parent / "verdicts.csv"
+    table.write_bytes(table.read_bytes().replace(b",benign\r", b",inconclusive\r", 1))
+    assert recompute.compare(outlined.parent)[1]

@@ -14,7 +14,7 @@ CROSS_VALIDATION_VARIANCE = 2.0
 
 Each specimen is scored by a model that the others trained, and helps to train theirs, so the luck
 of every pair counts twice. The factor is reached where there is nothing to learn;
-``benchmarks/coverage.py`` checks it.
+``benchmarks/false_alarms.py`` checks it.
 """
 _AUC_BINS = 128
 
