@@ -3,7 +3,7 @@
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
-from napari_ocm_lbp import limits
+from napari_ocm_lbp import Study, limits
 from tests.workbench.specimens import SMOOTH, pixels, strokes, write_image
 
 
@@ -55,3 +55,26 @@ def test_single_widgets_fit_together_and_name_the_classes(user, tmp_path):
     user.click(opener.add)
     assert f"{SMOOTH} stroma" in opener.hint.text()
     assert user.canvas.window().height() <= 768
+
+
+def test_the_dock_offers_lost_strokes_and_asks_for_a_role(user, folder):
+    painted = Study.open(folder).rows
+    (folder / "study.csv").write_text("\n".join(["image", *(row.image for row in painted)]))
+    dock, session = user.open_dock(), user.session
+    session.open_study(folder)
+    user.settle()
+    user.step(1)
+    user.click(dock.study.unlisted.restore)
+    assert [row.annotation for row in session.study.rows] == [row.annotation for row in painted]
+    assert not dock.study.unlisted.isVisible()
+
+    user.step(2)
+    question = dock.annotate.role_question
+    assert not question.isVisible()
+    session.rename_class("stroma", "odd")
+    user.settle()
+    assert "odd" in question.question.text()
+    assert user.fits()
+    user.click(question.answers["benign"])
+    assert not question.isVisible()
+    assert {c.name: c.role for c in Study.open(folder).classes}["odd"] == "benign"

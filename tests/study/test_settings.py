@@ -9,9 +9,21 @@ from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.study.settings import Settings, read_settings, write_settings
 
 FULL = Settings(
-    "nbi", "ish", "svm", {"C": 10.0}, 24, np.int64(50), 10, 3, 0.9, 0.5, 0.2, True, False,
-    Preparation(log=True, contrast=(0.5, 4.0), invert=True),
-)  # fmt: skip
+    kind="nbi",
+    features="ish",
+    classifier="svm",
+    classifier_options={"C": 10.0},
+    select=24,
+    block=np.int64(50),
+    stride=10,
+    seed=3,
+    sensitivity=0.9,
+    min_focus=0.5,
+    min_confidence=0.2,
+    weight_by_confidence=True,
+    mask_artifacts=False,
+    preparation=Preparation(log=True, contrast=(0.5, 4.0), invert=True),
+)
 
 
 @pytest.mark.parametrize("settings", [Settings(), FULL])

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
@@ -78,15 +78,6 @@ def copy_file(source: Path, path: Path) -> None:
     """Copy ``source`` to ``path``, atomically."""
     with source.open("rb") as original, replacing(path) as file:
         shutil.copyfileobj(original, file)
-
-
-def move_into_place(source: Path, path: Path) -> None:
-    """Replace ``path`` by a finished file on the same drive, and keep its permissions."""
-    with writing_to(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(OSError):
-            shutil.copymode(path, source)
-        move(source, path, in_use=path)
 
 
 def move(source: Path, path: Path, in_use: Path) -> None:

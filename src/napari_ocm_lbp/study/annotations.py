@@ -150,7 +150,7 @@ def as_area(annotation: Annotation, row: Row, classes: Sequence[TissueClass]) ->
     marked = used - {c.name for c in classes if c.value == 0}
     if label not in used and len(others := marked & {c.name for c in classes}) > 1:
         raise InputError(
-            f"{row.place}: {row.annotation} marks {' and '.join(sorted(others))}, but not {label}. "
+            f"{row.annotation} marks {' and '.join(sorted(others))}, but not {label}. "
             "Empty the label to use the annotation's own classes."
         )
     if isinstance(annotation, Mask):

@@ -51,11 +51,13 @@ def folder_contents(folder: Path, tiles: str | None = None, studies: bool = Fals
     found = list(_walk(folder, tiles, studies))
     relative = {each.path: each.path.relative_to(folder) for each in found}
     named = {path for path, name in relative.items() if is_named_as_annotation(name)}
+    if not named:
+        return found
     images = [each.path for each in found if each.path not in named and not each.is_study]
     pairing = pair_annotations(images, [each.path for each in found if each.path in named])
     # A name is not enough: scan_roi.tif may be a scan, and scan.json anything.
     fitting = track([*pairing.pairs.values(), *pairing.ambiguous], "Checking annotations")
-    annotations = set(filter(_reads_as_annotation, fitting if named else ()))
+    annotations = set(filter(_reads_as_annotation, fitting))
     pairs = {image: file for image, file in pairing.pairs.items() if file in annotations}
     if unclear := [relative[file].as_posix() for file in pairing.ambiguous if file in annotations]:
         tell(

@@ -42,7 +42,7 @@ def read_upright(
     drawn_on = _evident_pixels(path, image) or row.drawn_on
     if drawn_on is None:
         raise InputError(
-            f"{row.place}: {row.image} has an EXIF orientation ({image.orientation}) that turns or "
+            f"{row.image} has an EXIF orientation ({image.orientation}) that turns or "
             f"mirrors it, so {row.annotation} could lie either way. In the column drawn_on, write "
             "'shown' if it was drawn on the picture as a photo viewer shows it, or 'stored' if on "
             "the pixels as they are stored, as ImageJ shows them."

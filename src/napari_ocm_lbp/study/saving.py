@@ -1,11 +1,12 @@
 """Write the files of one edit all together or not at all, and never over someone else's.
 
-An edit locks the study's folder, and writes its new files into a hidden staging folder. It then
-copies the old files there too, lists them in a journal, and moves the new ones into place. The last
+An edit locks the study's folder, writes its new files into a hidden staging folder, and lists them
+in a journal. For each, it then moves the old file there and the new one into its place. The last
 move commits the edit. Until then the journal undoes it: at once after an error, and after a kill
 when the study is next opened or saved.
 """
 
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.fingerprint import file_hash
-from napari_ocm_lbp.files.writing import copy_file, move_into_place, write_text, writing_to
+from napari_ocm_lbp.files.writing import FileInUseError, move, write_text, writing_to
 from napari_ocm_lbp.progress import tell, track
 
 T = TypeVar("T")
@@ -163,15 +164,20 @@ def _stage(folder: Path, number: int, file: str, write: Writer) -> _Change:
 def _commit(folder: Path, changes: list[_Change]) -> None:
     # One move is whole by itself, which keeps the saving of a stroke quick.
     if len(changes) > 1:
-        for change in changes[:-1]:
-            if change.existed:
-                with writing_to(folder / change.file, stand_in=change.old(folder)):
-                    copy_file(folder / change.file, change.old(folder))
         journal = _journal(folder)
         with writing_to(folder, stand_in=journal):
             write_text(journal, _Journal(changes=changes).model_dump_json())
     for change in changes:
-        move_into_place(change.new(folder), folder / change.file)
+        with writing_to(path := folder / change.file):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if change.existed:
+                if not os.access(path, os.W_OK):
+                    raise FileInUseError.of(path)
+                with suppress(OSError):  # Some network drives have no permissions to keep.
+                    shutil.copymode(path, change.new(folder))
+                if change is not changes[-1]:
+                    move(path, change.old(folder), in_use=path)
+            move(change.new(folder), path, in_use=path)
 
 
 def _recover(folder: Path) -> bool:
@@ -180,14 +186,13 @@ def _recover(folder: Path) -> bool:
     changes = _read_journal(folder, journal) if journal.exists() else []
     is_unfinished = bool(changes) and changes[-1].new(folder).exists()
     for change in reversed(changes[:-1]) if is_unfinished else ():
-        path = folder / change.file
-        # Any other content was never replaced, or has been edited by hand since.
-        if _hash_of(path) == change.new_hash and not change.new(folder).exists():
-            if change.existed:
-                move_into_place(change.old(folder), path)
-            else:
-                with writing_to(path):
-                    path.unlink()
+        with writing_to(path := folder / change.file):
+            # Any other content was never replaced, or has been edited by hand since.
+            if _hash_of(path) in (None, change.new_hash):
+                if change.old(folder).exists():
+                    move(change.old(folder), path, in_use=path)
+                elif not change.existed:
+                    path.unlink(missing_ok=True)
     with writing_to(folder):
         journal.unlink(missing_ok=True)
     shutil.rmtree(folder / STAGING, ignore_errors=True)

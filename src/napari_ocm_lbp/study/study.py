@@ -178,8 +178,8 @@ class Study:
         classes = with_classes(study.classes, labels)
         study = replace(study, classes=classes)._spelled_alike()
         writers |= files or {}
-        seen = (self.relative(path) for path in self.revisions.hashes if path.suffix != ".csv")
-        own = list(filter(annotations.is_own_file, seen))
+        seen = (f"{path.parent.name}/{path.name}" for path in self.revisions.hashes)
+        own = [file for file in seen if annotations.is_own_file(file) and ".csv" not in file]
         if index := updated_index(self.folder, study.rows, own, dismissed):
             # The index follows from the rows, so another's version of it is no conflict.
             self.revisions.note(self.path_of(INDEX))
