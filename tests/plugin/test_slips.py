@@ -38,6 +38,8 @@ def test_controls_show_what_is_in_use(user, folder, monkeypatch):
     assert session.study.classes[brush.layer.selected_label - 1].name == "stroma"
 
     user.step(3)
+    side = session.model.block
+    assert f"{side} px ({2 * side} µm)" in dock.features.sizes.text()
     monkeypatch.setattr(limits, "CELLS", 1000)
     before, block = session.study.settings, dock.features.block.native
     block.setFocus()

@@ -73,6 +73,7 @@ def test_the_labs_own_words_need_a_meaning(take):
     [
         ("scan,case\na,P1\na.tif,P2\n", "row 3: gives a.tif the specimen 'P2'"),
         ("scan,case,dx\na,P1,benign\nb,P1,malignant\n", "P1 is malignant here"),
+        ("scan,um/px\na,2,5\n", "row 2: has more cells"),
         ("scan,case\nq,P1\n", "no column holds the names"),
         ("a.tif,P1\n", "needs a row of headings"),
     ],

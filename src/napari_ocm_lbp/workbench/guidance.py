@@ -20,6 +20,17 @@ from napari_ocm_lbp.workbench.session import Session
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
 
+PRESET_TITLES = {
+    "robust": "Fine and coarse texture",
+    "coarse": "Coarse texture alone",
+    "integrated": "All the patterns of Wan et al.",
+    "mlbp": "Patterns around a pixel",
+    "malbp": "Patterns around an average",
+    "blbp": "Spokes and rings of one size",
+    "mblbp": "Spokes and rings of four sizes",
+    "ish": "The patterns of Riaz et al.",
+}
+
 
 def next_step(session: Session) -> str:
     """One sentence that holds in the present state."""
@@ -127,6 +138,12 @@ def annotation_note(session: Session) -> str:
     return f"{note} An imported file stays as it is."
 
 
+def length_text(pixels: int, spacing_um: tuple[float, float] | None) -> str:
+    """Such as "500 px (1,000 µm)". Oblong pixels give a height and a width."""
+    sides = dict.fromkeys(f"{float(f'{pixels * side:.3g}'):,g}" for side in spacing_um or ())
+    return f"{pixels} px ({' x '.join(sides)} µm)" if sides else f"{pixels} px"
+
+
 def model_summary(session: Session) -> str:
     learner, model = session.learner, session.model
     if model is None:
@@ -137,9 +154,12 @@ def model_summary(session: Session) -> str:
         "finished": "Finished model",
         "loaded": f"Loaded from {file.name if file else 'a file'}",
     }[learner.origin]
-    features = model.features if len(model.features) < 40 else "custom features"
-    title = classifier_named(model.classifier.name).title.lower()
-    lines = [f"{origin}: {title} on {features}, block {model.block} px."]
+    features = PRESET_TITLES.get(model.features, "the features chosen for it")
+    block = length_text(model.block, model.profile.spacing_um)
+    lines = [
+        f"{origin}. It tells tissues apart by {features[0].lower()}{features[1:]}, in blocks of "
+        f"{block}. Its classifier: {classifier_named(model.classifier.name).title}."
+    ]
     if learner.origin == "live" and model.has_verdict:
         lines.append("Its threshold is 0.5 until Train or Save fits one on held-out specimens.")
     summary = model.training.get("summary", ())

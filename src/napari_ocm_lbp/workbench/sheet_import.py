@@ -70,11 +70,16 @@ def plan_sheet(study: Study, path: Path) -> SheetPlan:
         example = Path(study.rows[0].image).name if study.rows else "scan.tif"
         raise InputError(f"{path}: no column holds the names of the images, such as {example}.")
     start = _header_row(path, table, column, find)
-    headings = _headings(table[start], max(map(len, table)))
+    headings = _headings(table[start])
     lines, left_out = [], []
     for number, cells in enumerate(table[start + 1 :], start + 2):
         name = cells[column] if column < len(cells) else ""
         if images := find(name):
+            if any(cells[len(table[start]) :]):
+                raise InputError(
+                    f"{path.name}, row {number}: has more cells than the header. "
+                    "Put quotes around a cell with a comma."
+                )
             lines.append(Line(number, dict(zip(headings, cells, strict=False)), images))
         elif name and cells != table[start]:
             left_out.append(f"Row {number}: '{name}' does not name one image of the study.")
@@ -198,10 +203,10 @@ def _header_row(path: Path, table: Sequence[Sequence[str]], column: int, find: _
     )
 
 
-def _headings(cells: Sequence[str], width: int) -> list[str]:
+def _headings(cells: Sequence[str]) -> list[str]:
     headings: list[str] = []
-    for at in range(width):
-        heading = " ".join(cells[at].split()) if at < len(cells) else ""
+    for at, cell in enumerate(cells):
+        heading = " ".join(cell.split())
         is_clear = heading and heading not in headings
         headings.append(heading if is_clear else f"{heading} (column {at + 1})".strip())
     return headings

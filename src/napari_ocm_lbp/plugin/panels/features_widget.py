@@ -22,12 +22,12 @@ from napari_ocm_lbp.features.feature_text import (
 from napari_ocm_lbp.plugin.panels.controls import Collapsible, Text, pixmap_of, row, show_value
 from napari_ocm_lbp.plugin.panels.drawings import SIDE, Neighborhood
 from napari_ocm_lbp.plugin.panels.form import Form
+from napari_ocm_lbp.workbench.guidance import PRESET_TITLES, length_text
 from napari_ocm_lbp.workbench.previews import neighborhood, preview_patterns
 
-_TITLES = {"integrated": "integrated (Wan et al.)", "ish": "ish (Riaz et al.)"}
 _CHOICES = [
     ("Automatic", "auto"),
-    *((_TITLES.get(name, name), name) for name in PRESETS),
+    *((PRESET_TITLES.get(name, name), name) for name in PRESETS),
     ("Your own operators", "custom"),
 ]
 
@@ -39,10 +39,15 @@ class FeaturesWidget(Form):
         self._features: Features = ()
         self._previewed: object = None
         self.preset = field(ComboBox(label="Features", choices=_CHOICES), self._set_preset)
+        for at, (_, name) in enumerate(_CHOICES):
+            if name in PRESETS:
+                tip = f"In settings.toml and on the command line: {name}"
+                self.preset.native.setItemData(at, tip, Qt.ItemDataRole.ToolTipRole)
         tip = "The side of the square that describes each cell. Larger is steadier, but coarser"
         self.block = field(SpinBox(label="Block, px", max=20_000, step=20), self._set_block, tip)
         tip = "The side of a cell of the map; 0 chooses it again"
         self.stride = field(SpinBox(label="Stride, px", max=20_000, step=10), self._set_stride, tip)
+        self.sizes = Text()
         self.show_block = field(CheckBox(text="Show the block on the image"), self._show_block)
 
         self.operators = QListWidget()
@@ -71,7 +76,8 @@ class FeaturesWidget(Form):
             Text("Its neighborhood, and its patterns at the middle of the view."),
         )
         self.editor.heading.toggled.connect(self._draw)
-        self._add(self._group(self.preset, self.block, self.stride), self.show_block, self.editor)
+        self._add(self._group(self.preset, self.block, self.stride), self.sizes)
+        self._add(self.show_block, self.editor)
         self._finish(alone)
 
     def refresh(self) -> None:
@@ -80,6 +86,9 @@ class FeaturesWidget(Form):
         show_value(self.preset, text if text == "auto" or text in PRESETS else "custom")
         show_value(self.block, settings.block or (samples.extraction.block if samples else 500))
         show_value(self.stride, settings.stride or (samples.extraction.stride if samples else 100))
+        spacing = self._session.view.image.spacing_um if self._session.view else None
+        block, stride = (length_text(box.value, spacing) for box in (self.block, self.stride))
+        self.sizes.say(f"Blocks of {block}, every {stride}." if spacing else "")
         show_value(self.show_block, self._bench.shows_block)
         if text != "auto":
             features = parse_features(text)
@@ -124,9 +133,8 @@ class FeaturesWidget(Form):
     def _drafted(self) -> FeatureFamily:
         numbers, at, shrink = (part.strip() for part in self.arguments.value.partition("@"))
         name = self.operator.value
-        return parse_features(f"{name}({numbers}){at}{shrink}" if TERMS[name].parameters else name)[
-            0
-        ]
+        text = f"{name}({numbers}){at}{shrink}" if TERMS[name].parameters else name
+        return parse_features(text)[0]
 
     def _draw(self, *_: object) -> None:
         parameters = TERMS[self.operator.value].parameters

@@ -124,7 +124,10 @@ class AnnotationDialog(ImportDialog):
         self.pairing.addItems(plan.left_out)
         for source in plan.sources:
             plane = "" if source.target.plane is None else f", slice {source.target.plane}"
-            self.pairing.addItem(f"{source.name}  →  {Path(source.target.image).name}{plane}")
+            origin = source.name
+            if source.file and source.file.parent != Path(source.target.image).parent:
+                origin = f"{source.file.parent.name}/{origin}"
+            self.pairing.addItem(f"{origin}  →  {Path(source.target.image).name}{plane}")
         self.question.say("Name the class of each. What you leave empty stays unlabelled.")
         self._add_row(*map(QLabel, ("In the annotations", "Area", "Class", "For the verdict")))
         self.grid.setColumnStretch(2, 1)

@@ -14,10 +14,10 @@ from napari_ocm_lbp.workbench.guidance import row_samples, row_status, row_text
 
 _COLUMNS = {
     "image": ("Image", 0),
-    "specimen": ("Specimen", 58),
-    "diagnosis": ("Diagnosis", 60),
-    "verdict": ("Verdict", 60),
-    "samples": ("Samples", 50),
+    "specimen": ("Specimen", 56),
+    "diagnosis": ("Diagnosis", 63),
+    "verdict": ("Verdict", 63),
+    "samples": ("Samples", 48),
     "label": ("Label", 104),
     "pixel_size_um": ("µm/px", 66),
 }
@@ -99,13 +99,9 @@ class RowsModel(QAbstractTableModel):
         return [(c.color, n) for c, n in row_samples(self._session, self._study.rows[index.row()])]
 
     def _contradicts_diagnosis(self, row: Row) -> bool:
-        found, diagnosis = (
-            self._verdicts.get(row),
-            self._study.diagnoses.get(self._study.specimen_of(row)),
-        )
-        return bool(
-            found and diagnosis and found.verdict in DIAGNOSES and found.verdict != diagnosis
-        )
+        found = self._verdicts.get(row)
+        diagnosis = self._study.diagnoses.get(self._study.specimen_of(row))
+        return {diagnosis, found and found.verdict} == set(DIAGNOSES)
 
     def edit(self, indices: list[int], key: str, text: str) -> None:
         """Give a column of these rows what the user typed."""
@@ -139,6 +135,14 @@ class _Cells(QStyledItemDelegate):
                 painter.fillRect(QRectF(left, box.bottom() - 4, count * step, 5), QColor(color))
                 left += count * step
 
+    def initStyleOption(self, option: Any, index: Any) -> None:  # noqa: N802
+        """File names differ at their ends, and words at their beginnings."""
+        super().initStyleOption(option, index)
+        is_name = KEYS[index.column()] in ("image", "specimen")
+        option.textElideMode = (
+            Qt.TextElideMode.ElideLeft if is_name else Qt.TextElideMode.ElideRight
+        )
+
     def createEditor(self, parent: Any, option: Any, index: Any) -> Any:  # noqa: N802
         if not (choices := index.model().choices(index)):
             return super().createEditor(parent, option, index)
@@ -164,7 +168,6 @@ class StudyTable(QTableView):
         self.setModel(self.rows)
         self.setItemDelegate(_Cells(self))
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.setTextElideMode(Qt.TextElideMode.ElideLeft)
         # A class's key, pressed while the table has the focus, must not rename a specimen.
         self.setEditTriggers(self.editTriggers() & ~QTableView.EditTrigger.AnyKeyPressed)
         self.setWordWrap(False)
@@ -178,7 +181,7 @@ class StudyTable(QTableView):
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         if (side := self.verticalHeader()) is not None:
             side.hide()
-            side.setDefaultSectionSize(28)
+            side.setDefaultSectionSize(26)
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._want_verdicts)
