@@ -48,7 +48,7 @@ class Findings:
             tissue.reason,
             tissue.evidence,
             main_class(tissue),
-            tissue.notes,
+            tuple(filter(None, (tissue.corrections_note, *tissue.notes))),
             _unfamiliar_share(tissue),
             int(tissue.foci.max()) if tissue.has_verdict else None,
             tissue.area_of(tissue.is_tissue),

@@ -232,12 +232,14 @@ class TissueMap:
         return self.evidence.doubt if self.evidence and self.verdict == "inconclusive" else None
 
     @cached_property
-    def uncorrected_verdict(self) -> Verdict | None:
-        """What the model alone says, if the image's own strokes have changed the verdict."""
+    def corrections_note(self) -> str | None:
+        """Says so, if the verdict rests on the image's own strokes."""
         if self.grades is not None or (scores := self.cell_scores().uncorrected) is None:
             return None
         verdict = replace(self, cell_scores=Deferred(lambda: scores)).verdict
-        return None if verdict == self.verdict else verdict
+        if verdict == self.verdict:
+            return None
+        return f"This verdict rests on your corrections. Without the strokes, it is {verdict}."
 
     def with_threshold(self, threshold: float) -> "TissueMap":
         """The same map, with the foci and the verdict at another tumor probability."""
