@@ -15,6 +15,8 @@ import napari_ocm_lbp as ocm
 from napari_ocm_lbp.cli.main import main
 from napari_ocm_lbp.synthetic.studies import write_ocm_study
 from tests.plugin.conftest import user  # noqa: F401
+from tests.workbench.specimens import write_image
+from tests.workbench.test_annotation_import import write_mask
 
 ROOT = Path(__file__).parents[1]
 NEEDS_A_CLUSTER = ("dask_jobqueue", "--scheduler")
@@ -49,6 +51,9 @@ def files(tmp_path_factory):
     metadata = {"axes": "ZCYX", "Channel": {"Name": ["OCM", "DAPI"]}}
     stack = np.zeros((5, 2, 64, 64), np.uint8)
     tifffile.imwrite(folder / "specimen.ome.tif", stack, metadata=metadata)
+    write_image(folder / "frames/a.tif")
+    write_mask(folder / "masks/a.png")
+    (folder / "patients.csv").write_text("File,Case,Name,Diagnosis\na.tif,P1,X,B5\n")
     model = ocm.train(study)
     model.save(folder / "breast.ocmlbp")
     image = ocm.read_image(folder / "scan.tif")
