@@ -17,12 +17,13 @@ from napari_ocm_lbp.study.study import Study
 CLASSES = (TissueClass("tumor", "#0000ff", value=1), TissueClass("stroma", "#00ff00", value=2))
 
 
-def labels_by_plane(folder, **cells):
+def labels_by_plane(folder, planes=(None,), **cells):
     tifffile.imwrite(
         folder / "a.tif", np.random.default_rng(0).integers(256, size=(5, 90, 90), dtype="u1")
     )
     settings = Settings(features="blbp", block=30, stride=30, detail="blocks")
-    found = collect_samples(Study(folder, (Row("a.tif", **cells),), CLASSES, settings)).images
+    rows = tuple(Row("a.tif", plane=plane, **cells) for plane in planes)
+    found = collect_samples(Study(folder, rows, CLASSES, settings)).images
     return {each.row.plane: set(each.labels.tolist()) for each in found if len(each.labels)}
 
 
@@ -43,3 +44,12 @@ def test_a_label_holds_only_on_the_plane_of_its_outline(tmp_path, diagnosis):
     (tmp_path / "a.geojson").write_text(json.dumps(outline))
     cells = {"annotation": "a.geojson", "label": "stroma", "diagnosis": diagnosis}
     assert labels_by_plane(tmp_path, **cells) == {2: {1}}
+
+
+@pytest.mark.parametrize(("planes", "trained"), [([None], [0]), ([0, 1, 2], [0]), ([3], [3])])
+def test_qupath_outlines_without_a_plane(tmp_path, planes, trained):
+    """They lie on the first, unless the user says that they were drawn on a copy of another."""
+    outline = shapely.geometry.mapping(shapely.box(0, 0, 80, 80))
+    properties = {"objectType": "annotation", "classification": {"name": "tumor"}}
+    (tmp_path / "a.geojson").write_text(json.dumps({"geometry": outline, "properties": properties}))
+    assert list(labels_by_plane(tmp_path, planes, annotation="a.geojson")) == trained

@@ -2,6 +2,7 @@
 
 import zipfile
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -33,13 +34,15 @@ def read_annotation(
     area: bool = False,
     plane: int | None = None,
     stack: Image | None = None,
+    for_plane: bool = False,
 ) -> Annotation:
     """Read a mask, label stack, GeoJSON or ImageJ ROI file that belongs to an image of ``shape``.
 
     ``legend`` names the values of a mask from another program; with ``area`` it need not name
     them all. ``plane`` picks from what was drawn on ``stack``, the image with all its planes.
+    ``for_plane`` is as for ``read_geojson``.
     """
-    if (regions := _read_regions(path, plane, stack)) is not None:
+    if (regions := _read_regions(path, plane, stack, for_plane)) is not None:
         return regions
     labels = open_label_stack(path, stack)
     pixels = labels.plane_for(plane, stack) if labels else read_mask_pixels(path)
@@ -51,6 +54,14 @@ def read_annotation(
         # Nobody has looked at this plane, so it is not the class that has the value 0.
         return Mask(np.zeros_like(mask.labels), mask.classes, mask.scale)
     return mask
+
+
+def is_mask(path: Path) -> bool:
+    """Whether a file marks pixels, and not outlines. False if it cannot be read."""
+    try:
+        return _kind(path) == "mask"
+    except InputError:
+        return False
 
 
 def named_classes(path: Path) -> tuple[str, ...] | None:
@@ -93,26 +104,36 @@ def _header(path: Path) -> MaskHeader | None:
 
 
 def _read_regions(
-    path: Path, plane: int | None = None, stack: Image | None = None
+    path: Path, plane: int | None = None, stack: Image | None = None, for_plane: bool = False
 ) -> tuple[Region, ...] | None:
     """None for a mask."""
+    match _kind(path):
+        case "geojson":
+            return read_geojson(path, plane, stack, for_plane=for_plane)
+        case "rois":
+            from napari_ocm_lbp.files.imagej_rois import read_rois
+
+            return read_rois(path, plane, stack)
+    return None
+
+
+def _kind(path: Path) -> Literal["mask", "geojson", "rois"]:
     head = _head(path)
     if labkit.is_labeling(head):
-        return None
-    has_rois, has_geojson = head.startswith(b"Iout"), False
+        return "mask"
+    if head.startswith(b"Iout"):
+        return "rois"
+    # JSON may begin with a byte-order mark, and be UTF-16.
+    if head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith((b"{", b"[")):
+        return "geojson"
     if head.startswith(b"PK"):
         with reading_from(path), zipfile.ZipFile(path) as archive:
-            has_rois = bool(zip_members(archive, (".roi",)))
-            has_geojson = bool(zip_members(archive, (".geojson", ".json")))
-    if has_rois:
-        from napari_ocm_lbp.files.imagej_rois import read_rois
-
-        return read_rois(path, plane, stack)
-    # JSON may begin with a byte-order mark, and be UTF-16.
-    is_json = head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith((b"{", b"["))
-    is_image = is_image_file(path)
-    if has_geojson or is_json or (head.startswith(b"\x1f\x8b") and not is_image):
-        return read_geojson(path, plane, stack)
-    if is_image:
-        return None
+            if zip_members(archive, (".roi",)):
+                return "rois"
+            if zip_members(archive, (".geojson", ".json")):
+                return "geojson"
+    if is_image_file(path):
+        return "mask"
+    if head.startswith(b"\x1f\x8b"):
+        return "geojson"
     raise InputError(f"{path}: {foreign_annotation(path, head)}.")

@@ -54,12 +54,15 @@ def _feature(region: Region, colors: Mapping[str, str]) -> dict[str, Any]:
 
 
 def read_geojson(
-    path: Path, plane: int | None = None, stack: Image | None = None
+    path: Path, plane: int | None = None, stack: Image | None = None, *, for_plane: bool = False
 ) -> tuple[Region, ...]:
     """The areas in a file, which may be zipped; points and lines are passed over.
 
     In a file from elsewhere in which no area has a class, their names are their classes. With
     ``plane``, those that were drawn on another plane of ``stack`` are left out.
+
+    QuPath writes no plane for the first. But if the user gave the file ``for_plane`` and it names
+    no plane at all, it was drawn on an exported copy of that plane.
     """
     with reading_from(path):
         text = _unpacked(path)
@@ -74,7 +77,9 @@ def read_geojson(
         annotations = [f for f in features if _object_type(f) not in _NOT_ANNOTATIONS]
         if features and not annotations:
             raise InputError("it holds QuPath's cells or other detections, but no annotations")
-        has_planes = not is_ours and any(map(_tells_plane, annotations))
+        is_from_qupath = not is_ours and any(map(_object_type, annotations))
+        has_planes = any("plane" in feature["geometry"] for feature in annotations)
+        has_planes |= is_from_qupath and not for_plane
         regions = []
         for feature in annotations:
             if area := area_of(shape(feature["geometry"])):
@@ -138,11 +143,6 @@ def _object_type(feature: Mapping[str, Any]) -> str | None:
     if kind is None and str(feature.get("id")).endswith("Object"):
         kind = feature["id"]
     return None if kind is None else str(kind)
-
-
-def _tells_plane(feature: Mapping[str, Any]) -> bool:
-    """QuPath writes a plane for every object, except for those on the first."""
-    return "plane" in feature["geometry"] or _object_type(feature) is not None
 
 
 def _plane(feature: Mapping[str, Any], stack: Image | None) -> int:

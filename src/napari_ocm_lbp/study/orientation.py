@@ -13,12 +13,12 @@ import shapely
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files.annotation import Annotation, Mask
+from napari_ocm_lbp.files.annotation_reading import is_mask
 from napari_ocm_lbp.files.axes import swaps_sides, turn_upright
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.mask_pixels import signature
 from napari_ocm_lbp.files.masks import read_mask_header
-from napari_ocm_lbp.files.reading import read_image
-from napari_ocm_lbp.study.pairing import REGION_SUFFIXES
+from napari_ocm_lbp.files.reading import is_image_file, read_image
 from napari_ocm_lbp.study.rows import Row
 
 _MIRRORS_X, _MIRRORS_Y = (2, 3, 6, 7), (3, 4, 7, 8)
@@ -68,7 +68,7 @@ def read_upright(
 
 def _evident_pixels(path: Path, image: Image) -> str | None:
     """Which pixels a mask belongs to, where its own header, tag or proportions tell."""
-    if path.name.lower().endswith(REGION_SUFFIXES):
+    if not is_mask(path) or not is_image_file(path):
         return None
     if read_mask_header(path):
         return "shown"

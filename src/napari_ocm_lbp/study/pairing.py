@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from napari_ocm_lbp.files.opening import SUFFIXES
 
-REGION_SUFFIXES = (".geojson", ".json", ".geojson.gz", ".json.gz", ".roi", ".zip")
+REGION_SUFFIXES = (".geojson", ".json", ".geojson.gz", ".json.gz", ".roi", ".zip", ".labeling")
 
 _MARK = "(?:mask|label|annotation|seg|segmentation|gt|(?:ground.?)?truth|roi|roiset|stroke)s?"
 _MARK_IN_NAME = re.compile(rf"[ _.-]+{_MARK}$|^{_MARK}[ _.-]+|(?<=\d){_MARK}$|^{_MARK}(?=\d)")

@@ -273,12 +273,24 @@ class Study:
         read = partial(read_annotation, path, legend=legend, area=bool(row.label), plane=row.plane)
         picture = self.path_of(row.image)
         if row.plane is not None and picture.exists():
-            read = partial(read, stack=self._stack(row))
+            read = partial(read, stack=self._stack(row), for_plane=self._is_given_for_plane(row))
         if not annotations.is_own_file(row.annotation) and may_be_turned(picture):
             image = self._stack(row)
             if image.orientation != 1:
                 return read_upright(row, path, image, read)
         return read(shape)
+
+    def _is_given_for_plane(self, row: Row) -> bool:
+        """Whether the table puts the row's annotation on its plane, and nowhere on the first."""
+        given = self._planes_by_annotation.get((row.image, row.annotation), set())
+        return row.plane in given and 0 not in given
+
+    @cached_property
+    def _planes_by_annotation(self) -> Mapping[tuple[str, str | None], set[int]]:
+        found: dict[tuple[str, str | None], set[int]] = {}
+        for row in self.rows:
+            found.setdefault((row.image, row.annotation), set()).add(row.plane or 0)
+        return found
 
     def annotated_planes(self, row: Row) -> tuple[int, ...] | None:
         """The planes that a row marks, as it or its annotation says; None if neither does."""
