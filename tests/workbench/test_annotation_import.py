@@ -140,3 +140,18 @@ def test_a_stack_of_labels_gives_a_row_for_each_marked_slice(session, tmp_path):
     session.wait(60)
     marked = [(row.plane, row.specimen) for row in session.study.rows if row.annotation]
     assert marked == [(2, "P1")]
+
+
+def test_a_flat_mask_goes_only_to_a_slice_that_the_user_shows(session, tmp_path):
+    stack, mask = np.stack([pixels()] * 3), write_mask(tmp_path / "masks/v.png")
+    tifffile.imwrite(tmp_path / "v.tif", stack, photometric="minisblack", metadata={"axes": "ZYX"})
+    session.add_images([tmp_path / "v.tif"])
+    session.imports.offer_annotations([mask.parent])
+    with pytest.raises(InputError, match="names no slice"):
+        session.wait(60)
+    session.show_plane(1)
+    session.imports.offer_annotations([mask])
+    session.imports.accept(names={255: "carcinoma"})
+    session.wait(60)
+    assert [row.plane for row in session.study.rows if row.annotation] == [1]
+    assert sides(session.view.annotation) == ("carcinoma", None)

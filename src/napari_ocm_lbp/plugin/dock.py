@@ -132,6 +132,11 @@ class Dock(Panel):
 
     def _hint(self) -> str:
         session, study = self.session, self.study
+        if session.view and not self.bench.layers.faces_planes:
+            return (
+                "Painting is off while the axes are rolled. Roll them back, or add the volume "
+                "again under Open with options, and choose the slices to work in."
+            )
         if not (session.view or session.study.rows or session.is_loading or session.model):
             if not study.use_layer.isHidden():
                 return "Press Use the open layer in Study, to work on that image."

@@ -87,23 +87,23 @@ class AnnotationPlan:
 def plan_files(study: Study, paths: Sequence[Path], shown: Row | None = None) -> AnnotationPlan:
     """Pair files, or those in folders, with the study's images by name.
 
-    A single file whose name fits no image is for the row ``shown``.
+    A single file is for the row ``shown``, unless it is named after another image.
     """
-    rows = {study.path_of(row.image).absolute(): row for row in reversed(study.rows)}
-    if shown:
-        rows[study.path_of(shown.image).absolute()] = shown
-    files = [file for path in paths for file in _files_in(path.absolute()) if file not in rows]
-    if not files:
+    rows = {study.path_of(r.image).absolute(): replace(r, plane=None) for r in study.rows}
+    images = {image.resolve() for image in rows}
+    found = (file for path in paths for file in _files_in(path.absolute()))
+    if not (files := [file for file in found if file.resolve() not in images]):
         raise InputError(f"{paths[0]}: holds no masks, outlines or ROIs.")
     pairing = pair_annotations(list(rows), files)
-    if shown and len(files) == 1 and not pairing.pairs:
+    is_single = len(paths) == 1 and not paths[0].is_dir()
+    if shown and is_single and all(rows[image].image == shown.image for image in pairing.pairs):
         return plan_pairs(study, [(shown, files[0])])
     left_out = [f"{file.name}: no image has its name." for file in pairing.unpaired]
     left_out += [
-        f"{file.name}: another file fits {images[0].name} too."
-        if len(images) == 1
-        else f"{file.name}: fits {len(images)} images."
-        for file, images in pairing.ambiguous.items()
+        f"{file.name}: another file fits {fits[0].name} too."
+        if len(fits) == 1
+        else f"{file.name}: fits {len(fits)} images."
+        for file, fits in pairing.ambiguous.items()
     ]
     pairs = [(rows[image], file) for image, file in sorted(pairing.pairs.items())]
     return plan_pairs(study, pairs, left_out)
@@ -120,6 +120,9 @@ def plan_pairs(
             planes = annotated_planes(file, stack) if stack.plane_count > 1 else None
         except InputError as error:
             left_out.append(str(error))
+            continue
+        if stack.plane_count > 1 and not planes and row.plane is None:
+            left_out.append(f"{file.name}: names no slice. Show its slice, and import it alone.")
             continue
         for plane in planes or [row.plane]:
             # With a label, the many values of a mask of numbered objects are read as one area.

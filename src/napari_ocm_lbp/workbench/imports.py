@@ -22,11 +22,12 @@ class Imports:
         self._session, self.jobs = session, session.jobs
         self.offer: AnnotationPlan | SheetPlan | None = None
 
-    @command("add")
+    @command("add", after=("view",))
     def offer_annotations(self, paths: Iterable[PathLike]) -> None:
         """Masks, QuPath outlines or ImageJ ROIs, as files or folders, paired by name."""
         view = self._session.view
-        shown = view.row if view and view.index is not None else None
+        images = {row.image for row in self._session.study.rows}
+        shown = view.row if view and view.row.image in images else None
         files = [Path(path).expanduser() for path in paths]
         self._plan(partial(annotation_import.plan_files, paths=files, shown=shown))
 

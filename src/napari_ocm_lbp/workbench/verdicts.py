@@ -71,6 +71,8 @@ def _judge(model: Model, study: Study, row: Row, resample: bool, is_blind: bool)
     try:
         plane = file_of(study, row).plane(row.plane)
         image = plane.read_image()
+        if image.plane_count > 1:
+            return RowVerdict(None, "For all its slices or frames, show it and map them.")
         markup = plane.read_markup(image.shape)
         if (
             is_blind

@@ -10,9 +10,9 @@ from qtpy.compat import isalive
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QColor, QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import (
+    QAbstractSpinBox,
     QBoxLayout,
     QComboBox,
-    QDoubleSpinBox,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -20,7 +20,6 @@ from qtpy.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
-    QSpinBox,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -219,8 +218,8 @@ def pixmap_of(pixels: Array) -> QPixmap:
 def show_value(widget: Any, value: object) -> None:
     """Set a magicgui widget without telling its listeners, and never while it is typed in."""
     box = widget.native
-    is_number = isinstance(box, QSpinBox | QDoubleSpinBox)
-    is_typed_in = is_number and box.hasFocus() and box.cleanText() != box.textFromValue(box.value())
+    editor = box.lineEdit() if isinstance(box, QAbstractSpinBox) else None
+    is_typed_in = editor is not None and box.hasFocus() and editor.isModified()
     if widget.value != value and not is_typed_in:
         with widget.changed.blocked():
             widget.value = value

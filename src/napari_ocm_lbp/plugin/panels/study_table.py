@@ -113,7 +113,8 @@ class RowsModel(QAbstractTableModel):
             name = self._study.path_of(row.image).stem
             return name if row.plane is None else f"{name} [{row.plane}]"
         if key == "verdict":
-            return found.verdict or "none" if (found := self._verdicts.get(row)) else ""
+            found = self._verdicts.get(row)
+            return (found.verdict or "\N{EN DASH}") if found else ""
         if key == "pixel_size_um" and row.pixel_size_um:
             return format_pixel_size(row.pixel_size_um)
         if key == "samples":
