@@ -26,7 +26,7 @@ def test_a_paintable_mask_labels_the_same_pixels(size, scale):
 
 def test_a_large_image_is_painted_on_a_coarse_mask():
     canvas = paintable(None, (10_001, 4000), ["a"])
-    assert (canvas.labels.shape, canvas.scale) == ((1667, 667), (6, 6))
+    assert (canvas.labels.shape, canvas.scale) == ((2501, 1000), (4, 4))
 
 
 def test_an_outline_runs_around_the_marked_cells():

@@ -14,12 +14,13 @@ from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.ome_tiff import write_mask_tiff, write_ome_tiff
-from napari_ocm_lbp.files.outlines import cell_edges, outlines
+from napari_ocm_lbp.files.outlines import cell_edges
 from napari_ocm_lbp.files.owned_folder import publishing
 from napari_ocm_lbp.files.reading import as_image
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR, write_overview
 from napari_ocm_lbp.samples.described import with_channel
@@ -52,12 +53,11 @@ def write_exports(folder: Path, title: str, backdrop: Array, tissue: TissueMap) 
     """All of ``export_map`` but the record, into an empty folder."""
     colors = {each.name: each.color for each in tissue.tissue_classes}
     place = tissue.cell_size, tissue.spacing_um
-    labels = Mask(tissue.labels, tuple(tissue.classes), tissue.cell_size)
-    _write_areas(folder / "labels.ome.tif", folder / "classes.geojson", labels, colors, tissue)
+    files = folder / "labels.ome.tif", folder / "classes.geojson"
+    _write_areas(*files, tissue.pixel_labels, colors, tissue)
     if tissue.unfamiliar.any():
-        mask = Mask(tissue.unfamiliar.astype(np.uint8), (_UNFAMILIAR,), tissue.cell_size)
         files = folder / "unfamiliar.ome.tif", folder / "unfamiliar.geojson"
-        _write_areas(*files, mask, {_UNFAMILIAR: UNFAMILIAR_COLOR}, tissue)
+        _write_areas(*files, tissue.pixel_unfamiliar, {_UNFAMILIAR: UNFAMILIAR_COLOR}, tissue)
     by_class = np.moveaxis(tissue.probabilities, -1, 0).astype(np.float32)
     write_ome_tiff(folder / "probabilities.ome.tif", by_class, *place, tissue.classes)
     if (tumor := tissue.tumor_probability) is not None:
@@ -73,11 +73,13 @@ def write_exports(folder: Path, title: str, backdrop: Array, tissue: TissueMap) 
 
 
 def _write_areas(
-    tiff: Path, geojson: Path, mask: Mask, colors: dict[str, str], tissue: TissueMap
+    tiff: Path, geojson: Path, labels: SmoothLabels, colors: dict[str, str], tissue: TissueMap
 ) -> None:
-    write_mask_tiff(tiff, mask, colors, tissue.spacing_um)
-    areas = outlines(mask.labels, mask.scale, tissue.image_shape)
-    write_regions(geojson, (Region(area, mask.classes[k - 1]) for k, area in areas.items()), colors)
+    """``colors`` names the labels in their order."""
+    (values, scale), names = labels.raster, tuple(colors)
+    write_mask_tiff(tiff, Mask(values, names, scale), colors, tissue.spacing_um)
+    areas = labels.outlines().items()
+    write_regions(geojson, (Region(area, names[k - 1]) for k, area in areas), colors)
 
 
 def _foci(tissue: TissueMap) -> Iterator[Region]:
@@ -85,7 +87,7 @@ def _foci(tissue: TissueMap) -> Iterator[Region]:
     tumors = [k for k, each in enumerate(tissue.tissue_classes) if each.role == "tumor"]
     inside = tissue.foci > 0
     sums = [np.bincount(tissue.foci[inside], tissue.probabilities[inside, k]) for k in tumors]
-    for number, area in outlines(tissue.foci, tissue.cell_size, tissue.image_shape).items():
+    for number, area in tissue.pixel_foci.outlines().items():
         likeliest = tumors[np.argmax([total[number] for total in sums])]
         yield Region(area, tissue.classes[likeliest], name=f"Focus {number}")
 

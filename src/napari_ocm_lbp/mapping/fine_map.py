@@ -25,10 +25,12 @@ def score_fine_cells(
     """A small cell is unfamiliar where its block is: its own few pixels are too noisy to tell."""
     assert plane.fine is not None
     cells, windows = plane.fine(), plane.cells.windows
-    block_logs = _block_field(blocks, windows, model.classes) if model.block_weight else None
-    evidence = model.evidence(cells, block_logs)
+    block_logs = np.maximum(np.nan_to_num(blocks.log_probabilities[..., model.classes]), _UNLIKELY)
+    block_field = _block_field(block_logs, windows) if model.block_weight else None
+    evidence = model.evidence(cells, block_field)
     smoothed = model.smoothed(evidence, cells)
-    unfamiliar = blocks.unfamiliar[windows.holding(cells.windows)] & cells.known
+    marks = _block_field(blocks.unfamiliar[..., None], windows)
+    unfamiliar = (marks.on_grid(cells.known.shape, cells.step)[..., 0] >= 0.5) & cells.known
     logs = _log_probabilities(smoothed, model.classes, len(classes), cells.known)
     scores = CellScores(logs, unfamiliar, cells.valid_pixels)
     strokes = tuple(_in_model_classes(mask, classes) for mask in plane.strokes)
@@ -46,10 +48,9 @@ def score_fine_cells(
     return CellScores(logs, unfamiliar & (painted < 0), cells.valid_pixels, strokes, scores)
 
 
-def _block_field(blocks: CellScores, windows: Windows, classes: Array) -> Field:
-    logs = blocks.log_probabilities[..., classes]
-    finite = np.maximum(np.nan_to_num(logs, nan=0, neginf=_UNLIKELY), _UNLIKELY)
-    return Field(finite, (windows.stride, windows.stride), ~np.isnan(logs[..., 0]))
+def _block_field(values: Array, windows: Windows) -> Field:
+    step = windows.stride, windows.stride
+    return Field(values.astype(np.float32), step, np.ones(windows.shape, bool))
 
 
 def _in_model_classes(mask: Mask, classes: Sequence[str]) -> Mask:

@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import shapely
 
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.features.fields import neighbors
+from napari_ocm_lbp.features.fields import Field, neighbors
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask
 from napari_ocm_lbp.files.lazy import Box, LazyArray
+from napari_ocm_lbp.files.outlines import outlines
 from napari_ocm_lbp.jit import kernel
 from napari_ocm_lbp.properties import cached_property
 
@@ -36,7 +38,7 @@ class SmoothLabels(LazyArray):
         overlays: Sequence[Mask] = (),
     ) -> None:
         super().__init__(shape, labels.dtype)
-        self._labels, self._cell_size, self._overlays = labels, cell_size, tuple(overlays)
+        self.cells, self._cell_size, self._overlays = labels, cell_size, tuple(overlays)
         self._leads = None if leads is None else np.clip(leads, *_LEADS).astype(np.float32)
 
     def read(self, box: Box) -> Array:
@@ -46,26 +48,47 @@ class SmoothLabels(LazyArray):
     def at(self, ys: Array, xs: Array) -> Array:
         """(ys, xs) labels at positions in pixels from the image's corner."""
         if self._leads is None:
-            found = _nearest(self._labels, self._cell_size, ys, xs)
+            found = _nearest(self.cells, self._cell_size, ys, xs)
         else:
             found = np.empty((len(ys), len(xs)), self.dtype)
-            rows = neighbors(ys, self._cell_size[0], self._labels.shape[0])
-            columns = neighbors(xs, self._cell_size[1], self._labels.shape[1])
-            _vote(self._labels, self._leads, *rows, *columns, found)
+            rows = neighbors(ys, self._cell_size[0], self.cells.shape[0])
+            columns = neighbors(xs, self._cell_size[1], self.cells.shape[1])
+            _vote(self.cells, self._leads, *rows, *columns, found)
         for overlay in self._overlays:
             painted = _nearest(overlay.labels, overlay.scale, ys, xs)
             np.copyto(found, painted, where=painted > 0)
             found[painted == EXCLUDED] = 0
         return found
 
+    @property
+    def margins(self) -> Array:
+        """(rows, cols): the leads, negative at label 0. That area ends where they cross zero."""
+        return np.where(self.cells > 0, 1, -1) * (1 if self._leads is None else self._leads)
+
+    def outlines(self) -> dict[int, shapely.MultiPolygon]:
+        """The area of each label above 0. Neighbors share their borders."""
+        labels, scale = self.raster
+        areas = outlines(labels, scale, (self.shape[0], self.shape[1]))
+        if self._leads is None or not areas:
+            return areas
+        # The raster's stairs are one entry high.
+        straightened = shapely.coverage_simplify([*areas.values()], 2 * max(scale))
+        parts = (shapely.multipolygons(shapely.get_parts(area)) for area in straightened)
+        return dict(zip(areas, parts, strict=True))
+
     @cached_property
     def raster(self) -> tuple[Array, tuple[float, float]]:
         """The labels as an array of a bounded size, and the image's pixels per entry."""
         if self._leads is None and not self._overlays:
-            return self._labels, self._cell_size
+            return self.cells, self._cell_size
         step = math.ceil(math.sqrt(math.prod(self.shape) / _RASTER_PIXELS))
         ys, xs = (np.minimum(np.arange(0, n, step) + step // 2, n - 1) + 0.5 for n in self.shape)
         return self.at(ys, xs), (float(step), float(step))
+
+
+def interpolated(values: Array, cell_size: tuple[float, float], ys: Array, xs: Array) -> Array:
+    """(ys, xs): the cells' values, bilinearly, at positions in pixels from the image's corner."""
+    return Field(values[..., None], cell_size, np.ones(values.shape, bool)).at(ys, xs)[..., 0]
 
 
 def _nearest(values: Array, scale: tuple[float, float], ys: Array, xs: Array) -> Array:

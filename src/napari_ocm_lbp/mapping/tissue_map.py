@@ -120,6 +120,11 @@ class TissueMap:
         leads = self.leads if log_odds is None else np.abs(log_odds - self.threshold_log_odds)
         return self._on_pixels(self.foci, np.nan_to_num(leads, nan=np.inf))
 
+    @cached_property
+    def pixel_unfamiliar(self) -> SmoothLabels:
+        """``unfamiliar`` over the image's own pixels, as 0 and 1."""
+        return self._on_pixels(self.unfamiliar.astype(np.uint8), np.ones(self.windows.shape))
+
     def _on_pixels(self, values: Array, leads: Array, strokes: Sequence[Mask] = ()) -> SmoothLabels:
         if self.detail == "blocks":
             return SmoothLabels(values, None, self.cell_size, self.image_shape)

@@ -192,7 +192,7 @@ class Brush:
         if layer is not old:
             self._adopt(layer)
         if is_resized:
-            layer.brush_size = max(2, max(canvas.labels.shape) // 50)
+            layer.brush_size = max(2, min(canvas.labels.shape) // 50)
         # Filled, whole areas would hide the image and the map.
         is_outlined = not canvas.strokes and canvas.labels.size <= _LARGEST_OUTLINED
         if is_outlined:

@@ -18,7 +18,7 @@ from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.annotation_import import Source, target_of
 from napari_ocm_lbp.workbench.outlines import Outline
-from napari_ocm_lbp.workbench.view import PAINTED_SIDE, View
+from napari_ocm_lbp.workbench.view import View, painted_step
 
 _CLASS_COLUMNS = ("class", "label", "classification", "name")
 
@@ -75,7 +75,7 @@ def _mask(values: Array, to_layer: Array, names: dict[int, str], shape: Shape) -
     """
     step = 1
     if values.shape != shape:
-        step = math.ceil(max(shape) / PAINTED_SIDE)
+        step = painted_step(shape)
         center = (step - 1) / 2
         to_image = np.array([[step, 0, center], [0, step, center], [0, 0, 1]])
         size = [math.ceil(side / step) for side in shape]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -19,6 +19,7 @@ SOURCE = "ocm_lbp_source"
 
 _roles: WeakKeyDictionary[Any, tuple[object, str]] = WeakKeyDictionary()
 """The owner and role of each layer. Not in its metadata, which napari hands on to copies."""
+_emptied: WeakSet[Any] = WeakSet()
 
 
 def unwrapped(thing: Any) -> Any:
@@ -46,7 +47,10 @@ class LayerSet:
     def put(self, role: str, kind: str, data: Any, place: dict[str, Any], **first: Any) -> Any:
         """Show ``data`` in the role's layer. ``first`` styles only a new layer."""
         layer = self.get(role)
-        if layer is not None and [*map(str, layer.units)] != [*map(str, place["units"])]:
+        if layer is not None and (
+            [*map(str, layer.units)] != [*map(str, place["units"])]
+            or getattr(layer, "multiscale", False) != isinstance(data, list)
+        ):
             self.remove(role)
             layer = None
         if layer is None:
@@ -56,6 +60,7 @@ class LayerSet:
             if name != "units" and not np.allclose(now, value, rtol=1e-12, atol=1e-12):
                 setattr(layer, name, value)
         layer.data = data
+        _emptied.discard(layer)
         return layer
 
     def add(self, role: str, kind: str, data: Any, **options: Any) -> Any:
@@ -73,8 +78,7 @@ class LayerSet:
     def put_picture(self, role: str, picture: Picture, name: str, place: dict[str, Any]) -> Any:
         """Reuse the layer where napari can, since it stalls for every layer that is removed."""
         (data, options), layer = picture_layer(picture), self.get(role)
-        form = options["multiscale"], options["rgb"]
-        if layer is not None and (layer.multiscale, layer.rgb) != form:
+        if layer is not None and layer.rgb != options["rgb"]:
             self.remove(role)
         layer = self.put(role, "image", data, place, name=name, **options)
         if layer.metadata.setdefault("limits", picture.limits) != picture.limits:
@@ -98,10 +102,15 @@ class LayerSet:
 
     def empty(self, *roles: str) -> None:
         """Clear layers but keep them, with the opacity and visibility that the user gave them."""
-        for role in roles:
-            if (layer := self.get(role)) is not None and layer.data.any():
-                is_lines = hasattr(layer, "edge_width")
-                layer.data = layer.data[:0] if is_lines else np.zeros_like(layer.data)
+        for layer in self.present(*roles):
+            if hasattr(layer, "edge_width"):
+                if len(layer.data):
+                    layer.data = layer.data[:0]
+            elif layer not in _emptied:
+                blank = [np.zeros((), layer.dtype)] * len(layer.level_shapes)
+                levels = list(map(np.broadcast_to, blank, map(tuple, layer.level_shapes)))
+                layer.data = levels if layer.multiscale else levels[0]
+                _emptied.add(layer)
 
     def move(self, layer: Any, index: int) -> None:
         """Put a layer at ``index`` from the bottom."""
@@ -160,7 +169,7 @@ def bind_keys(layer: Any, actions: Mapping[str, Callable[[], object]], help_text
 def picture_layer(picture: Picture) -> tuple[Any, dict[str, Any]]:
     """The data and options of an Image layer that shows a picture."""
     is_large = len(picture.levels) > 1
-    data = picture.levels if is_large else picture.levels[0]
+    data = list(picture.levels) if is_large else picture.levels[0]
     is_color = picture.stack.is_color
     return data, {"multiscale": is_large, "rgb": is_color, "contrast_limits": picture.limits}
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +16,12 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.ome_tiff import StoredMap
 from napari_ocm_lbp.plugin.layer_set import DERIVED, LayerSet, unwrapped
+from napari_ocm_lbp.plugin.pixel_maps import layer_data
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.workbench.cells import outline, uncertainty
 
 if TYPE_CHECKING:
+    from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
 
 TISSUE, HEAT, UNCERTAINTY = "Tissue", "Tumor probability", "Uncertainty"
@@ -25,6 +29,7 @@ UNFAMILIAR, FOCI = "Unfamiliar", "Foci"
 MAP_ROLES = (TISSUE, HEAT, UNCERTAINTY, UNFAMILIAR, FOCI)
 FOCI_COLOR = "#ffe600"
 
+_LINE_WIDTH, _LINE_GAIN = 2, 3
 _RAMPS = {HEAT: ("tumor purple", (0.55, 0.0, 0.8)), UNCERTAINTY: ("doubt cyan", (0.0, 0.85, 0.9))}
 
 
@@ -62,52 +67,84 @@ def show_maps(
     opacity: float = 0.7,
 ) -> None:
     """Draw one slice's map, or those of all. A new layer is visible if its role is ``shown``."""
+    from napari_ocm_lbp.mapping.smooth_labels import interpolated
     from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
 
     first = maps[0]
-    where = place.over(first.cell_size, plane if len(maps) == 1 else None)
+    is_fine = first.detail == "fine"
+    where = place.over((1, 1) if is_fine else first.cell_size, plane if len(maps) == 1 else None)
 
-    def of_each(values: Callable[[TissueMap], Any]) -> Array:
-        planes = np.stack([values(tissue) for tissue in maps])
-        return place.shaped(planes[0] if len(maps) == 1 else planes)
+    def of_cells(planes: Sequence[Array]) -> Array:
+        return place.shaped(planes[0] if len(maps) == 1 else np.stack(planes))
 
     def put_ramp(role: str, values: Callable[[TissueMap], Any]) -> None:
-        data = np.nan_to_num(of_each(values)).astype(np.float32)
+        planes = [np.nan_to_num(values(tissue)).astype(np.float32) for tissue in maps]
+        samplers = [partial(interpolated, each, first.cell_size) for each in planes]
+        data = layer_data(samplers, np.float32, place) if is_fine else of_cells(planes)
         layers.put(role, "image", data, where, visible=role in shown, **ramp_style(role, opacity))
 
     def put_labels(
-        role: str, data: Array, legend: Mapping[int, tuple[str, str]], **style: Any
+        role: str, planes: list[SmoothLabels], legend: Mapping[int, tuple[str, str]], **style: Any
     ) -> None:
+        if is_fine:
+            data = layer_data([each.at for each in planes], np.uint8, place)
+        else:
+            data = of_cells([each.cells for each in planes])
         layer = layers.put(role, "labels", data, where, **style)
         layer.editable = False
         name_labels(layer, legend)
 
     legend = {k: (each.name, each.color) for k, each in enumerate(first.tissue_classes, 1)}
-    labels = of_each(lambda tissue: tissue.labels)
-    put_labels(TISSUE, labels, legend, opacity=0.3, visible=TISSUE in shown)
+    labels = [tissue.pixel_labels for tissue in maps]
+    put_labels(TISSUE, labels, legend, opacity=TissueStyle.opacity, visible=TISSUE in shown)
     if first.has_verdict:
         put_ramp(HEAT, lambda tissue: tissue.tumor_probability)
     elif layers.get(HEAT) is not None:
         put_ramp(HEAT, lambda tissue: np.zeros(tissue.labels.shape))
     if UNCERTAINTY in shown or layers.get(UNCERTAINTY) is not None:
         put_ramp(UNCERTAINTY, uncertainty)
-    unfamiliar = of_each(lambda tissue: tissue.unfamiliar).astype(np.uint8)
-    if unfamiliar.any() or layers.get(UNFAMILIAR) is not None:
+    if any(tissue.unfamiliar.any() for tissue in maps):
         put_labels(
             UNFAMILIAR,
-            unfamiliar,
+            [tissue.pixel_unfamiliar for tissue in maps],
             {1: ("unfamiliar", UNFAMILIAR_COLOR)},
-            opacity=0.7 * opacity,
+            opacity=TissueStyle.opacity,
             visible=bool(shown),
         )
+    else:
+        layers.empty(UNFAMILIAR)
+
+
+@dataclass(frozen=True)
+class TissueStyle:
+    """How the layers "Tissue" and "Unfamiliar" are drawn."""
+
+    opacity: float = 0.3
+    is_outlined: bool = False
+
+    def apply(self, layer: Any) -> None:
+        # A line needs far more color than an area to be seen.
+        layer.opacity = min(1, self.opacity * _LINE_GAIN) if self.is_outlined else self.opacity
+        layer.contour = _LINE_WIDTH if self.is_outlined else 0
 
 
 def show_foci(layers: LayerSet, place: Placement, tissue: TissueMap, plane: int) -> None:
     if tissue.has_verdict and tissue.grades is None:
-        edges = outline(tissue.foci > 0) * tissue.cell_size
-        show_lines(layers, FOCI, place, edges, plane, FOCI_COLOR)
+        is_fine = tissue.detail == "fine"
+        edges = _contours(tissue.pixel_foci.margins) if is_fine else outline(tissue.foci > 0)
+        show_lines(layers, FOCI, place, edges * tissue.cell_size, plane, FOCI_COLOR)
     else:
         layers.empty(FOCI)
+
+
+def _contours(values: Array) -> Array:
+    """Like ``outline``, but along the zeros between cells, and closed at the image's edge."""
+    from skimage.measure import find_contours
+
+    framed = np.pad(np.pad(values, 1, "edge"), 1, constant_values=-1)
+    lines = [np.clip(line - 1.5, 0, values.shape) for line in find_contours(framed, 0)]
+    edges = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line in lines]
+    return np.concatenate(edges) if edges else np.zeros((0, 2, 2))
 
 
 def show_lines(

@@ -1,5 +1,6 @@
 """Draws the session in the viewer."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ class Scene:
         self.histology = HistologyLayers(session, layers)
         self.place: Placement | None = None
         self.overlay: str | None = TISSUE
+        self.tissue_style = map_layers.TissueStyle()
         self.shows_left_out = True
         self._mode = "ocm", False
         self._left_out: object = None
@@ -63,6 +65,14 @@ class Scene:
                 layer.visible = each == role
         for layer in self._layers.present(UNFAMILIAR, FOCI):
             layer.visible = role is not None
+
+    def style_tissue(self, **changes: Any) -> None:
+        """Change fields of ``tissue_style``, and show that layer."""
+        self.tissue_style = replace(self.tissue_style, **changes)
+        if self.overlay != TISSUE:
+            self.show_overlay(TISSUE)
+        for layer in self._layers.present(TISSUE, UNFAMILIAR):
+            self.tissue_style.apply(layer)
 
     def show_left_out(self, shown: bool) -> None:
         self.shows_left_out = shown
@@ -246,7 +256,10 @@ class Scene:
             self._maps, self._foci = maps, None
             shown = [self.overlay] if self.overlay else []
             opacity = 0.35 if view.kind == "nbi" else 0.7
+            before = self._layers.present(TISSUE, UNFAMILIAR)
             map_layers.show_maps(self._layers, self.place, maps, view.plane, shown, opacity)
+            for layer in set(self._layers.present(TISSUE, UNFAMILIAR)) - set(before):
+                self.tissue_style.apply(layer)
         tissue = session.tissue or maps[view.plane]
         if tissue is not self._foci:
             self._foci = tissue

@@ -18,6 +18,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels, interpolated
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 
 PANEL_SIDE = 640
@@ -48,7 +49,7 @@ def write_overview(
     width = len(panels) * column + _GAP
     remarks = [
         line
-        for remark in filter(None, (tissue.reason, *tissue.notes))
+        for remark in filter(None, (tissue.reason, tissue.corrections_note, *tissue.notes))
         for line in textwrap.wrap(remark, width // 7)
     ]
     legend = _legend(tissue)
@@ -98,30 +99,35 @@ def _to_screen(pixels: Array) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def _enlarged(cells: Array, tissue: TissueMap, size: Shape) -> Array:
-    """The value of the cell under each pixel of a panel."""
-    for axis, side in enumerate(size[::-1]):
-        pixels = (np.arange(side) + 0.5) * tissue.image_shape[axis] / side
-        cells = cells.take((pixels / tissue.cell_size[axis]).astype(int), axis, mode="clip")
-    return cells
+def _panel_points(tissue: TissueMap, size: Shape) -> tuple[Array, Array]:
+    """The positions in the image of a panel's rows and columns."""
+    pairs = zip(size[::-1], tissue.image_shape, strict=True)
+    ys, xs = ((np.arange(side) + 0.5) * length / side for side, length in pairs)
+    return ys, xs
 
 
 def _tissue_panel(tissue: TissueMap, size: Shape) -> Image.Image:
     colors = ["#000000", *(each.color for each in tissue.tissue_classes), UNFAMILIAR_COLOR]
-    labels = _enlarged(tissue.labels, tissue, size)
+    points = _panel_points(tissue, size)
+    labels = tissue.pixel_labels.at(*points)
     if tissue.unfamiliar.any():
         stripes = np.add.outer(np.arange(size[1]), np.arange(size[0])) % 8 < 3
-        labels[stripes & _enlarged(tissue.unfamiliar, tissue, size)] = len(colors) - 1
+        labels[stripes & (tissue.pixel_unfamiliar.at(*points) > 0)] = len(colors) - 1
     panel = Image.fromarray(labels)
     panel.putpalette([part for color in colors for part in ImageColor.getrgb(color)[:3]])
     return panel
 
 
 def _heat_panel(photo: Image.Image, tissue: TissueMap, probability: Array) -> Image.Image:
-    opacity = (np.nan_to_num(probability) * _HEAT_OPACITY * 255).astype(np.uint8)
+    points = _panel_points(tissue, photo.size)
+    opacity = np.nan_to_num(probability) * _HEAT_OPACITY * 255
+    if tissue.detail == "fine":
+        opacity = interpolated(opacity, tissue.cell_size, *points)
+    else:
+        opacity = SmoothLabels(opacity, None, tissue.cell_size, tissue.image_shape).at(*points)
     panel = photo.convert("L").convert("RGB")
-    panel.paste(_TUMOR, mask=Image.fromarray(_enlarged(opacity, tissue, photo.size)))
-    inside = _enlarged(tissue.foci > 0, tissue, photo.size)
+    panel.paste(_TUMOR, mask=Image.fromarray(opacity.astype(np.uint8)))
+    inside = tissue.pixel_foci.at(*points) > 0
     padded = np.pad(inside, 2)
     core = padded[4:, 2:-2] & padded[:-4, 2:-2] & padded[2:-2, 4:] & padded[2:-2, :-4]
     panel.paste(_FOCUS, mask=Image.fromarray(inside & ~core))

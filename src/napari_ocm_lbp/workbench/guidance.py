@@ -205,8 +205,9 @@ def verdict_text(tissue: TissueMap, regions: tuple[Region, ...] = ()) -> tuple[s
     if tissue.verdict is None:
         need = "That needs samples of a class with the role tumor, and of another."
         return "No verdict", need + grades
+    corrections = f"\n{tissue.corrections_note}" if tissue.corrections_note else ""
     if tissue.verdict == "inconclusive":
-        return "Inconclusive", (tissue.reason or "") + grades
+        return "Inconclusive", (tissue.reason or "") + grades + corrections
     score, threshold = tissue.score or 0, tissue.threshold
     digits = next((n for n in range(2, 7) if round(score, n) != round(threshold, n)), 2)
     basis = f"Score {score:.{digits}f}, threshold {threshold:.{digits}f}."
@@ -214,7 +215,7 @@ def verdict_text(tissue: TissueMap, regions: tuple[Region, ...] = ()) -> tuple[s
         count = int(tissue.foci.max())
         area = f", {area_text(tissue, tissue.area_of(tissue.foci > 0))}" if count else ""
         basis += f"\n{count or 'No'} {'foci' if count > 1 else 'focus'}{area}."
-    return tissue.verdict.capitalize(), basis + grades
+    return tissue.verdict.capitalize(), basis + grades + corrections
 
 
 def area_text(tissue: TissueMap, area: float) -> str:

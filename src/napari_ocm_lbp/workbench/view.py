@@ -16,10 +16,10 @@ from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.row_files import reading_of
 
-PAINTED_SIDE = 2000
-"""The longest side of a new layer of strokes. napari's fill takes seconds on a larger one."""
+_PAINTED_PIXELS = 4_000_000
+"""The most in a layer of strokes. napari's fill takes seconds on a larger one."""
 _COARSEST_SIDE = 900
-"""A mask is enlarged toward this side, where it is too coarse for a brush."""
+"""A dense mask is enlarged toward this side, where it is too coarse for a brush."""
 _LARGEST_KEPT = 16_000_000
 """A mask of more pixels is thinned for painting."""
 
@@ -161,17 +161,23 @@ def _lock(study: Study, row: Row, annotation: Annotation | None, image: Image) -
     return None
 
 
+def painted_step(shape: Shape) -> int:
+    """The image's pixels per pixel of a layer of strokes. By area, so a wide scan loses nothing."""
+    return math.ceil(math.sqrt(math.prod(shape) / _PAINTED_PIXELS))
+
+
 def paintable(annotation: Annotation | None, shape: Shape, classes: Sequence[str]) -> Mask:
     """A copy in which k means ``classes[k - 1]``, and which is sampled as the original is."""
-    step = math.ceil(max(shape) / PAINTED_SIDE)
+    step = painted_step(shape)
     if not annotation:
         size = math.ceil(shape[0] / step), math.ceil(shape[1] / step)
         return Mask(np.zeros(size, np.uint8), tuple(classes), (step, step), strokes=True)
     mask = annotation if isinstance(annotation, Mask) else regions_to_mask(annotation, shape)
     labels, scale = mask.labels, np.array(mask.scale)
+    finest = step if mask.strokes else max(step, max(shape) / _COARSEST_SIDE)
     if (thinning := math.ceil(math.sqrt(labels.size / _LARGEST_KEPT))) > 1:
         labels, scale = labels[::thinning, ::thinning], scale * thinning
-    elif (parts := int(scale.min() // max(step, max(shape) / _COARSEST_SIDE))) > 1:
+    elif (parts := int(scale.min() // finest)) > 1:
         scale = scale / parts
         rows, columns = np.ceil(shape / scale - 1e-6).astype(int)
         labels = labels.repeat(parts, 0).repeat(parts, 1)[:rows, :columns]

@@ -30,6 +30,7 @@ from napari_ocm_lbp.plugin.panels.controls import (
     row,
     swatch,
 )
+from napari_ocm_lbp.plugin.panels.map_look import MapLook
 from napari_ocm_lbp.plugin.panels.regions import RegionGrades, RegionTools
 from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES, TissueClass
 from napari_ocm_lbp.workbench.guidance import annotation_note
@@ -78,6 +79,8 @@ class AnnotatePanel(Panel):
             self.add(holder),
             self.add(QLabel("Size"), self.brush_size, self.undo, self.redo),
         )
+        self.look = MapLook(bench)
+        self.add(self.look)
         self.editor = ClassEditor(bench)
         self.edit_fold = Collapsible("Edit classes", self.editor)
         self.edit_fold.heading.toggled.connect(self.refresh)

@@ -14,6 +14,7 @@ from napari_ocm_lbp.study.settings import NBI_PAPER_METHOD
 from napari_ocm_lbp.workbench.guidance import model_summary
 
 _CHOICES = [("Automatic", "auto"), *((kind.title, name) for name, kind in CLASSIFIERS.items())]
+_DETAILS = [("Automatic", "auto"), ("Fine", "fine"), ("Blocks", "blocks")]
 
 
 class TrainWidget(Form):
@@ -60,7 +61,9 @@ class TrainWidget(Form):
         self.option_fields: dict[str, Any] = {}
         self._options, self._options_of = self._group(), ""
         self._description, self._summary = Text(), Text()
-        shared = self._group(self.select, self.sensitivity)
+        tip = "Blocks is the papers' map. It is automatic with a paper's preset as the features"
+        self.detail = field(ComboBox(label="Detail", choices=_DETAILS), self._set_detail, tip)
+        shared = self._group(self.detail, self.select, self.sensitivity)
         self.settings = Collapsible(
             "Classifier settings", self._description, self._options.native, shared.native
         )
@@ -74,6 +77,7 @@ class TrainWidget(Form):
         settings, learner = session.study.settings, session.learner
         name = settings.classifier or "auto"
         show_value(self.classifier, name if name in CLASSIFIERS else "auto")
+        show_value(self.detail, settings.detail or "auto")
         show_value(self.live, learner.live)
         show_value(self.resample, learner.resample)
         show_value(self.select, settings.select or 0)
@@ -128,6 +132,10 @@ class TrainWidget(Form):
 
     def _set_classifier(self) -> None:
         self._session.document.configure(classifier=self.classifier.value)
+
+    def _set_detail(self) -> None:
+        detail = self.detail.value
+        self._session.document.configure(detail=None if detail == "auto" else detail)
 
     def _set_paper(self) -> None:
         method = NBI_PAPER_METHOD if self.paper.value else dict.fromkeys(NBI_PAPER_METHOD)
