@@ -64,7 +64,7 @@ def write_features(
         if isinstance(source, Study):
             study = with_settings(source, features=features, block=block, stride=stride)
             survey = SampleStore(strict=True).survey(study)
-            extraction = survey.extraction()
+            extraction = survey.with_network(survey.extraction())
             described = _of_study(survey, extraction, whole)
         else:
             settings = Settings(features=features, block=block, stride=stride)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 PATTERNS, MEASURES, TONE, SURROUNDINGS = "patterns", "measures", "tone", "surroundings"
+NETWORK_MIDDLE, NETWORK_LAST = "network middle", "network last"
 """The names of the fields of ``FineCells``."""
 
 
@@ -36,6 +37,8 @@ EXPERTS = {
         ExpertSpec("large", (PATTERNS, MEASURES), 5, 1),
         ExpertSpec("tone", (PATTERNS, MEASURES, TONE), 1, 1),
         ExpertSpec("surroundings", (SURROUNDINGS,), 0, 2, is_linear=False),
+        ExpertSpec("network_middle", (NETWORK_MIDDLE,), 1, 3),
+        ExpertSpec("network_last", (NETWORK_LAST,), 1, 4),
     )
 }
 

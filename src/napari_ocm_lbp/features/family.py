@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar, Self
 
 import numpy as np
@@ -83,8 +84,12 @@ class FieldFamily(FeatureFamily):
     """A family that describes an image on a grid of its own, and caches that itself."""
 
     @abstractmethod
-    def field(self, source: Source) -> Field:
-        """What the experts of a fine map read."""
+    def fields(self, source: Source) -> dict[str, Field]:
+        """What the experts of a fine map read, by name."""
+
+    @abstractmethod
+    def field_widths(self) -> dict[str, int]:
+        """The columns of each of ``fields``."""
 
     @abstractmethod
     def sums(self, source: Source, grid: Grid, region: Array | None) -> Array:
@@ -116,6 +121,7 @@ def column_names(features: Iterable[FeatureFamily]) -> list[str]:
     return [name for family in features for name in family.column_names()]
 
 
+@lru_cache(maxsize=16)
 def rooted_columns(features: Features) -> Array:
     """For each column, whether classifiers see its square root."""
     counts = [family.column_count for family in features]
@@ -125,7 +131,8 @@ def rooted_columns(features: Features) -> Array:
 def columns_of(part: Iterable[FeatureFamily], whole: Features) -> Array:
     """Where the columns of the families in ``part`` sit among those of ``whole``."""
     starts = np.cumsum([0, *(family.column_count for family in whole)])
-    places = [whole.index(family) for family in part]
+    keys = [family.key for family in whole]
+    places = [keys.index(family.key) for family in part]
     return np.concatenate([np.arange(starts[place], starts[place + 1]) for place in places])
 
 

@@ -10,6 +10,7 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.families.gabor import Gabor
 from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.features.families.network import Network
 from napari_ocm_lbp.features.families.tone import Tone
 from napari_ocm_lbp.features.family import FeatureFamily, Features, column_count
 from napari_ocm_lbp.texture.definitions import DEFINITIONS, Parameter
@@ -35,10 +36,12 @@ TERMS = {
     "tone": Term(Tone, "Brightness, contrast and color"),
     "gabor": Term(Gabor, "Gabor filters at four scales and six orientations"),
     "rigabor": Term(partial(Gabor, rotation_invariant=True), "Gabor filters, in any rotation"),
+    "network": Term(Network, "A pretrained vision transformer"),
 }
 
 PRESETS = {
     "robust": "integrated+lbp(8,1)+albp(8,1)+lmbp(8,1)+lmbp(8,4)+coarse",
+    "deep": "robust+tone+network",
     "coarse": "wlbp(8,2)@2+wlbp(8,2)@4+wlbp(8,2)@8",
     "integrated": "mlbp+malbp+mblbp",
     "mlbp": "lbp(8,16)+lbp(8,8)+lbp(8,4)+lbp(8,2)",
@@ -53,6 +56,8 @@ _PAPERS_PRESETS = {"integrated", "mlbp", "malbp", "blbp", "mblbp", "ish"}
 
 DEFAULT_FEATURES = "robust"
 """For a study that names none, where there is too little to choose by."""
+DEEP_FEATURES = "deep"
+"""Training takes this preset as leave to choose among several with the network."""
 
 SHRINK_FACTORS = (1, 2, 4, 8, 16, 32)
 
@@ -74,8 +79,9 @@ def names_papers_presets(text: str) -> bool:
 
 def features_text(features: Features) -> str:
     """A text that parses to ``features``: the name of a preset, if they are one."""
-    names = (name for name in PRESETS if parse_features(name) == features)
-    return next(names, spelled_out(features))
+    spelled = spelled_out(features)
+    names = (name for name in PRESETS if spelled_out(parse_features(name)) == spelled)
+    return next(names, spelled)
 
 
 def spelled_out(features: Features) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.experts import MEASURES, PATTERNS, SURROUNDINGS, TONE, ExpertSpec
 from napari_ocm_lbp.features.families.tone import COLUMNS, Tone
-from napari_ocm_lbp.features.family import FeatureFamily, Features
+from napari_ocm_lbp.features.family import FeatureFamily, Features, field_families, tile_families
 from napari_ocm_lbp.features.fields import Field
 from napari_ocm_lbp.features.fine_counting import CellValues
 from napari_ocm_lbp.features.grid import Windows
@@ -115,8 +115,10 @@ class FineCells:
 def field_widths(features: Features) -> dict[str, int]:
     """The columns of each field that ``features`` give."""
     widths: dict[str, int] = {}
-    for family in features:
+    for family in tile_families(features):
         widths[_field_of(family)] = widths.get(_field_of(family), 0) + family.column_count
+    for each in field_families(features):
+        widths |= each.field_widths()
     if TONE in widths:
         widths[SURROUNDINGS] = (2 * len(_SURROUNDING_SIGMAS) - 1) * len(_LOOK)
     return widths

@@ -12,10 +12,10 @@ from napari_ocm_lbp.arrays import Array, Sliceable
 from napari_ocm_lbp.endoscopy.artifacts import Artifacts, find_artifacts
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.cache import cached_arrays, cached_counts
-from napari_ocm_lbp.features.counting import Counts, count, recount
+from napari_ocm_lbp.features.counting import Counts, count, recount, with_field_sums
 from napari_ocm_lbp.features.coverage import Enlarged, coverage
 from napari_ocm_lbp.features.extraction import Extraction
-from napari_ocm_lbp.features.family import Features
+from napari_ocm_lbp.features.family import Features, field_families, tile_families
 from napari_ocm_lbp.features.feature_text import spelled_out
 from napari_ocm_lbp.features.fine_cells import FineCells
 from napari_ocm_lbp.features.fine_counting import CellValues, count_fine, recount_fine
@@ -74,7 +74,7 @@ class PreparedImage:
             kept = self.excluded.labels != EXCLUDED
             masks.append(Enlarged(kept, self.excluded.scale, self.image.shape))
         pixels = self.extraction.preparation.apply(self.image).pixels
-        return Source(pixels, tuple(masks), in_files=self.image.origin is not None)
+        return Source(pixels, tuple(masks), self.image.origin is not None, self._key)
 
     @cached_property
     def windows(self) -> Windows:
@@ -86,9 +86,9 @@ class PreparedImage:
     @cached_property
     def counts(self) -> Counts:
         """On the grid of ``windows``."""
-        if self._counts_in_one_pass:
-            return self._fine_pass[1]
-        return self._cached("cells", self.windows.grid, self._count_grid)
+        return with_field_sums(
+            self._tile_counts, self.source, self.extraction.features, self.windows.grid
+        )
 
     def cells(self) -> Cells:
         """Describe each cell by its window. A cell with no valid pixel of its own is left out."""
@@ -104,7 +104,11 @@ class PreparedImage:
         windows = extraction.map_cells(self.image.shape)
         is_described = ~np.isnan(blocks.features[:, 0]).reshape(blocks.windows.shape)
         allowed = is_described[blocks.windows.holding(windows)]
-        return FineCells.of(values, extraction.features, windows, extraction.cell, allowed)
+        cells = FineCells.of(values, self._tile_families, windows, extraction.cell, allowed)
+        own_fields = dict(cells.own_fields)
+        for family in field_families(extraction.features):
+            own_fields |= family.fields(self.source)
+        return replace(cells, own_fields=own_fields)
 
     def describe(self, region: Region | None = None) -> Array | None:
         """The features of a region, or of the whole image. None if that is too small."""
@@ -122,6 +126,7 @@ class PreparedImage:
                 grid,
                 lambda features: count(self.source, features, grid, chosen),
             )
+            counts = with_field_sums(counts, self.source, self.extraction.features, grid, chosen)
         vector = counts.region_features(self.extraction.features).astype(np.float32)
         too_small = counts.valid.sum() < FEWEST_REGION_PIXELS or np.isnan(vector).any()
         return None if too_small else vector
@@ -134,6 +139,16 @@ class PreparedImage:
             other.extraction,
             other._exclusion,
         )
+
+    @property
+    def _tile_families(self) -> Features:
+        return tile_families(self.extraction.features)
+
+    @property
+    def _tile_counts(self) -> Counts:
+        if self._counts_in_one_pass:
+            return self._fine_pass[1]
+        return self._cached("cells", self.windows.grid, self._count_grid)
 
     def _count_grid(self, features: Features) -> Counts:
         grid = self.windows.grid
@@ -151,7 +166,7 @@ class PreparedImage:
 
     @cached_property
     def _fine_pass(self) -> tuple[CellValues, Counts]:
-        features = self.extraction.features
+        features = self._tile_families
         if self._key is None:
             return self._count_fine()
 
@@ -166,7 +181,7 @@ class PreparedImage:
         return values, Counts(arrays["valid in blocks"], {f: arrays[f.key] for f in features})
 
     def _count_fine(self) -> tuple[CellValues, Counts]:
-        features, cell, grid = self.extraction.features, self.extraction.cell, self.windows.grid
+        features, cell, grid = self._tile_families, self.extraction.cell, self.windows.grid
         assert cell is not None
         step = self.extraction.map_cells(self.image.shape).stride
         if self.excluded is None or self._key is None or not all(f.is_local for f in features):
@@ -181,8 +196,8 @@ class PreparedImage:
 
     def _cached(self, what: object, grid: Grid, compute: Callable[[Features], Counts]) -> Counts:
         if self._key is None:
-            return compute(self.extraction.features)
-        return cached_counts((self._key, what, grid), self.extraction.features, compute)
+            return compute(self._tile_families)
+        return cached_counts((self._key, what, grid), self._tile_families, compute)
 
     @cached_property
     def _key(self) -> tuple[object, ...] | None:

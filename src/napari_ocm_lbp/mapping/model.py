@@ -12,6 +12,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.extraction import Detail, block_and_stride
+from napari_ocm_lbp.features.families.network import network_in
 from napari_ocm_lbp.features.family import keep_used
 from napari_ocm_lbp.features.feature_text import features_text
 from napari_ocm_lbp.features.grid import Windows
@@ -223,9 +224,9 @@ class Model(ModelData):
         return [plane.frame_features] if self.grades_frames else []
 
     def with_fine(self, fine: FineModel | None) -> "Model":
-        """The model with these experts. They cope with any tone, and so ask nothing of an image."""
-        if fine is None:
-            return replace(self, fine=None)
+        """The model with these experts. They cope with any tone, unless they read a network."""
+        if fine is None or network_in(self.extraction.features):
+            return replace(self, fine=fine)
         return replace(self, fine=fine, profile=self._without_unused_features().profile)
 
     def _map_cells(self, blocks: Windows) -> Windows:

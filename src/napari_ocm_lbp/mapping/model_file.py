@@ -19,10 +19,13 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError, check_version
 from napari_ocm_lbp.features.extraction import MOST_SMOOTHING, Extraction
 from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.features.families.network import PATCH_SIDES, network_in, with_viewing
 from napari_ocm_lbp.features.family import Features, column_count, columns_of
 from napari_ocm_lbp.features.feature_text import parse_features, spelled_out
 from napari_ocm_lbp.features.fine_cells import field_widths
 from napari_ocm_lbp.features.modality import StudyKind
+from napari_ocm_lbp.features.pretrained.tokens import Viewing
+from napari_ocm_lbp.features.pretrained.weights import NAME_PATTERN, Weights
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.writing import replacing
@@ -96,6 +99,17 @@ class _Fine(BaseModel):
     smoothing: float = Field(ge=0, le=MOST_SMOOTHING)
 
 
+class _Network(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    name: str = Field(pattern=NAME_PATTERN)
+    revision: str | None = Field(pattern="^[0-9a-f]{40}$")
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    width: int = Field(ge=1, le=limits.COLUMNS)
+    patch: int = Field(ge=PATCH_SIDES[0], le=PATCH_SIDES[-1])
+    levels: tuple[float, float]
+
+
 class _Description(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -121,6 +135,7 @@ class _Description(BaseModel):
     """Format 1 has none. Its bounds let a quarter of ordinary cells pass them, but not twofold."""
     grades_frames: bool
     fine: _Fine | None = None
+    network: _Network | None = None
     training: dict[str, Any]
 
 
@@ -180,6 +195,7 @@ def _members(model: ModelData) -> dict[str, bytes]:
             "classes": list(map(vars, model.tissue_classes)),
             "classifier": model.classifier.name,
             "fine": model.fine and _fine_description(model.fine, model.extraction),
+            "network": _network_description(model.extraction.features),
         }
     )
     members = {_DESCRIPTION: description.model_dump_json(indent=2).encode()}
@@ -194,6 +210,22 @@ def _members(model: ModelData) -> dict[str, bytes]:
             np.save(content, np.ascontiguousarray(array), allow_pickle=False)
             members[f"{folder}/{name}.npy"] = content.getvalue()
     return members
+
+
+def _network_description(features: Features) -> dict[str, Any] | None:
+    network = network_in(features)
+    if network is None or network.viewing is None:
+        return None
+    return {**vars(network.viewing), **vars(network.viewing.weights)}
+
+
+def _with_network(features: Features, found: _Network | None) -> Features:
+    if network_in(features) is None:
+        return features
+    if found is None or found.levels[0] >= found.levels[1]:
+        raise ValueError("its network is not described")
+    weights = Weights(found.name, found.revision, found.sha256, found.width)
+    return with_viewing(features, Viewing(weights, found.patch, found.levels))
 
 
 def _fine_description(fine: FineModel, extraction: Extraction) -> dict[str, Any]:
@@ -217,7 +249,7 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
         classes = _with_benign_roles(classes)
     if found.block % (2 * found.stride) != found.stride:
         raise ValueError("its block is not an odd multiple of its stride")
-    features = parse_features(found.features)
+    features = _with_network(parse_features(found.features), found.network)
     weights, novelty = _arrays(archive, "classifier"), _arrays(archive, "familiarity")
     if found.version == 1:
         for arrays in (weights, novelty):  # It took the square root of every column.

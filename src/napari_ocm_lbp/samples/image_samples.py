@@ -12,7 +12,7 @@ from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.coverage import Enlarged
 from napari_ocm_lbp.features.extraction import Extraction
-from napari_ocm_lbp.features.family import column_count
+from napari_ocm_lbp.features.family import column_count, rooted_columns
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.progress import tell
@@ -67,6 +67,8 @@ class ImageSamples:
     """Beside ``plane``: its dense masks on ``truth_lattice``, as classes from 1, or 0 for none."""
     fine: Callable[[], FineSamples] | None = None
     """Gives the small cells that the row labels, if maps are fine."""
+    rooted: Array | None = None
+    """See ``Batch.rooted``."""
 
     @property
     def features(self) -> Array:
@@ -78,8 +80,9 @@ def sample_plane(plane: Plane, prepared: PreparedPlane, *, for_verdict: bool) ->
     """The samples of each of a plane's rows. A plane without rows has one entry, and no sample."""
     study, annotations = plane.study, prepared.markup.annotations or ((plane.source, None),)
     described = prepared.describe(for_study=True) if for_verdict else None
+    rooted = rooted_columns(prepared.prepared.extraction.features)
     found = [
-        _row_samples(study, prepared, number, row, annotation)
+        replace(_row_samples(study, prepared, number, row, annotation), rooted=rooted)
         for number, (row, annotation) in enumerate(annotations)
     ]
     for row, samples in zip(plane.rows, found, strict=False):
@@ -137,7 +140,14 @@ def video_entry(described: DescribedVideo, extraction: Extraction) -> ImageSampl
     vectors = np.zeros((0, column_count(extraction.features)), np.float32)
     parts = vectors, none, none, *_by_confidence(study, []), none.reshape(0, 4)
     header = Header.of(study.image(row).narrow(plane=0))
-    return ImageSamples(row, study.specimen_of(row), *parts, video=described, header=header)
+    return ImageSamples(
+        row,
+        study.specimen_of(row),
+        *parts,
+        video=described,
+        header=header,
+        rooted=rooted_columns(extraction.features),
+    )
 
 
 def _row_samples(

@@ -1,8 +1,9 @@
 """A study's samples and its problems. Only what has changed is read and described again."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,12 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.families.network import network_in, usual_patch, with_viewing
 from napari_ocm_lbp.features.modality import MODALITIES
+from napari_ocm_lbp.features.pretrained.tokens import EIGHT_BIT_LEVELS, Viewing, usual_levels
+from napari_ocm_lbp.features.pretrained.weights import fetch
 from napari_ocm_lbp.features.profile import Header, Profile
+from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.files.fingerprint import Origin
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.progress import tell, track, track_stream
@@ -36,6 +41,7 @@ from napari_ocm_lbp.workers import map_images
 _KEPT_FRAMES = 1000
 """Of all a study's videos together, so that their features fit in memory."""
 _LEAST_FRAMES = 25
+_PLANES_FOR_LEVELS = 3
 
 
 class UnusableRowsError(InputError):
@@ -117,6 +123,28 @@ class Survey:
         """``extraction``, with what the detail of the study's maps needs."""
         return with_detail(self.extraction(), self.study, self.training_headers)
 
+    def with_network(self, extraction: Extraction) -> Extraction:
+        """Choose the network's weights, scale and levels for the study, if they are still open."""
+        network, study = network_in(extraction.features), self.study
+        if network is None or network.viewing or not self.files:
+            return extraction
+        weights, headers = fetch(study.settings.network, study.folder), self.training_headers
+        patch = usual_patch([header.shape for header in headers], extraction.block)
+        levels = EIGHT_BIT_LEVELS
+        if headers[0].pixel_type != "8-bit":
+            levels = usual_levels(list(islice(self._sources(extraction), _PLANES_FOR_LEVELS)))
+        viewing = Viewing(weights, patch, levels)
+        return replace(extraction, features=with_viewing(extraction.features, viewing))
+
+    def _sources(self, extraction: Extraction) -> Iterator[Source]:
+        """Of the planes that are learned from; of all, if there is none."""
+        modality = MODALITIES[self.study.settings.kind]
+        planes = [part for part in self.files if isinstance(part, Plane)]
+        for plane in [plane for plane in planes if plane.is_marked] or planes:
+            image = plane.read_image()
+            markup = plane.read_markup(image.shape)
+            yield prepare_plane(image, markup, extraction, modality).prepared.source
+
 
 class SampleStore:
     """Keeps each plane's samples under its content: the image, the annotations, the extraction.
@@ -159,6 +187,7 @@ class SampleStore:
     ) -> StudySamples:
         """Describe what is new. ``reuse`` may hand a plane what the caller has counted of it."""
         study, problems, keys = survey.study, dict(survey.problems), {}
+        extraction = survey.with_network(extraction)
         profile = self._model_profile or Profile.of(survey.training_headers, extraction)
         whose = "the model's images" if self._model_profile else "the study's other images"
         for part, opened in survey.files.items():

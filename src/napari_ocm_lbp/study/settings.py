@@ -71,6 +71,8 @@ class Settings:
     mask_artifacts: bool = True
     """Leave out the surround and glare of NBI frames."""
     preparation: Preparation = field(default_factory=Preparation)
+    network: _Name | None = None
+    """A name on the Hugging Face hub, or a folder, in the place of DINOv2-small."""
 
     def __post_init__(self) -> None:
         faults = []

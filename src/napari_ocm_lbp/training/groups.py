@@ -161,7 +161,9 @@ def specimen_batch(images: Sequence[ImageSamples], seed: int) -> Batch:
     parts = np.split(chosen, np.cumsum([len(image.labels) for image in images])[:-1])
     features = [image.vectors[image.index[part]] for image, part in zip(images, parts, strict=True)]
     weights = np.concatenate([image.weights for image in images])
-    return Batch(np.concatenate(features), labels[chosen], specimen, weights[chosen])
+    return Batch(
+        np.concatenate(features), labels[chosen], specimen, weights[chosen], images[0].rooted
+    )
 
 
 def find_duplicates(samples: StudySamples) -> list[list[ImageSamples]]:

@@ -4,8 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
+from napari_ocm_lbp.features.families.network import network_in
 from napari_ocm_lbp.features.family import Features, columns_of
-from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, features_text, parse_features
+from napari_ocm_lbp.features.feature_text import (
+    DEEP_FEATURES,
+    DEFAULT_FEATURES,
+    features_text,
+    parse_features,
+)
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.fitting import Recipe
 from napari_ocm_lbp.samples.detail import with_detail
@@ -36,6 +42,14 @@ CANDIDATES = (
     Candidate(DEFAULT_FEATURES, "svm"),
 )
 """The first is the fixed default."""
+
+DEEP_CANDIDATES = (
+    # Twice as many columns take more shrinkage.
+    Candidate(DEEP_FEATURES, "lda", {"shrinkage": 0.5}, equal_specimens=True),
+    Candidate("coarse+network", "lda", {"shrinkage": 0.5}, equal_specimens=True),
+    Candidate("network", "lda", {"shrinkage": 0.5}, equal_specimens=True),
+    CANDIDATES[0],
+)
 
 SMALL_FEATURES = "+".join(f"{name}(8,{r})" for name in ("lbp", "albp", "lmbp") for r in (1, 2, 4))
 SMALL_SIDE = 48
@@ -90,9 +104,11 @@ def recipe_from(candidate: Candidate, select: int | None, seed: int) -> Recipe:
 def open_methods(settings: Settings) -> list[Method]:
     """The candidates, with what ``settings`` name in the place of their own. Default first."""
     methods, own = [], recipe_of(settings)
-    for candidate in CANDIDATES:
+    is_deep = (settings.features or "").strip().lower() == DEEP_FEATURES
+    is_open = is_deep or settings.features == "auto"
+    for candidate in DEEP_CANDIDATES if is_deep else CANDIDATES:
         recipe = own if names_classifier(settings) else recipe_from(candidate, own.select, own.seed)
-        text = candidate.features if settings.features in (None, "auto") else settings.features
+        text = candidate.features if is_open or settings.features is None else settings.features
         parse_features(text)
         methods.append(Method(text, recipe))
     return list(dict.fromkeys(methods))
@@ -101,15 +117,18 @@ def open_methods(settings: Settings) -> list[Method]:
 def methods_within(samples: StudySamples) -> list[Method]:
     """The open methods whose operators ``samples`` hold."""
     settings, counted = samples.study.settings, samples.extraction.features
-    held = [each for each in open_methods(settings) if set(each.operators) <= set(counted)]
+    keys = {family.key for family in counted}
+    held = [m for m in open_methods(settings) if all(each.key in keys for each in m.operators)]
     return held or open_methods(replace(settings, features=features_text(counted)))
 
 
 def suited(methods: Sequence[Method], headers: Sequence[Header]) -> list[Method]:
     """The methods that the images allow; the first one if they allow none."""
     sides = [min(header.shape) for header in headers]
+    has_network = network_in(methods[0].operators) is not None
     if median(sides) < SMALL_SIDE and len({each.features for each in methods}) > 1:
-        return [replace(methods[0], features=SMALL_FEATURES)]
+        small = f"{SMALL_FEATURES}+network" if has_network else SMALL_FEATURES
+        return [replace(methods[0], features=small)]
     side = min(sides)
     mixed_types = len({header.pixel_type for header in headers}) > 1
     mixed_color = len({header.is_color for header in headers}) > 1
@@ -117,11 +136,12 @@ def suited(methods: Sequence[Method], headers: Sequence[Header]) -> list[Method]
     usual = max(operator.margin for operator in methods[0].operators)
     room = max(side // 4, usual if 2 * usual < side else 0)
 
+    # A network that was asked for is not dropped in silence: mixed types are then an error.
     def suits(method: Method) -> bool:
         return not any(
             operator.margin > room
-            or (mixed_types and operator.depends_on_scale)
-            or (mixed_color and operator.uses_color)
+            or (mixed_types and operator.depends_on_scale and not has_network)
+            or (mixed_color and operator.uses_color and not has_network)
             for operator in method.operators
         )
 

@@ -18,7 +18,8 @@ def picture(shape, seed=0):
 
 def tokens_of(pixels, network, patch, *masks):
     source = Source(pixels, masks)
-    return find_tokens(source, Viewing(network, patch, usual_levels([source]))).field.values
+    found = find_tokens(source, Viewing(network, patch, usual_levels([source])))
+    return np.dstack([found.middle, found.last])
 
 
 def cosines(first, second):
@@ -127,12 +128,15 @@ def test_cells_and_regions_are_described_by_their_pixels_tokens(tiny, seed):
     rng = np.random.default_rng(seed)
     source = Source(picture(rng.integers(50, 90, 2), seed))
     family = Network(Viewing(tiny, 8, (0, 255)))
-    field = family.field(source)
+    found = find_tokens(source, family.viewing)
     ys, xs = (
         ((np.arange(n) + 0.5) / s).astype(int)
-        for n, s in zip(source.shape, field.step, strict=True)
+        for n, s in zip(source.shape, found.step, strict=True)
     )
-    by_pixel, grid = field.values[np.ix_(ys, xs)], Grid((3, 20, 47), (5, 31, 50))
+    by_pixel, grid = (
+        np.dstack([found.middle, found.last])[np.ix_(ys, xs)],
+        Grid((3, 20, 47), (5, 31, 50)),
+    )
     for region in (None, rng.random((44, 45)) > 0.5):
         found = family.columns(count(source, [family], grid, region).of[family])[1, 1]
         own = by_pixel[20:47, 31:50][... if region is None else region[17:, 26:]]

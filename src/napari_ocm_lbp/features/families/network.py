@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.features.experts import NETWORK_LAST, NETWORK_MIDDLE
 from napari_ocm_lbp.features.family import Features, FieldFamily
 from napari_ocm_lbp.features.fields import Field
 from napari_ocm_lbp.features.grid import Grid
@@ -21,14 +22,14 @@ from napari_ocm_lbp.features.pretrained.tokens import (
     find_tokens,
     usual_levels,
 )
-from napari_ocm_lbp.features.pretrained.weights import fetch
+from napari_ocm_lbp.features.pretrained.weights import DINOV2_SMALL, fetch
 from napari_ocm_lbp.features.tiles import Source
 
 _PARTS = ("middle mean", "middle spread", "last mean")
 _FOLDED = 128
 """Columns of each part. All 384 scored 0.5 points more on public sets, but refit 4 times slower."""
 
-_PATCH_SIDES = (8, 10, 12, 16, 20, 24, 32, 40, 48, 64)
+PATCH_SIDES = (8, 10, 12, 16, 20, 24, 32, 40, 48, 64)
 """Few, so that one more image seldom changes the choice, which would run the network again."""
 _PATCHES_IN_A_BLOCK = 4
 
@@ -52,19 +53,25 @@ class Network(FieldFamily):
     def column_names(self) -> list[str]:
         return [f"{self}[{part} {k}]" for part in _PARTS for k in range(_FOLDED)]
 
-    def field(self, source: Source) -> Field:
-        return self._tokens(source).field
+    def fields(self, source: Source) -> dict[str, Field]:
+        tokens = self._tokens(source)
+        layers = {NETWORK_MIDDLE: tokens.middle, NETWORK_LAST: tokens.last}
+        return {name: Field(each, tokens.step, tokens.valid > 0) for name, each in layers.items()}
+
+    def field_widths(self) -> dict[str, int]:
+        weights = self.viewing.weights if self.viewing else DINOV2_SMALL
+        return dict.fromkeys((NETWORK_MIDDLE, NETWORK_LAST), weights.width)
 
     def sums(self, source: Source, grid: Grid, region: Array | None) -> Array:
         """Valid pixels; then their sums of the middle layer, of its squares, and of the last."""
         tokens = self._tokens(source)
-        middle, last = np.split(tokens.field.values, 2, axis=-1)
+        middle, last = tokens.middle, tokens.last
         ones = np.ones((*tokens.valid.shape, 1), np.float32)
         moments = np.concatenate([ones, middle, _folded(middle**2), _folded(last)], axis=-1)
         moments *= tokens.valid[..., None]
         if region is None:
-            return _sums_on(grid, moments, tokens.field.step)
-        return _sums_within(region, grid, moments, tokens.field.step)
+            return _sums_on(grid, moments, tokens.step)
+        return _sums_within(region, grid, moments, tokens.step)
 
     def columns(self, sums: Array) -> Array:
         means = sums[..., 1:] / np.where(sums[..., :1] > 0, sums[..., :1], np.nan)
@@ -94,7 +101,7 @@ def usual_patch(shapes: Sequence[Shape], block: float = math.inf) -> int:
     """The patch that shows such images in about one tile, but is well within a block."""
     side = math.sqrt(median_low(map(math.prod, shapes)))
     wanted = min(side / TILE_PATCHES, block / _PATCHES_IN_A_BLOCK)
-    return min(_PATCH_SIDES, key=lambda patch: abs(math.log(patch / wanted)))
+    return min(PATCH_SIDES, key=lambda patch: abs(math.log(patch / wanted)))
 
 
 def _folded(values: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ import xxhash
 
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.features.cache import cached_arrays, cached_by_content
-from napari_ocm_lbp.features.fields import Field
 from napari_ocm_lbp.features.grid import Grid
 from napari_ocm_lbp.features.pretrained.weights import Weights, locate, patch_side
 from napari_ocm_lbp.features.tiles import Source, Tile, map_tiles
 from napari_ocm_lbp.progress import track_stream
 
+EIGHT_BIT_LEVELS = 0.0, 255.0
 TILE_PATCHES = 32
 """A tile's side. Attention makes each patch of a larger tile cost more."""
 _OVERLAP = 8
@@ -53,7 +53,11 @@ class Viewing:
 class Tokens:
     """What the network makes of an image."""
 
-    field: Field
+    middle: Array
+    last: Array
+    """(rows, cols, width) of those two layers."""
+    step: tuple[float, float]
+    """The pixels from one entry to the next."""
     valid: Array
     """The share of each entry's pixels that are valid."""
 
@@ -85,10 +89,10 @@ def find_tokens(source: Source, viewing: Viewing) -> Tokens:
     )
     pooling = math.ceil(math.sqrt(shape[0] * shape[1] / _MOST_ENTRIES))
     blend = partial(_blend_tiles, source, viewing, shape, pooling)
-    arrays = blend() if source.key is None else cached_arrays((source.key, viewing), blend)
+    arrays = _cached(source, viewing, blend)
     step = source.shape[0] / shape[0] * pooling, source.shape[1] / shape[1] * pooling
-    valid = arrays["valid"]
-    return Tokens(Field(arrays["tokens"].astype(np.float32), step, valid > 0), valid)
+    middle, last = (layer.astype(np.float32) for layer in np.split(arrays["tokens"], 2, axis=-1))
+    return Tokens(middle, last, step, arrays["valid"])
 
 
 def _blend_tiles(source: Source, viewing: Viewing, shape: Shape, pooling: int) -> dict[str, Array]:
@@ -115,23 +119,30 @@ def _blend_tiles(source: Source, viewing: Viewing, shape: Shape, pooling: int) -
 
 def usual_levels(sources: Sequence[Source]) -> tuple[float, float]:
     """Black and white for images like these, which are all of one type."""
-    dtype = sources[0].pixels.dtype
-    if dtype in (np.dtype(bool), np.dtype(np.uint8)):
-        return 0.0, 1.0 if dtype.kind == "b" else 255.0
-    values = np.concatenate([_sampled(source) for source in sources])
+    if all(source.pixels.dtype == np.uint8 for source in sources):
+        return EIGHT_BIT_LEVELS
+    values = np.concatenate([_cached(s, "levels", partial(_sampled, s))["values"] for s in sources])
     low, high = map(float, np.percentile(values, [0.1, 99.9]) if values.size else (0, 1))
     if low < 0 or 4 * (high - low) < high:  # Decibels, or faint contrast on a high offset.
-        return low, high if high > low else low + 1
+        # Rounded outward, so that an exclusion seldom moves them, which would rerun every tile.
+        unit = 2.0 ** math.floor(math.log2((high - low or 1) / 8))
+        return math.floor(low / unit) * unit, (math.floor(high / unit) + 1) * unit
     # The bits in use, so that 12 bits in 16, or floats up to 1, look as they would in 8 bits.
     return 0.0, 2.0 ** math.ceil(math.log2(high or 1))
 
 
-def _sampled(source: Source) -> Array:
+def _cached(
+    source: Source, what: object, compute: Callable[[], dict[str, Array]]
+) -> dict[str, Array]:
+    return compute() if source.key is None else cached_arrays((source.key, what), compute)
+
+
+def _sampled(source: Source) -> dict[str, Array]:
     step = max(1, min(source.shape) // _SAMPLED_SIDE)
     values = np.asarray(source.pixels[::step, ::step], np.float64)
     for mask in source.valid:
         values = np.where(np.atleast_3d(mask[::step, ::step]), np.atleast_3d(values), np.nan)
-    return np.asarray(values[np.isfinite(values)])
+    return {"values": values[np.isfinite(values)]}
 
 
 class _Span(NamedTuple):
