@@ -10,6 +10,7 @@ from napari_ocm_lbp.jit import kernel
 from napari_ocm_lbp.learning.checked_arrays import CheckedArrays, require
 
 LEAF = -1
+_ROWS_IN_STEP = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +89,26 @@ def _votes(
     leaves: Array,
     shares: Array,
 ) -> Array:
-    votes = np.zeros((len(points), shares.shape[1]))
-    for root in roots:  # one tree at a time stays in the cache
-        for row in range(len(points)):
-            node = root
-            while tested[node] != LEAF:
-                node = children[node, int(points[row, tested[node]] > thresholds[node])]
-            for label in range(shares.shape[1]):
-                votes[row, label] += shares[leaves[node], label]
+    """Several rows walk down a tree in step, without a branch, so that their loads overlap."""
+    votes, nodes = np.zeros((len(points), shares.shape[1])), np.zeros(_ROWS_IN_STEP, np.uint64)
+    values, forks, width = points.reshape(-1), children.reshape(-1), points.shape[1]
+    for first in range(0, len(points), _ROWS_IN_STEP):
+        count = min(_ROWS_IN_STEP, len(points) - first)
+        for root in roots:
+            for row in range(count):
+                nodes[row] = root
+            walking = count
+            while walking:
+                walking = 0
+                for row in range(count):
+                    node = nodes[row]
+                    column = tested[node]
+                    value = values[np.uint64((first + row) * width + max(column, 0))]
+                    child = forks[node + node + np.uint64(value > thresholds[node])]
+                    nodes[row] = node if column == LEAF else np.uint64(child)
+                    walking += column != LEAF
+            for row in range(count):
+                leaf = leaves[nodes[row]]
+                for label in range(shares.shape[1]):
+                    votes[first + row, label] += shares[leaf, label]
     return votes
