@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.jit import kernel
+from napari_ocm_lbp.jit import kernel, subroutine
 
 _REACH = 3.0
 """Where a Gaussian is cut off, in standard deviations."""
@@ -34,11 +34,12 @@ class Field:
         """(points, columns): ``blurred`` at (y, x) pixels, without blurring everything."""
         down, across = (_gaussian(sigma / step) for step in self.step)
         means = np.zeros((len(points), self.values.shape[2]), np.float32)
+        sums = np.empty(self.values.shape[2], np.float32)
         rows, columns = (self._between(points[:, axis], axis) for axis in (0, 1))
         for row, row_share in rows:
             for column, column_share in columns:
                 shares = (row_share * column_share).astype(np.float32)
-                _add_means(self.values, self.known, row, column, shares, down, across, means)
+                _add_means(self.values, self.known, row, column, shares, down, across, sums, means)
         return means
 
     def on_grid(self, shape: Shape, step: tuple[float, float]) -> Array:
@@ -74,22 +75,30 @@ def _gaussian(sigma: float) -> Array:
     return np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2).astype(np.float32)
 
 
-@kernel
 def _convolve(values: Array, down: Array, across: Array) -> Array:
-    """Separably, with zeros beyond the edges. Whole rows are added, which vectorizes."""
+    """Separably, with zeros beyond the edges."""
     height, width, depth = values.shape
-    rows = values.reshape(height, width * depth)
     result = np.zeros((height, width * depth), np.float32)
-    up, left = down.size // 2, across.size // 2
-    padded = np.zeros((width + 2 * left) * depth, np.float32)
-    line = padded[left * depth : (left + width) * depth]
+    padded = np.zeros((width + across.size - 1) * depth, np.float32)
+    _convolve_rows(values.reshape(result.shape), depth, down, across, padded, result)
+    return result.reshape(values.shape)
+
+
+@kernel
+def _convolve_rows(
+    rows: Array, depth: int, down: Array, across: Array, padded: Array, result: Array
+) -> None:
+    """Whole rows are added, which vectorizes. ``padded`` is scratch space for one."""
+    height, length = rows.shape
+    up, start = down.size // 2, across.size // 2 * depth
+    line = padded[start : start + length]
     for y in range(height):
-        line[:] = 0
+        for at in range(length):
+            line[at] = 0
         for source in range(max(0, y - up), min(height, y + up + 1)):
             _add_scaled(line, rows[source], down[source - y + up])
         for tap in range(across.size):
             _add_scaled(result[y], padded[tap * depth :], across[tap])
-    return result.reshape(height, width, depth)
 
 
 @kernel
@@ -101,16 +110,17 @@ def _add_means(
     shares: Array,
     down: Array,
     across: Array,
+    sums: Array,
     means: Array,
 ) -> None:
     height, width, depth = values.shape
     up, left = down.size // 2, across.size // 2
-    sums = np.zeros(depth, np.float32)
     for point in range(rows.size):
         if shares[point] == 0:
             continue
         row, column, total = rows[point], columns[point], np.float32(0)
-        sums[:] = 0
+        for at in range(depth):
+            sums[at] = 0
         for y in range(max(0, row - up), min(height, row + up + 1)):
             for x in range(max(0, column - left), min(width, column + left + 1)):
                 if known[y, x]:
@@ -121,7 +131,7 @@ def _add_means(
             _add_scaled(means[point], sums, shares[point] / total)
 
 
-@kernel
+@subroutine
 def _add_scaled(total: Array, values: Array, weight: np.float32) -> None:
     for at in range(total.size):
         total[at] += weight * np.float32(values[at])

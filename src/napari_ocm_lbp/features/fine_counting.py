@@ -160,22 +160,28 @@ def _add_into(counts: Array, rows: Array, columns: Array, sums: Array) -> None:
                 sums[rows[y], columns[x], at] += counts[y, x, at]
 
 
-@kernel
 def _mean_roots(columns: Array, is_enough: Array, pooling: int) -> tuple[Array, Array]:
     """The mean signed square roots in squares of ``pooling`` cells, and which squares have any."""
     height, width, depth = columns.shape
     shape = -(-height // pooling), -(-width // pooling)
     roots, found = np.zeros((*shape, depth), np.float32), np.zeros(shape, np.float32)
+    _add_roots(columns, is_enough, pooling, roots, found)
+    if pooling > 1:
+        roots /= np.maximum(found, 1)[..., None]
+    return roots, found > 0
+
+
+@kernel
+def _add_roots(columns: Array, is_enough: Array, pooling: int, roots: Array, found: Array) -> None:
+    height, width, depth = columns.shape
     for y in range(height):
         for x in range(width):
-            cell, total = columns[y, x], roots[y // pooling, x // pooling]
             is_counted = is_enough[y, x]
             for at in range(depth):
-                is_counted &= not np.isnan(cell[at])
+                is_counted &= not np.isnan(columns[y, x, at])
             if is_counted:
-                found[y // pooling, x // pooling] += 1
+                row, column = y // pooling, x // pooling
+                found[row, column] += 1
                 for at in range(depth):
-                    total[at] += np.copysign(np.sqrt(abs(cell[at])), cell[at])
-    if pooling > 1:
-        roots /= np.maximum(found, np.float32(1)).reshape(*shape, 1)
-    return roots, found > 0
+                    value = columns[y, x, at]
+                    roots[row, column, at] += np.copysign(np.sqrt(abs(value)), value)

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from napari_ocm_lbp import limits, progress
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.jit import kernel
+from napari_ocm_lbp.jit import kernel, subroutine
 from napari_ocm_lbp.synthetic.breast import CLASSES, STROMA, TILE, lay_out, make_tissues
 from napari_ocm_lbp.synthetic.patterns import drift, grain
 
@@ -73,8 +73,11 @@ def scan(
             light = falloff * rng.normal(1, 0.018)
             chance = rng.integers(TILE, size=4) + 97 * shot
             slip = rng.normal(0, 1)
-            structure = _reflect(field.shape, top, left, labels, scale, fray, slow, slip, tissues)
-            field[:] = _detect(structure, light, speckle, noise, chance)
+            reflected = np.empty(field.shape, np.float32)
+            line = np.empty((len(slow), (field.shape[1] - 1) // scale + 2), np.float32)
+            _reflect(top, left, labels, scale, fray, slow, slip, tissues, line, reflected)
+            _detect(reflected, light, speckle, noise, chance)
+            field[:] = reflected
     return pixels
 
 
@@ -102,7 +105,6 @@ def _speckle(rng: Generator) -> Array:
 
 @kernel
 def _reflect(
-    shape: Shape,
     top: int,
     left: int,
     labels: Array,
@@ -111,11 +113,11 @@ def _reflect(
     slow: Array,
     slip: float,
     tissues: Array,
-) -> Array:
-    """The light that each pixel of one field sends back."""
-    reflected = np.empty(shape, np.float32)
-    first, count = left // scale, (shape[1] - 1) // scale + 2
-    line = np.empty((4, count), np.float32)
+    line: Array,
+    reflected: Array,
+) -> None:
+    """Find the light that each pixel of one field sends back. ``line`` is for a row of ``slow``."""
+    shape, first, count = reflected.shape, left // scale, line.shape[1]
     per_pixel = 1 / scale
     for i in range(shape[0]):
         y = top + i
@@ -145,21 +147,19 @@ def _reflect(
             lower = _between(tissues[k, v1, u0], tissues[k, v1, u1], u)
             gain = _between(line[3, col], line[3, col + 1], right)
             reflected[i, j] = gain * _between(upper, lower, v)
-    return reflected
 
 
-@kernel
+@subroutine
 def _between(start: float, end: float, share: float) -> float:
     return start + share * (end - start)
 
 
 @kernel
-def _detect(reflected: Array, light: Array, speckle: Array, noise: Array, chance: Array) -> Array:
+def _detect(reflected: Array, light: Array, speckle: Array, noise: Array, chance: Array) -> None:
     """Add uneven light, speckle and the detector's noise to a field, and invert it."""
-    field = np.empty(reflected.shape, np.uint8)
-    for i in range(len(field)):
+    for i in range(reflected.shape[0]):
         speckle_row, noise_row = speckle[(i + chance[0]) & _WRAP], noise[(i + chance[1]) & _WRAP]
-        for j in range(len(field[i])):
+        for j in range(reflected.shape[1]):
             signal = reflected[i, j] * light[i] * light[j] * speckle_row[(j + chance[2]) & _WRAP]
-            field[i, j] = min(max(255 - signal + noise_row[(j + chance[3]) & _WRAP], 0), 255)
-    return field
+            level = 255 - signal + noise_row[(j + chance[3]) & _WRAP]
+            reflected[i, j] = int(min(max(level, 0.0), 255.0))

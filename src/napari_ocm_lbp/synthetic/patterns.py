@@ -63,14 +63,14 @@ def mosaic(
     if bend is None:
         bend = np.zeros((side, side), np.float32)
     padded = np.pad(seeds, ((1, 1), (1, 1), (0, 0)), mode="wrap")
-    center, wall, shade = _nearest_seeds(padded, bend.astype(np.float32))
-    return center, wall, shade
+    found = np.empty((3, side, side), np.float32)
+    _find_nearest_seeds(padded, bend.astype(np.float32), found)
+    return found[0], found[1], found[2]
 
 
 @kernel
-def _nearest_seeds(seeds: Array, bend: Array) -> Array:
+def _find_nearest_seeds(seeds: Array, bend: Array, found: Array) -> None:
     side, count = len(bend), len(seeds) - 2
-    found = np.empty((3, side, side), np.float32)
     for y in range(side):
         for x in range(side):
             v = y * count / side + bend[y, x] + 4 * count
@@ -89,4 +89,3 @@ def _nearest_seeds(seeds: Array, bend: Array) -> Array:
             found[0, y, x] = np.sqrt(first)
             found[1, y, x] = (np.sqrt(second) - np.sqrt(first)) / 2
             found[2, y, x] = shade
-    return found

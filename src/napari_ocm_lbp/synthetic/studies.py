@@ -25,6 +25,7 @@ from napari_ocm_lbp.synthetic.histology import make_histology
 from napari_ocm_lbp.synthetic.nbi import make_frame
 from napari_ocm_lbp.synthetic.ocm import Specimen, make_specimen
 from napari_ocm_lbp.synthetic.strokes import make_strokes
+from napari_ocm_lbp.workers import map_images
 
 
 def write_ocm_study(
@@ -50,8 +51,8 @@ def write_ocm_study(
     folder, shape = _new_folder(folder), _shape_of(size)
     colors = {tissue.name: tissue.color for tissue in OCM_CLASSES}
     seeds = _seeds(seed, specimens)
-    rows = []
-    for index in progress.track(range(specimens), "Writing synthetic specimens"):
+
+    def write(index: int) -> Row:
         # The malignant ones are spread evenly, so that any few specimens hold both kinds.
         specimen = make_specimen(shape, seeds[index], index * malignant % specimens < malignant)
         name = f"synthetic-{index + 1:02}"
@@ -67,7 +68,10 @@ def write_ocm_study(
             _write_png(folder / slide, section.pixels)
             write_point_pairs(folder / points, np.stack([section.image_points, section.points], 1))
             row = replace(row, histology=slide, histology_points=points)
-        rows.append(row)
+        return row
+
+    written = map_images(write, range(specimens), lambda _: shape[0] * shape[1])
+    rows = progress.track_stream(written, "Writing synthetic specimens", specimens)
     return Study(folder, tuple(rows), OCM_CLASSES).save()
 
 
