@@ -14,7 +14,7 @@ from napari_ocm_lbp.study.specimens import Specimens
 
 def from_format_1(folder: Path, rows: Sequence[Row]) -> tuple[Row, ...]:
     chosen: dict[Row, str] = {}
-    for by_specimen in Specimens(rows).rows_by_file().values():
+    for by_specimen in Specimens(rows).rows_by_file.values():
         for own in by_specimen.values():
             if _are_planes_chosen(folder, own, is_shared=len(by_specimen) > 1):
                 chosen[own[0]] = planes_text({row.plane or 0 for row in own})

@@ -16,7 +16,7 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import LastStack
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.properties import cached_property
-from napari_ocm_lbp.study import annotations, planes
+from napari_ocm_lbp.study import annotations
 from napari_ocm_lbp.study.classes import (
     TissueClass,
     class_problems,
@@ -58,20 +58,9 @@ class Study:
 
     def __post_init__(self) -> None:
         classes = with_roles(self.classes)
-        if any(c.role is None for c in classes):
-            classes = with_roles(classes, self._labels_diagnosed_benign())
+        if any(c.role is None for c in classes) and any(row.diagnosis for row in self.rows):
+            classes = with_roles(classes, self._specimens.labels_diagnosed_benign())
         object.__setattr__(self, "classes", classes)
-
-    def _labels_diagnosed_benign(self) -> set[str]:
-        """The labels that are found in benign specimens only."""
-        if not any(row.diagnosis for row in self.rows):
-            return set()
-        benign, others = set[str](), set[str]()
-        for row in self.rows:
-            if row.label:
-                is_benign = self.diagnoses.get(self.specimen_of(row)) == "benign"
-                (benign if is_benign else others).add(row.label)
-        return benign - others
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, check_files: bool = True) -> "Study":
@@ -122,7 +111,8 @@ class Study:
         problems += [*unknown, *study._specimens.conflicts()]
         if check_files:
             problems += [*unreadable, *study.gaps()]
-            faults += [] if rows or problems else ["the study has no images."]
+            if not rows and not problems:
+                faults.append("the study has no images.")
         refuse(folder, faults, problems)
         return study, notices
 
@@ -186,7 +176,7 @@ class Study:
             writers[INDEX] = partial(write_index, index=index)
         rows_file, classes_file, settings_file = _files(self.folder)
         layout = read_layout(rows_file)
-        # The rows go last and so commit the edit, as they are what is most often edited by hand.
+        # The rows go last, so that editing them by hand after a kill cannot mix old and new.
         writers |= {
             settings_file.name: partial(write_settings, settings=study.settings, old=settings_file),
             classes_file.name: partial(write_classes, classes=study.classes, old=classes_file),
@@ -222,12 +212,7 @@ class Study:
 
     def verdict_planes(self, row: Row, count: int) -> list[int]:
         """Which of the ``count`` planes of the row's file its specimen's verdict covers."""
-        rows = self._rows_by_file[row.image, row.dataset]
-        return planes.verdict_planes(self.specimen_of(row), rows, count)
-
-    @cached_property
-    def _rows_by_file(self) -> Mapping[tuple[str, str | None], planes.RowsBySpecimen]:
-        return self._specimens.rows_by_file()
+        return self._specimens.verdict_planes(row, count)
 
     @cached_property
     def has_specimen_names(self) -> bool:
