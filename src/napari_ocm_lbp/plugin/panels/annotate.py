@@ -187,6 +187,7 @@ class RoleQuestion(Panel):
         }
         self.add(self.question)
         self.add(*self.answers.values())
+        self.column.addSpacing(12)  # Or the answers would look like painting tools.
         self.follow()
 
     @property
