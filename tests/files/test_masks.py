@@ -52,9 +52,8 @@ def test_an_exported_map_is_an_image_with_its_own_pixel_size(tmp_path):
 
 
 def test_a_mask_of_a_newer_format_is_refused(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(masks, "FORMAT_VERSION", 2)
-        write_mask(tmp_path / "m.png", Mask(LABELS, ("a", "b")))
+    write_mask(tmp_path / "m.png", Mask(LABELS, ("a", "b")))
+    monkeypatch.setattr(masks, "FORMAT_VERSION", 1)
     with pytest.raises(InputError, match="format version 2"):
         read_annotation(tmp_path / "m.png")
 

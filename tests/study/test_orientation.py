@@ -1,3 +1,7 @@
+import json
+from fractions import Fraction
+
+import av
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
@@ -5,6 +9,7 @@ import pytest
 import shapely
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files import geojson
 from napari_ocm_lbp.files.annotation import Region, regions_to_mask
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.study.editing import rename_class
@@ -70,3 +75,54 @@ def test_what_could_lie_either_way_is_asked_about(tmp_path, orientation, annotat
 def test_a_mask_s_proportions_or_own_tag_tell(tmp_path, orientation, name, pixels, own_tag):
     save(tmp_path / name, pixels, own_tag)
     assert np.array_equal(marked(opened(tmp_path, orientation, name)), upright(tmp_path))
+
+
+def on_video(folder, annotation, drawn_on="", turns=0, mirror=False):
+    """A study of a video whose pixels are twice as wide as high."""
+    with av.open(folder / "a.mp4", "w") as container:
+        stream = container.add_stream("libx264", 25, {"qp": "1"}, width=24, height=16)
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.set_display_rotation(90 * turns, hflip=mirror)
+        for _ in range(2):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(STORED * 255, "gray")))
+        container.mux(stream.encode())
+    (folder / "classes.csv").write_text("name,value\nfat,1")
+    rows = f"image,plane,annotation,drawn_on\na.mp4,1,{annotation},{drawn_on}"
+    (folder / "study.csv").write_text(rows)
+    return Study.open(folder)
+
+
+def bright(study):
+    return study.image(study.rows[0]).pixels[..., 1] > 127
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_outlines_of_format_1_stay_on_their_tissue(tmp_path, monkeypatch, turns, mirror):
+    study = on_video(tmp_path, "", turns=turns, mirror=mirror)
+    with av.open(tmp_path / "a.mp4") as container:
+        as_it_was_shown = np.rot90(STORED, round(next(container.decode()).rotation / 90))
+    places = np.argwhere(as_it_was_shown)[:, ::-1]
+    outline = Region(shapely.box(*places.min(axis=0), *places.max(axis=0) + 1), "fat")
+    with monkeypatch.context() as patch:
+        patch.setattr(geojson, "FORMAT_VERSION", 1)
+        study = study.store_annotation(0, (outline,))
+    assert np.array_equal(marked(study), bright(study))
+    assert np.array_equal(marked(rename_class(study, "fat", "FAT")), bright(study))
+
+
+def test_imported_annotations_on_a_video_with_oblong_pixels(tmp_path):
+    save(tmp_path / "stored.png", STORED)
+    save(tmp_path / "shown.png", STORED.repeat(2, 1))
+    outline = {
+        "geometry": shapely.box(4, 2, 14, 6).__geo_interface__,
+        "properties": {"name": "fat"},
+    }
+    (tmp_path / "r.geojson").write_text(json.dumps(outline))
+    for name in ("stored.png", "shown.png"):
+        study = on_video(tmp_path, name)
+        assert np.array_equal(marked(study), bright(study))
+    with pytest.raises(InputError, match="drawn_on"):
+        marked(on_video(tmp_path, "r.geojson"))
+    study = on_video(tmp_path, "r.geojson", "stored")
+    assert study.read_annotation(study.rows[0])[0].geometry.bounds == (8, 2, 28, 6)

@@ -11,7 +11,7 @@ from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files import labkit
 from napari_ocm_lbp.files.annotation import Annotation, Mask, Region, region_classes, zip_members
 from napari_ocm_lbp.files.foreign_formats import foreign_annotation
-from napari_ocm_lbp.files.geojson import read_geojson
+from napari_ocm_lbp.files.geojson import geojson_version, read_geojson
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.imported_masks import (
     Legend,
@@ -62,6 +62,14 @@ def is_mask(path: Path) -> bool:
         return _kind(path) == "mask"
     except InputError:
         return False
+
+
+def own_version(path: Path) -> int | None:
+    """The format version of an annotation that we wrote; None for another program's."""
+    if _kind(path) == "geojson":
+        return geojson_version(path)
+    header = read_mask_header(path)
+    return header.version if header else None
 
 
 def named_classes(path: Path) -> tuple[str, ...] | None:

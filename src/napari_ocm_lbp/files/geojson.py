@@ -19,7 +19,7 @@ from napari_ocm_lbp.files.foreign_formats import foreign_annotation
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.writing import write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _VERSION_KEY = "ocm_lbp_version"
 _PLANE_KEY = "ocm_lbp_plane"
@@ -91,6 +91,13 @@ def read_geojson(
         if not any(region.label for region in regions):
             regions = [replace(region, label=region.name) for region in regions]
     return regions_on(regions, plane)
+
+
+def geojson_version(path: Path) -> int | None:
+    """The format version of a file that we wrote; None for any other."""
+    with reading_from(path):
+        data = json.loads(_unpacked(path))
+    return data.get(_VERSION_KEY) if isinstance(data, dict) else None
 
 
 def _unpacked(path: Path) -> bytes:

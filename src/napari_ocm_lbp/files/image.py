@@ -49,6 +49,8 @@ class Image:
     """The side from which the stack was resliced, if it was."""
     orientation: int = 1
     """The EXIF orientation that has been applied to the pixels; 1 if they are as stored."""
+    unstretched_shape: Shape | None = None
+    """Of an upright frame, before its oblong pixels were stretched; ``None`` if they were not."""
     frame_rate: float | None = None
     """The mean number of frames a second, for a video."""
     channel_names: tuple[str, ...] = ()

@@ -17,7 +17,7 @@ from napari_ocm_lbp.files.annotation import EXCLUDED, Mask, values_in
 from napari_ocm_lbp.files.mask_pixels import signature
 from napari_ocm_lbp.files.writing import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _PNG_KEY = "ocm-lbp"
 MASK_TIFF_TAG = 65117
@@ -31,6 +31,7 @@ class MaskHeader:
     used: tuple[str, ...]
     scale: tuple[float, float]
     strokes: bool
+    version: int = FORMAT_VERSION
 
 
 def write_mask(path: Path, mask: Mask, colors: Mapping[str, str] | None = None) -> None:
@@ -48,7 +49,7 @@ def header_text(mask: Mask) -> str:
     limits.check(len(mask.classes), limits.CLASSES, "Classes in a mask")
     scale = (float(mask.scale[0]), float(mask.scale[1]))
     header = MaskHeader(tuple(mask.classes), mask.used_classes(), scale, bool(mask.strokes))
-    return json.dumps({"version": FORMAT_VERSION, **asdict(header)})
+    return json.dumps(asdict(header))
 
 
 def class_palette(mask: Mask, colors: Mapping[str, str]) -> bytes:
@@ -74,7 +75,7 @@ def read_mask_header(path: Path) -> MaskHeader | None:
         if not (0 < y < math.inf and 0 < x < math.inf):
             raise ValueError("its scale is not above 0")
         limits.check(len(classes), limits.CLASSES, "classes")
-        return MaskHeader(classes, used, (y, x), bool(data["strokes"]))
+        return MaskHeader(classes, used, (y, x), bool(data["strokes"]), data["version"])
 
 
 def _stored_header(path: Path) -> Any:

@@ -217,14 +217,17 @@ def open_file(path: Path, dataset: str | None = None) -> Image:
         if path.is_dir():
             steps += [file.relative_to(path).as_posix() for file in stored.files]
         origin = Origin.of(stored.files or [path], *steps)
-    spacing = stored.spacing_um
+    spacing, unstretched = stored.spacing_um, stored.unstretched_shape
+    if swaps_sides(stored.orientation):
+        spacing, unstretched = spacing and spacing[::-1], unstretched and unstretched[::-1]
     return Image(
         pixels,
         name=path.name,
         path=path,
         axes=axes.partition("Y")[0],
         is_color="S" in axes,
-        spacing_um=spacing[::-1] if spacing and swaps_sides(stored.orientation) else spacing,
+        spacing_um=spacing,
+        unstretched_shape=unstretched,
         z_step_um=stored.z_step_um,
         orientation=stored.orientation,
         frame_rate=stored.frame_rate,

@@ -28,7 +28,7 @@ from napari_ocm_lbp.study.classes import (
 from napari_ocm_lbp.study.file_names import ROWS, STUDY_FILES
 from napari_ocm_lbp.study.folders import rows_from_folder
 from napari_ocm_lbp.study.migration import from_format_1
-from napari_ocm_lbp.study.orientation import may_be_turned, read_upright
+from napari_ocm_lbp.study.orientation import may_be_turned, read_on_frame, read_upright
 from napari_ocm_lbp.study.rows import Problem, Row, numbered, read_layout, read_rows, write_rows
 from napari_ocm_lbp.study.saving import Revisions, Writer, read_together, write_together
 from napari_ocm_lbp.study.settings import Settings, read_settings, write_settings
@@ -258,7 +258,10 @@ class Study:
         read = partial(read_annotation, path, legend=legend, area=bool(row.label), plane=row.plane)
         picture = self.path_of(row.image)
         if row.plane is not None and picture.exists():
-            read = partial(read, stack=self._stack(row), for_plane=self._is_given_for_plane(row))
+            stack = self._stack(row)
+            read = partial(read, stack=stack, for_plane=self._is_given_for_plane(row))
+            if stack.is_video and not may_be_turned(picture):
+                return read_on_frame(row, path, stack, read)
         if not annotations.is_own_file(row.annotation) and may_be_turned(picture):
             image = self._stack(row)
             if image.orientation != 1:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_ocm_lbp import limits
-from napari_ocm_lbp.arrays import Array, Sliceable
+from napari_ocm_lbp.arrays import Array, Shape, Sliceable
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.array_cache import ArrayCache
 from napari_ocm_lbp.files.axes import NARROWEST, guess_axes
@@ -36,6 +36,7 @@ class StoredImage:
     squeeze: bool = True
     """Whether to drop the axes of length 1."""
     z_step_um: float | None = None
+    unstretched_shape: Shape | None = None
 
 
 class DecodedWhole(LazyArray):

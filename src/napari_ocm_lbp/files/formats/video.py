@@ -95,6 +95,7 @@ def read_video(opener: Opener, number: int = 0) -> StoredImage:
         orientation=_orientation(first),
         frame_rate=timeline.frame_rate,
         squeeze=False,
+        unstretched_shape=None if shape[2] == first.width else (first.height, first.width),
     )
 
 
