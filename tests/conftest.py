@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from napari_ocm_lbp.synthetic.studies import write_ocm_study
+from tests.features.pretrained.networks import dinov2, tiny, tiny_folder  # noqa: F401
 from tests.validation.studies import write_tiles
 
 SHARED = Path(__file__).parents[2] / "shared"

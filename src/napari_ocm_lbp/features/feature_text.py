@@ -10,7 +10,7 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.families.gabor import Gabor
 from napari_ocm_lbp.features.families.lbp import Operator
-from napari_ocm_lbp.features.families.network import Network
+from napari_ocm_lbp.features.families.network import Network, network_in
 from napari_ocm_lbp.features.families.tone import Tone
 from napari_ocm_lbp.features.family import FeatureFamily, Features, column_count
 from napari_ocm_lbp.texture.definitions import DEFINITIONS, Parameter
@@ -75,6 +75,11 @@ def parse_features(text: str) -> Features:
 def names_papers_presets(text: str) -> bool:
     """Whether a feature text is made of presets of Wan et al. or Riaz et al. alone."""
     return all(term.strip() in _PAPERS_PRESETS for term in text.lower().split("+"))
+
+
+def names_network(text: str | None) -> bool:
+    """Whether a study's setting of the features asks for the pretrained network."""
+    return text not in (None, "auto") and network_in(parse_features(text)) is not None
 
 
 def features_text(features: Features) -> str:

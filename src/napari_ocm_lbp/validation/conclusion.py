@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from napari_ocm_lbp.features.feature_text import names_network
 from napari_ocm_lbp.validation.estimates import Estimate
 from napari_ocm_lbp.validation.findings import Confounder, Findings
 from napari_ocm_lbp.validation.metrics import OperatingPoint, SpecimenMetrics
@@ -16,6 +17,7 @@ Outcome: TypeAlias = Literal["better than chance", "no better than chance", "unp
 _WORTH_MORE_SPECIMENS = 0.02
 """The gain in balanced accuracy, from half of the specimens to all, that counts as rising."""
 _FEW_OF_A_KIND = 5
+_POOR_ACCURACY = 0.85
 _GROUPS_QUOTED = 2
 
 
@@ -43,6 +45,11 @@ def conclude(found: Findings) -> Conclusion:
     outcome, headline = _headline(found)
     warnings = tuple(map(_warning, found.confounders))
     advice = f"What would help most: {_advice(found, outcome)}"
+    if _network_may_help(found, outcome):
+        advice += (
+            " Also try the pretrained network, which sees shape and context: tick its box in the "
+            "dock, or choose the features deep."
+        )
     gist = _gist(found) if outcome == "better than chance" else ""
     return Conclusion(outcome, headline, gist, warnings, tuple(_figures(found)), advice)
 
@@ -211,6 +218,14 @@ def _advice(found: Findings, outcome: Outcome) -> str:
         flat = " More specimens of the same kind are unlikely to help much." if gain else ""
         return f"look at the worst mistakes, where {confusion}.{flat}"
     return "test the saved model on specimens from another site or day."
+
+
+def _network_may_help(found: Findings, outcome: Outcome) -> bool:
+    if found.split == "external" or names_network(found.study.settings.features):
+        return False
+    if outcome == "no better than chance":
+        return True
+    return bool(len(found.labels) and found.metrics.balanced_accuracy.value < _POOR_ACCURACY)
 
 
 def _scarce(found: Findings) -> str:

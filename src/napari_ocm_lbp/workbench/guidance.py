@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 PRESET_TITLES = {
     "robust": "Fine and coarse texture",
+    "deep": "Texture and a pretrained network",
     "coarse": "Coarse texture alone",
     "integrated": "All the patterns of Wan et al.",
     "mlbp": "Patterns around a pixel",

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
 from psygnal import Signal
 
+from napari_ocm_lbp.features.families.network import network_in
+from napari_ocm_lbp.features.feature_text import names_network
+from napari_ocm_lbp.features.pretrained.tokens import NetworkWouldBeSlowError, only_if_quick
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.jobs import Jobs
+from napari_ocm_lbp.workbench.network import features_without_network, what_is_missing
 from napari_ocm_lbp.workbench.view import View
 
 if TYPE_CHECKING:
@@ -20,7 +25,65 @@ if TYPE_CHECKING:
     from napari_ocm_lbp.workbench.live import LiveLoop, Mapped, Turn
 
 Origin = Literal["live", "finished", "loaded"]
-LANES = ("live", "slow")
+LANES = ("live", "slow", "network")
+
+
+@dataclass(frozen=True, eq=False)
+class _Request:
+    """What one turn of a live loop is to do."""
+
+    study: Study
+    view: View | None
+    model: Model | None
+    sample: bool
+    refit: bool
+    resample: bool
+
+    def answered_by(self, loop: Callable[[], LiveLoop]) -> _Answer:
+        turn = loop().take_turn(
+            self.study,
+            self.view,
+            self.model,
+            sample=self.sample,
+            refit=self.refit,
+            resample=self.resample,
+        )
+        return _Answer(turn, self.refit)
+
+    def with_network(self) -> _Request:
+        return self if self._has_network() else replace(self, model=None, refit=True)
+
+    def without_network(self) -> _Request:
+        settings = self.study.settings
+        settings = replace(settings, features=features_without_network(settings))
+        plain = replace(self, study=replace(self.study, settings=settings))
+        return replace(plain, model=None, refit=True) if self._has_network() else plain
+
+    def _has_network(self) -> bool:
+        return bool(self.model and network_in(self.model.extraction.features))
+
+
+@dataclass(frozen=True, eq=False)
+class _Answer:
+    turn: Turn
+    is_refit: bool
+    postponed: _Request | None = None
+    """What the network has still to answer."""
+
+
+def _answer_at_once(
+    request: _Request,
+    loop: Callable[[], LiveLoop],
+    stand_in: Callable[[], LiveLoop],
+    network_is_running: bool,
+) -> _Answer:
+    """With the network if that is quick, and otherwise with the patterns alone."""
+    if network_is_running:
+        return request.without_network().answered_by(stand_in)
+    with suppress(NetworkWouldBeSlowError), only_if_quick():
+        return request.with_network().answered_by(loop)
+    answer = request.without_network().answered_by(stand_in)
+    return replace(answer, postponed=request.with_network())
 
 
 class Learner:
@@ -42,12 +105,14 @@ class Learner:
         self._chosen: str | None = None
         self._counting: object = None
         self._loop: Callable[[], LiveLoop] = cache(_new_loop)
+        self._stand_in_loop: Callable[[], LiveLoop] = cache(_new_loop)
+        """Maps without the network, until that has seen the images."""
 
     def forget_study(self) -> None:
         """A loaded model outlives the study."""
         self._jobs.cancel(*LANES)
         self._loop, self.samples, self._trained_on = cache(_new_loop), None, None
-        self.mapped, self._chosen = None, None
+        self.mapped, self._chosen, self._stand_in_loop = None, None, cache(_new_loop)
         if self.origin != "loaded":
             self.model, self.origin = None, "live"
 
@@ -68,7 +133,7 @@ class Learner:
         """Map this view from now on. The map of another image goes at once."""
         if not (view and self._view and view.image is self._view.image):
             self.mapped = None
-            self._jobs.cancel("live")
+            self._jobs.cancel("live", "network")
         self._view = view
 
     def use(self, model: Model, origin: Origin, trained_on: str | None = None) -> None:
@@ -102,23 +167,40 @@ class Learner:
         """Bring samples and map up to date; the model too, if ``live`` or asked to ``retrain``."""
         self._document.look_for_changes()
         self._follow_colors()
-        study, digest, loop = self._study(), self._document.digest, self._loop
-        view, model, resample = self._view, self.model, self.resample
+        study, digest = self._study(), self._document.digest
         sample, refit = self.origin != "loaded", (self.live or retrain) and not self.is_trained
-
-        def work() -> Turn:
-            return loop().take_turn(
-                study, view, model, sample=sample, refit=refit, resample=resample
-            )
-
-        if refit:
-            self._jobs.cancel("slow")
-        done = partial(self._turned, digest, refit)
+        request = _Request(study, self._view, self.model, sample, refit, self.resample)
         # A stroke lets the running turn finish, but counts for other settings are of no use.
         settings, was = self._document.study.settings, self._counting
         self._counting = settings.features, settings.block, settings.stride, settings.preparation
+        if was != self._counting:
+            self._jobs.cancel("network")
+        if refit:
+            self._jobs.cancel("slow")
+        work = partial(request.answered_by, self._loop)
+        if sample and names_network(settings.features):
+            if what_is_missing(study):
+                work = partial(request.without_network().answered_by, self._stand_in_loop)
+            elif self.live and (refit or self.origin == "live"):
+                is_running = self._jobs.is_running("network")
+                work = partial(
+                    _answer_at_once, request, self._loop, self._stand_in_loop, is_running
+                )
+        done = partial(self._turned, digest)
         self._jobs.submit("live", "Updating the map", work, done, interrupt=was != self._counting)
         self.changed.emit()
+
+    def _run_network(self, request: _Request) -> None:
+        """In a loop of its own, so that strokes stay live. That loop then takes over."""
+        loop = cache(_new_loop)
+
+        def take_over(_: object) -> None:
+            self._loop = loop
+            self.update()
+
+        self._jobs.submit(
+            "network", "Running the network", partial(request.answered_by, loop), take_over
+        )
 
     def _study(self) -> Study:
         """Where the study leaves the features open, the last finished model's choice stands in."""
@@ -138,7 +220,10 @@ class Learner:
         ):
             self.model = replace(model, tissue_classes=classes)
 
-    def _turned(self, digest: str, refit: bool, turn: Turn) -> None:
+    def _turned(self, digest: str, answer: _Answer) -> None:
+        turn, refit = answer.turn, answer.is_refit
+        if answer.postponed and not self._jobs.is_running("network"):
+            self._run_network(answer.postponed)
         self.samples = turn.samples or self.samples
         is_newest = digest == self._document.digest
         if turn.is_fitted:

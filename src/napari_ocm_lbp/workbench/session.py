@@ -15,7 +15,7 @@ from napari_ocm_lbp.study import editing
 from napari_ocm_lbp.study.classes import TissueClass, is_placeholder
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workbench import sources
+from napari_ocm_lbp.workbench import network, sources
 from napari_ocm_lbp.workbench.blinding import Blinding
 from napari_ocm_lbp.workbench.document import blank_study
 from napari_ocm_lbp.workbench.drafts import is_sample, move_study, note_recent
@@ -79,6 +79,25 @@ class Session(Viewing):
         """Return when all work is done; raise the first error that it met."""
         self.leaving.emit()
         self.jobs.wait(timeout)
+
+    @command("set up")
+    def use_network(self, wanted: bool = True) -> None:
+        """Add the pretrained network to the features, or take it out.
+
+        This installs and downloads what ``network.what_is_missing`` names.
+        """
+
+        def configure(_: object = None) -> None:
+            choose = network.features_with_network if wanted else network.features_without_network
+            self.document.configure(features=choose(self.study.settings))
+            self.learner.update()
+
+        if wanted and network.what_is_missing(study := self.study):
+            self.jobs.submit(
+                "set up", "Getting the network", partial(network.set_up, study), configure
+            )
+        else:
+            configure()
 
     @command("open")
     def open_study(self, path: PathLike) -> None:

@@ -11,7 +11,7 @@ from napari_ocm_lbp.cli.main import main
 from napari_ocm_lbp.errors import Cancelled, InputError
 from napari_ocm_lbp.features.pretrained import weights
 from napari_ocm_lbp.progress import reporting_to
-from tests.features.pretrained.conftest import write_tiny_network
+from tests.features.pretrained.networks import write_tiny_network
 
 COMMIT = "c" * 40
 
@@ -144,6 +144,6 @@ def test_a_pickle_is_not_opened(tiny_folder, tmp_path):
 
 
 def test_a_missing_extra_is_one_line(monkeypatch):
-    monkeypatch.setattr(weights, "LIBRARIES", ("a_library_that_is_absent",))
+    monkeypatch.setattr(weights, "LIBRARIES", {"a-library-that-is-absent": "1"})
     with pytest.raises(InputError, match=r'pip install "napari-ocm-lbp\[deep\]"'):
         weights.fetch()

@@ -5,18 +5,20 @@ import io
 import json
 import re
 from dataclasses import dataclass
-from functools import lru_cache
-from importlib.util import find_spec
+from functools import cache, lru_cache
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
+
+from packaging.version import Version
 
 from napari_ocm_lbp.errors import Cancelled, InputError, reading_from
 from napari_ocm_lbp.features.cache import cache_folder
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.progress import advance, in_this_context
 
-LIBRARIES = ("torch", "transformers")
-"""What the extra ``deep`` installs."""
+LIBRARIES = {"torch": "2.13", "transformers": "5", "huggingface-hub": "1.2"}
+"""What the extra ``deep`` installs, and the oldest versions that will do."""
 
 CONFIG, NORMALIZATION, TENSORS = "config.json", "preprocessor_config.json", "model.safetensors"
 """All that is read of a network. None of it is code."""
@@ -55,13 +57,21 @@ DINOV2_SMALL_MEGABYTES = 88
 
 
 def has_libraries() -> bool:
-    return all(find_spec(name) for name in LIBRARIES)
+    try:
+        return all(_installed(name) >= Version(oldest) for name, oldest in LIBRARIES.items())
+    except PackageNotFoundError:
+        return False
+
+
+@cache
+def _installed(library: str) -> Version:
+    return Version(version(library))
 
 
 def require_libraries() -> None:
     if not has_libraries():
         raise InputError(
-            'The network needs PyTorch and transformers: pip install "napari-ocm-lbp[deep]".'
+            'The network needs the extra deep. Run: pip install "napari-ocm-lbp[deep]".'
         )
 
 
@@ -86,6 +96,8 @@ def needs_download(network: str | None, base: Path) -> bool:
     """Whether ``fetch`` would go to the hub."""
     if network and (base / Path(network).expanduser()).is_dir():
         return False
+    if network and not re.match(NAME_PATTERN, network.partition("@")[0]):
+        return False  # ``fetch`` refuses it.
     return not (has_libraries() and _downloaded(*_parsed(network)))
 
 

@@ -6,11 +6,13 @@ from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
 
+from napari_ocm_lbp.features.feature_text import names_network
 from napari_ocm_lbp.learning.table import CLASSIFIERS, Option
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.panels.controls import Collapsible, Text, column, show_value
 from napari_ocm_lbp.plugin.panels.form import Form
 from napari_ocm_lbp.study.settings import NBI_PAPER_METHOD
+from napari_ocm_lbp.workbench import network
 from napari_ocm_lbp.workbench.guidance import model_summary
 
 _CHOICES = [("Automatic", "auto"), *((kind.title, name) for name, kind in CLASSIFIERS.items())]
@@ -25,6 +27,8 @@ class TrainWidget(Form):
             ComboBox(label="Classifier", choices=_CHOICES), self._set_classifier
         )
         self.live = field(CheckBox(text="Live: retrain after every edit"), self._set_live)
+        tip = "A vision transformer beside the patterns. It helps where shape and context matter"
+        self.network = field(CheckBox(text="Use a pretrained network too"), self._set_network, tip)
         tip = "Train on the whole study, and fit the verdict's threshold on held-out specimens"
         self.train = self._button("Train", results.train, tip)
         self.save = self._button(
@@ -68,6 +72,7 @@ class TrainWidget(Form):
             "Classifier settings", self._description, self._options.native, shared.native
         )
         self._add(self._group(self.classifier), self.settings, self._nbi, self.live)
+        self._add(self.network)
         self._add(self._group(self.train, self.save, self.load, across=True))
         self._add(self._summary, self.resample)
         self._finish(alone)
@@ -79,6 +84,8 @@ class TrainWidget(Form):
         show_value(self.classifier, name if name in CLASSIFIERS else "auto")
         show_value(self.detail, settings.detail or "auto")
         show_value(self.live, learner.live)
+        is_on = names_network(settings.features) and not network.what_is_missing(session.study)
+        show_value(self.network, is_on or session.jobs.is_busy("set up"))
         show_value(self.resample, learner.resample)
         show_value(self.select, settings.select or 0)
         show_value(self.sensitivity, round(100 * (settings.sensitivity or 0)))
@@ -156,6 +163,14 @@ class TrainWidget(Form):
 
     def _set_live(self) -> None:
         self._session.learner.set_live(self.live.value)
+
+    def _set_network(self) -> None:
+        session, wanted = self._session, self.network.value
+        session.jobs.cancel("set up")
+        missing = network.what_is_missing(session.study) if wanted else None
+        if not missing or dialogs.confirm(self.native, f"{missing} No image leaves this computer."):
+            session.use_network(wanted)
+        self.refresh()
 
     def _set_resample(self) -> None:
         self._session.learner.resample = self.resample.value

@@ -15,7 +15,7 @@ def dinov2():
 
 def write_tiny_network(folder, seed=0):
     """A vision transformer of another kind, with random weights."""
-    torch, transformers = map(pytest.importorskip, weights.LIBRARIES)
+    torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
     torch.manual_seed(seed)
     sizes = {"hidden_size": 24, "intermediate_size": 24, "patch_size": 4, "image_size": 32}
     config = transformers.ViTConfig(num_hidden_layers=2, num_attention_heads=2, **sizes)
