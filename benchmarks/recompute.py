@@ -13,7 +13,7 @@ import numpy as np
 from sklearn import metrics
 
 TOLERANCE = 5e-4
-"""Probabilities are exported with six decimals, which ties a few that were not tied."""
+"""Probabilities are exported to seven digits, which ties a few that were not tied."""
 VERDICTS = ("malignant", "benign", "inconclusive")
 
 

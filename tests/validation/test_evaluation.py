@@ -134,5 +134,5 @@ def test_the_score_of_integrated_on_real_patches(shared):
 
 def test_a_long_run_is_forecast_from_its_first_folds(tiles, monkeypatch):
     monkeypatch.setattr(trials, "time", SimpleNamespace(monotonic=iter([0, 30]).__next__))
-    with pytest.warns(Notice, match="remaining folds will take about 5 minutes"):
+    with pytest.warns(Notice, match="may take up to 6 minutes"):
         ocm.evaluate(tiles, folds=12, threads=1)

@@ -16,7 +16,7 @@ from tests.validation.studies import made_up
 
 RNG = np.random.default_rng(0)
 LABELS, OWNERS = RNG.integers(0, 4, 600), RNG.integers(0, 12, 600)
-LOGS = (RNG.normal(size=(2, 600, 4)) + np.eye(4)[LABELS]).round(1)
+LOGS = (RNG.normal(size=(2, 600, 4)) + np.eye(4)[LABELS]).round(1) - 9
 FIXED = Resampling()
 WEIGHTS = FIXED.weights(OWNERS)
 

@@ -8,7 +8,7 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.files.tables import row_bytes, write_lines, write_table
 from napari_ocm_lbp.progress import track
-from napari_ocm_lbp.validation.metrics import SpecimenMetrics
+from napari_ocm_lbp.validation.metrics import RANKED_LOGS, SpecimenMetrics
 from napari_ocm_lbp.validation.results import Evaluation
 
 _CHUNK_BYTES = 8_000_000
@@ -116,7 +116,7 @@ def _lines(evaluation: Evaluation, has_rows: bool) -> Iterator[bytes]:
     planes = _padded([b"" if e.row.plane is None else b"%d" % e.row.plane for e in images])
     classes = _padded([row_bytes([name]) for name in evaluation.classes])
     boxes = np.concatenate([image.boxes for image in images])
-    step = _CHUNK_BYTES // (names.shape[1] + 2 * classes.shape[1] + 9 * len(classes) + 40)
+    step = _CHUNK_BYTES // (names.shape[1] + 2 * classes.shape[1] + 13 * len(classes) + 40)
     chunks = [(r, at) for r in range(len(trial.split.rounds)) for at in range(0, len(owners), step)]
     for number, start in track(chunks, "Writing predictions"):
         part = slice(start, start + step)
@@ -127,7 +127,7 @@ def _lines(evaluation: Evaluation, has_rows: bool) -> Iterator[bytes]:
             _whole(trial.split.numbers[number, part] + 1),
             classes[evaluation.labels[part]],
             classes[logs.argmax(axis=1)],
-            *map(_decimal, np.exp(logs.T)),
+            *map(_scientific, logs.T),
             planes[owners[part]],
             *map(_whole, boxes[part].T),
         ]
@@ -158,6 +158,12 @@ def _whole(numbers: Array) -> Array:
     return digits
 
 
-def _decimal(shares: Array) -> Array:
-    digits = _digits(np.rint(shares * 10**_DECIMALS), _DECIMALS + 1)
-    return np.insert(digits, 1, ord("."), axis=1)
+def _scientific(logs: Array) -> Array:
+    """Probabilities such as 1.234567e-12, so that the least probable still rank."""
+    powers = np.clip(logs, *RANKED_LOGS).astype(float) / np.log(10)
+    exponents = np.floor(powers)
+    mantissas = np.rint(10 ** (powers - exponents + _DECIMALS))
+    is_ten = mantissas == 10 ** (_DECIMALS + 1)
+    mantissas[is_ten], exponents[is_ten] = 10**_DECIMALS, exponents[is_ten] + 1
+    digits = np.hstack([_digits(mantissas, _DECIMALS + 1), _digits(-exponents, 2)])
+    return np.insert(digits, [1, _DECIMALS + 1, _DECIMALS + 1], [*b".e-"], axis=1)

@@ -17,6 +17,8 @@ from napari_ocm_lbp.validation.estimates import Estimate, Resampling, auc, mean_
 from napari_ocm_lbp.validation.trials import HeldOutMap, Judgment
 
 VERDICTS: tuple[Verdict, ...] = ("malignant", "benign", "inconclusive")
+RANKED_LOGS = (-225.0, -4e-8)
+"""Log probabilities beyond these are tied, as they are in ``predictions.csv``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +75,9 @@ def class_metrics(
             share(hits[:, k], held[:, k], weights),
             share(others[:, k] - given[:, k] + hits[:, k], others[:, k], weights),
             share(hits[:, k], given[:, k], weights),
-            resampling.reaching(0.5, auc(logs[..., k], labels == k, owners, weights)),
+            resampling.reaching(
+                0.5, auc(logs[..., k].clip(*RANKED_LOGS), labels == k, owners, weights)
+            ),
         )
         for k, name in enumerate(names)
     )

@@ -301,12 +301,13 @@ def _with_forecast(folds: Iterator[T], count: int) -> Iterator[T]:
     """Say how long a long run will take, going by the time of its first folds.
 
     The very first also load libraries and sum the samples, so those after them are timed.
+    The first round also draws maps and a learning curve, so the others tend to be quicker.
     """
     threads = thread_count()
     yield from islice(folds, threads)
     start = time.monotonic()
     yield from islice(folds, threads)
-    remaining = (time.monotonic() - start) * (math.ceil(count / threads) - 2)
-    if remaining > _LONG_SECONDS:
-        tell(f"The remaining folds will take about {counted(round(remaining / 60), 'minute')}.")
+    seconds = (time.monotonic() - start) * math.ceil(count / threads)
+    if seconds > _LONG_SECONDS:
+        tell(f"This validation may take up to {counted(round(seconds / 60), 'minute')}.")
     yield from folds

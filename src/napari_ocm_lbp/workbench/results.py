@@ -158,6 +158,7 @@ class Results:
         def keep(found: tuple[Evaluation, LastValidation]) -> None:
             if loaded is self._loaded:
                 (self.evaluation, self.validation), self.report = found, None
+                self._tell(_left_out_text(study, self.evaluation.study))  # Ends the forecast.
                 if "model" not in options:
                     self.store_validation()
 
@@ -304,6 +305,12 @@ def _on_usable_rows(work: Callable[[Study], T], study: Study) -> T:
             return work(study)
         except UnusableRowsError as error:
             study = _without(study, error.problems)
+
+
+def _left_out_text(study: Study, used: Study) -> str:
+    marked = {row.image for row in study.rows if row.label or row.annotation or row.diagnosis}
+    images = marked - {row.image for row in used.rows}
+    return f"Left out, as they cannot be used: {listing(sorted(images))}." if images else ""
 
 
 def _without(study: Study, problems: Mapping[Row, str]) -> Study:
