@@ -4,6 +4,12 @@ import napari_ocm_lbp
 from tests.workbench.conftest import _own_drafts, folder, painted_study  # noqa: F401
 
 
+@pytest.fixture(autouse=True)
+def _no_rehearsal(monkeypatch):
+    """Its thread would run into what a test has patched."""
+    monkeypatch.setattr("napari_ocm_lbp.workbench.session._start_rehearsal", lambda: None)
+
+
 @pytest.fixture
 def user(qtbot, monkeypatch, tmp_path):
     """A napari window of 1366 x 768, with the hands that work it."""

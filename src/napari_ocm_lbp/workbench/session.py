@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
-from importlib import import_module
+from functools import cache, partial
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any
@@ -133,8 +132,8 @@ class Session(Viewing):
         self.jobs.submit("open", "Making the sample", partial(sources.make_sample, nbi), show)
 
     def warm_up(self) -> None:
-        """Load the counting code now, while the user is still choosing an image."""
-        Thread(target=import_module, args=[f"{__package__}.live"], daemon=True).start()
+        """Ready the code of a map now, while the user is still choosing an image."""
+        _start_rehearsal()
 
     @command("open")
     def new_study(self) -> None:
@@ -270,3 +269,15 @@ class Session(Viewing):
                 self.learner.update()
             else:
                 self.show(index)
+
+
+@cache
+def _start_rehearsal() -> None:
+    """Once in a process. The thread is no daemon, because exiting under the compiler can crash."""
+
+    def work() -> None:
+        from napari_ocm_lbp.workbench.rehearsal import rehearse
+
+        rehearse()
+
+    Thread(target=work, name="OCM LBP rehearsal").start()
