@@ -1,5 +1,6 @@
 """A synthetic H&E section of a synthetic specimen."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,12 +64,14 @@ def _stain(specimen: Specimen, reduction: int) -> Array:
     gray = np.asarray(PIL.Image.fromarray(specimen.pixels).reduce(reduction))
     reflected = gaussian_filter(255 - gray, 1.6 / reduction)
     rows, cols = (np.arange(n) * reduction // specimen.label_scale for n in gray.shape)
-    labels = specimen.labels[np.ix_(rows, cols)]
-    stained = np.empty((*gray.shape, 3), np.uint8)
-    for label in np.unique(labels):
-        inside = labels == label
-        levels = np.percentile(reflected[inside], [5, 55, 97])
-        stains = np.transpose(_STAINS[specimen.classes[label - 1]])
-        ramp = np.column_stack([np.interp(np.arange(256), levels, stain) for stain in stains])
-        stained[inside] = ramp[reflected[inside]]
-    return stained
+    labels = specimen.labels[rows][:, cols]
+    # Each pixel's place in a table that has a color for each class and level.
+    places = (labels.astype(np.uint16) - 1) * 256 + reflected
+    shape = len(specimen.classes), 256
+    counts = np.bincount(places.ravel(), minlength=math.prod(shape)).reshape(shape).cumsum(axis=1)
+    colors = np.empty((*shape, 3), np.uint8)
+    for name, below, ramp in zip(specimen.classes, counts, colors, strict=True):
+        levels = np.searchsorted(below, below[-1] * np.array([0.05, 0.55, 0.97]))
+        for channel, stain in enumerate(np.transpose(_STAINS[name])):
+            ramp[:, channel] = np.interp(np.arange(256), levels, stain)
+    return np.asarray(colors.reshape(-1, 3).take(places, axis=0))

@@ -63,9 +63,10 @@ def write_ocm_study(
         write_mask(folder / mask, Mask(labels, specimen.classes, scale, strokes), colors)
         row = Row(image, name, annotation=mask, diagnosis=specimen.diagnosis)
         if histology:
-            slide, points = f"histology/{name}.png", f"histology/{name}.csv"
+            slide, points = f"histology/{name}.jpg", f"histology/{name}.csv"
             section = make_histology(specimen, seeds[index])
-            _write_png(folder / slide, section.pixels)
+            with replacing(folder / slide) as file:
+                PIL.Image.fromarray(section.pixels).save(file, "JPEG", quality=90)
             write_point_pairs(folder / points, np.stack([section.image_points, section.points], 1))
             row = replace(row, histology=slide, histology_points=points)
         return row
