@@ -20,7 +20,7 @@ def rehearse() -> TissueMap | None:
             study = write_ocm_study(folder, specimens=1, size=_SIDE, strokes=True)
             view = load_view(study, study.rows[0], 0)
             turn = LiveLoop().take_turn(study, view, None, sample=True, refit=True, resample=False)
-            tissue = turn.mapped and turn.mapped.tissue
+            tissue = turn.mapped.tissue if turn.mapped else None
             if tissue:
                 _ = tissue.pixel_labels[:, :]
             return tissue
