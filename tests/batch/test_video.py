@@ -51,7 +51,7 @@ def test_a_video_in_a_batch_is_one_row_with_a_table_of_frames(clip, nbi_model, t
     assert [line["status"] for line in table] == [problem or "graded" for problem in truth.problems]
     graded = [line for line in table if line["status"] == "graded"]
     assert all(not line["class"] and not line["verdict"] for line in table if line not in graded)
-    scores = sorted(float(line["tumor_probability"]) for line in graded)
+    scores = sorted(float(line["score"]) for line in graded)
     assert row.score in [pytest.approx(score, abs=1e-6) for score in scores[:-1]]
     assert row.findings.frames["graded"] == len(graded)
     assert (row.folder / "overview.png").read_bytes().startswith(b"\x89PNG")

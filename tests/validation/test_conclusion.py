@@ -8,7 +8,6 @@ import tifffile
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.files.compression import compression_of
 from napari_ocm_lbp.study.rows import Row
-from napari_ocm_lbp.training.groups import subset
 from napari_ocm_lbp.training.marks import seen_specimens
 from napari_ocm_lbp.training.training import train_on_samples
 from napari_ocm_lbp.validation.chance import accuracy_against_chance
@@ -158,7 +157,7 @@ def test_a_model_knows_its_patients_by_name_and_looks():
     samples = made_up([0, 1] * 10, signal=2)
 
     def frames(part):
-        return [subset(image, np.arange(8)[part]) for image in samples.images]
+        return [image.subset(np.arange(8)[part]) for image in samples.images]
 
     first = [replace(e, plane=described(e.features)) for e in frames(slice(4))]
     model = train_on_samples(replace(samples, images=tuple(first)))

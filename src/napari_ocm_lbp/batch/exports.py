@@ -131,12 +131,13 @@ def _graded(tissue: TissueMap) -> list[Region]:
 
 
 def grade_headings(classes: Sequence[str]) -> list[str]:
-    return ["class", "unfamiliar", "tumor_probability", *probability_headings(classes)]
+    return ["class", "unfamiliar", "tumor_probability", *probability_headings(classes), "score"]
 
 
 def grade_cells(grade: Grade, has_verdict: bool) -> list[object]:
     """The cells under ``grade_headings``."""
-    numbers = [grade.evidence.score if has_verdict else None, *grade.probabilities.values()]
+    tumor, score = (grade.tumor_probability, grade.evidence.score) if has_verdict else (None, None)
+    numbers = [tumor, *grade.probabilities.values(), score]
     return [grade.label, int(grade.unfamiliar), *(n and round(n, _DECIMALS) for n in numbers)]
 
 

@@ -106,7 +106,7 @@ def _of_plane(plane: Plane, extraction: Extraction, whole: bool, exported: Expor
     if whole:
         labels = dict.fromkeys(row.label for row in plane.rows if row.label) or [None]
         return chain(*(_of_image(place, label, prepared, whole) for label in labels))
-    parts, found = [], sample_plane(plane, prepared, for_verdict=False)
+    parts, found = [], sample_plane(plane, prepared, for_verdict=False, to_learn=False)
     if not any(samples.labels.size or samples.too_small for samples in found):
         return _of_image(place, None, prepared, whole)
     for samples in found:
@@ -122,7 +122,7 @@ def _of_image(
 ) -> _Lines:
     if not whole:
         cells = prepared.cells
-        boxes, vectors = cells.windows.boxes(cells.described), cells.features[cells.described]
+        boxes, vectors = prepared.boxes(cells.described), cells.features[cells.described]
     elif (vector := prepared.features_of(None)) is not None:
         boxes, vectors = np.array([[0, 0, *prepared.image.shape]]), vector[None]
     else:

@@ -74,7 +74,11 @@ def _cells(result: FrameResult) -> list[object]:
     if tissue is None:
         return [*place, result.problem]
     if tissue.grades is None:
-        return [*place, "graded", tissue.verdict, main_class(tissue), None, tissue.score]
+        blanks, score = [None] * len(tissue.classes), tissue.score
+        return [*place, "graded", tissue.verdict, main_class(tissue), None, score, *blanks, score]
     if (grade := tissue.grades[0]) is None:
         return [*place, "too small", tissue.verdict]
-    return [*place, "graded", tissue.verdict, *grade_cells(grade, tissue.has_verdict)]
+    # The frame's score is higher than its grade's where the map comes nearer to a focus.
+    *cells, _ = grade_cells(grade, tissue.has_verdict)
+    score = tissue.score and round(tissue.score, _DECIMALS)
+    return [*place, "graded", tissue.verdict, *cells, score]

@@ -19,7 +19,7 @@ def to_8_bit(pixels: Array) -> Array:
     pixels = pixels[..., :3]
     if pixels.dtype != np.uint8:
         scaled = pixels.astype(np.float32)
-        scaled *= 255 / _white_level(pixels)
+        scaled *= 255 / white_level(pixels)
         scaled += 0.5
         # Unlike clip, fmax turns NaN into black.
         pixels = np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled).astype(np.uint8)
@@ -29,8 +29,8 @@ def to_8_bit(pixels: Array) -> Array:
     return frame
 
 
-def _white_level(pixels: Array) -> float:
-    """Judged from the middle of the frame, where nothing is printed."""
+def white_level(pixels: Array) -> float:
+    """The value of white, judged from the middle of the frame, where nothing is printed."""
     height, width = pixels.shape[:2]
     middle = pixels[height // 3 : height - height // 3, 2 * width // 5 : width - 2 * width // 5]
     peak = float(middle.max(initial=0, where=np.isfinite(middle)))

@@ -35,6 +35,12 @@ class Extraction:
     """Leave out an endoscope's surround and glare."""
     cell: int | None = None
     """The side of the small cells of a fine map. None is for a map of blocks."""
+    field_width: int | None = None
+    """In pixels: the width of an endoscope's field of view, where that gives the scale."""
+    adapts_frames: bool = False
+    """Resize frames to ``field_width``, and learn from compressed copies too."""
+    learns_windows: bool = False
+    """In training: also sample the windows inside regions that are graded whole."""
 
     def windows(self, shape: Shape) -> Windows:
         return Windows(shape, self.block, self.stride)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import xxhash
 
-from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Sliceable
-from napari_ocm_lbp.endoscopy.artifacts import Artifacts, find_artifacts
+from napari_ocm_lbp.endoscopy.artifacts import Artifacts
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features import frames
 from napari_ocm_lbp.features.cache import cached_arrays, cached_counts
 from napari_ocm_lbp.features.counting import Counts, count, recount, with_field_sums
 from napari_ocm_lbp.features.coverage import Enlarged, coverage
@@ -54,15 +54,31 @@ class PreparedImage:
     extraction: Extraction
     excluded: Mask | None = None
     """What is painted out, as a mask with no other value."""
+    frame: Image | None = None
+    """The endoscopy frame that ``image`` was resized from, if it was."""
+    copy_of: "PreparedImage | None" = None
+    """For a compressed copy. A network is slow and minds compression little, so it sees this."""
 
     @cached_property
     def artifacts(self) -> Artifacts | None:
         """An endoscope's surround and glare, if they are to be left out."""
         if not self.extraction.mask_artifacts:
             return None
-        height, width = self.image.shape
-        limits.check(height * width, limits.FRAME_PIXELS, f"{self.image.name}: pixels in a frame")
-        return find_artifacts(self.image.pixels[:, :])
+        if self.copy_of:
+            return self.copy_of.artifacts
+        found = frames.field_of(self.frame or self.image).artifacts
+        return frames.resized_artifacts(found, self.image.shape)
+
+    def compressed_copies(self) -> "list[PreparedImage]":
+        """Those that a model of adapted frames also learns from. They have no small cells."""
+        if not self.extraction.adapts_frames:
+            return []
+        frame, extraction = self.frame or self.image, replace(self.extraction, cell=None)
+        surround = frames.field_of(frame).artifacts.surround if self.artifacts else None
+        return [
+            replace(self, image=copy, extraction=extraction, copy_of=self)
+            for copy in frames.compressed_copies(frame, self.image.shape, surround)
+        ]
 
     @cached_property
     def source(self) -> Source:
@@ -87,7 +103,7 @@ class PreparedImage:
     def counts(self) -> Counts:
         """On the grid of ``windows``."""
         return with_field_sums(
-            self._tile_counts, self.source, self.extraction.features, self.windows.grid
+            self._tile_counts, self._field_source, self.extraction.features, self.windows.grid
         )
 
     def cells(self) -> Cells:
@@ -126,19 +142,25 @@ class PreparedImage:
                 grid,
                 lambda features: count(self.source, features, grid, chosen),
             )
-            counts = with_field_sums(counts, self.source, self.extraction.features, grid, chosen)
+            counts = with_field_sums(
+                counts, self._field_source, self.extraction.features, grid, chosen
+            )
         vector = counts.region_features(self.extraction.features).astype(np.float32)
         too_small = counts.valid.sum() < FEWEST_REGION_PIXELS or np.isnan(vector).any()
         return None if too_small else vector
 
     def gives_same_features(self, other: "PreparedImage") -> bool:
         """Whether both count the same pixels in the same way."""
-        origin = self.image.origin
-        is_same = self.image is other.image or (origin is not None and origin == other.image.origin)
+        ours, theirs = self.frame or self.image, other.frame or other.image
+        is_same = ours is theirs or (ours.origin is not None and ours.origin == theirs.origin)
         return is_same and (self.extraction, self._exclusion) == (
             other.extraction,
             other._exclusion,
         )
+
+    @property
+    def _field_source(self) -> Source:
+        return (self.copy_of or self).source
 
     @property
     def _tile_families(self) -> Features:

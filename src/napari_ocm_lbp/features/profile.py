@@ -56,16 +56,11 @@ class Profile:
         """The images' common ground. Where they differ it is that of most, or of the first."""
         if not headers:
             return cls()
-        sizes = Counter(header.spacing_um for header in headers if header.spacing_um)
-
-        def fitting(size: Spacing) -> int:
-            return sum(count for other, count in sizes.items() if cls(size).has_size(other))
-
         channels = {header.channel for header in headers}
         if len(channels) > 1:
             tell("The images use different channels, so the model will not choose one by itself.")
         return cls(
-            max(sizes, key=fitting, default=None),
+            commonest_size(headers) if most_have_size(headers) else None,
             channels.pop() if len(channels) == 1 else None,
             all(header.is_color for header in headers),
             Counter(header.pixel_type for header in headers).most_common(1)[0][0],
@@ -103,6 +98,21 @@ class Profile:
                 "and the features or the contrast limits depend on that scale. Convert the image, "
                 "or train with features that do not, such as robust."
             )
+
+
+def most_have_size(headers: Sequence[Header]) -> bool:
+    """A pixel size that most images lack is not known to be theirs."""
+    return 2 * sum(header.spacing_um is not None for header in headers) > len(headers)
+
+
+def commonest_size(headers: Sequence[Header]) -> Spacing | None:
+    """The pixel size that fits most of the images that have one."""
+    sizes = Counter(header.spacing_um for header in headers if header.spacing_um)
+
+    def fitting(size: Spacing) -> int:
+        return sum(count for other, count in sizes.items() if Profile(size).has_size(other))
+
+    return max(sizes, key=fitting, default=None)
 
 
 def depends_on_scale(extraction: Extraction) -> bool:

@@ -11,6 +11,7 @@ from napari_ocm_lbp.mapping.verdict import (
     may_be_tumor,
     role_doubt,
     specimen_evidence,
+    to_probability,
     tumor_log_odds,
 )
 from napari_ocm_lbp.study.classes import TissueClass
@@ -23,6 +24,10 @@ class Grade:
     tissue_classes: tuple[TissueClass, ...]
     log_probabilities: Array
     unfamiliar: bool
+    log_odds: float
+    """Its score."""
+    is_focus: bool = False
+    """It is that of a focus in the map, which stands for a frame that has no outline."""
 
     @property
     def label(self) -> str:
@@ -36,8 +41,12 @@ class Grade:
         return dict(zip(names, np.exp(self.log_probabilities).tolist(), strict=True))
 
     @property
+    def tumor_probability(self) -> float:
+        return to_probability(float(tumor_log_odds(self.log_probabilities, self.tissue_classes)))
+
+    @property
     def evidence(self) -> Evidence:
-        log_odds = float(tumor_log_odds(self.log_probabilities, self.tissue_classes))
+        log_odds = self.log_odds
         if self.unfamiliar:
             return Evidence(log_odds, "It looks unlike anything that the model was trained on.")
         if self.tissue_classes[self.log_probabilities.argmax()].role == "background":

@@ -33,6 +33,8 @@ from napari_ocm_lbp.mapping.verdict import (
     threshold_to_log_odds,
     tissue_cells,
     to_probability,
+    tumor_lead,
+    tumor_log_odds,
 )
 from napari_ocm_lbp.properties import Deferred, cached_property
 from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane, prepare_plane
@@ -79,7 +81,7 @@ class Model(ModelData):
 
     @property
     def threshold(self) -> float:
-        """The tumor probability from which a score is malignant."""
+        """The score from which a verdict is malignant."""
         return to_probability(self.threshold_log_odds)
 
     @property
@@ -187,6 +189,7 @@ class Model(ModelData):
         """A plane's map and verdict. Prediction, validation, video and the dock all come here."""
         (tissue,) = self.judge_lazily([plane])
         tissue.cell_scores()  # Now, on the caller's threads, and so that the features can go.
+        tissue = tissue.graded_by_its_focus()
         is_whole = tissue.grades and not plane.regions
         if is_whole and tissue.verdict == "benign" and tissue.foci.any():
             tissue = replace(tissue, notes=(*tissue.notes, _DILUTED))
@@ -213,6 +216,9 @@ class Model(ModelData):
                 (*plane.notes, *self._notes()),
                 self.detail,
                 plane.excluded,
+                self.scores_by_lead,
+                None if plane.regions else self.focus_offset,
+                plane.doubt,
             )
             for plane, vectors in zip(planes, graded, strict=True)
         ]
@@ -242,7 +248,7 @@ class Model(ModelData):
         if described.size < len(features):
             features = features[described]
         logs = np.full((len(cells.features), len(self.tissue_classes)), np.nan)
-        logs[described] = self.classifier.log_probabilities(features)
+        logs[described] = (self.window_classifier or self.classifier).log_probabilities(features)
         distances = np.zeros(len(logs))
         if self.cell_bound is not None:
             distances[described] = self.familiarity.distance(features)
@@ -266,11 +272,13 @@ class Model(ModelData):
             unfamiliar: Array = np.zeros(len(places), bool)
             if self.region_bound is not None:
                 unfamiliar = self.familiarity.distance(features) > self.region_bound
+            logs = self.classifier.log_probabilities(features)
+            score = tumor_lead if self.scores_by_lead else tumor_log_odds
             found = zip(
-                places, self.classifier.log_probabilities(features), unfamiliar, strict=True
+                logs, unfamiliar.tolist(), score(logs, self.tissue_classes).tolist(), strict=True
             )
-            for place, logs, is_unfamiliar in found:
-                grades[place] = Grade(self.tissue_classes, logs, bool(is_unfamiliar))
+            for place, parts in zip(places, found, strict=True):
+                grades[place] = Grade(self.tissue_classes, *parts)
         return grades
 
     def pruned(self) -> "Model":
@@ -279,9 +287,11 @@ class Model(ModelData):
         return self if self.fine else self._without_unused_features()
 
     def _without_unused_features(self) -> "Model":
-        read = np.concatenate([self.classifier.columns, self.familiarity.columns])
-        features, places = keep_used(self.extraction.features, read)
-        own, familiar = np.split(places, [len(self.classifier.columns)])
+        windows = self.window_classifier
+        read = [self.classifier.columns, self.familiarity.columns]
+        read += [windows.columns] if windows else []
+        features, places = keep_used(self.extraction.features, np.concatenate(read))
+        own, familiar, *others = np.split(places, np.cumsum([len(each) for each in read[:-1]]))
         extraction = replace(self.extraction, features=features, cell=None)
         return replace(
             self,
@@ -289,6 +299,7 @@ class Model(ModelData):
             profile=self.profile.for_fewer(extraction),
             classifier=self.classifier.reading(own),
             familiarity=self.familiarity.reading(familiar),
+            window_classifier=windows and windows.reading(others[0]),
         )
 
     def _notes(self) -> tuple[str, ...]:

@@ -80,6 +80,12 @@ class ModelData:
     """Cells that are few are unfamiliar only beyond this many times ``cell_bound``."""
     fine: FineModel | None = None
     """Without it, maps are of blocks."""
+    scores_by_lead: bool = False
+    """No threshold was fitted, so a score is the ``tumor_lead`` and agrees with the class."""
+    window_classifier: Classifier | None = None
+    """Where ``classifier`` learned regions, the one that learned their windows and maps."""
+    focus_offset: float | None = None
+    """Added to the log-odds of a graded frame's cells. With it, the frame's foci count too."""
 
 
 class _Class(BaseModel):
@@ -134,6 +140,11 @@ class _Description(BaseModel):
     patch_factor: float = Field(2.0, ge=1)
     """Format 1 has none. Its bounds let a quarter of ordinary cells pass them, but not twofold."""
     grades_frames: bool
+    field_width: Annotated[int, Field(ge=1, le=16_384)] | None = None
+    adapts_frames: bool = False
+    scores_by_lead: bool = False
+    has_window_classifier: bool = False
+    focus_offset: float | None = None
     fine: _Fine | None = None
     network: _Network | None = None
     training: dict[str, Any]
@@ -189,6 +200,9 @@ def _members(model: ModelData) -> dict[str, bytes]:
                 for name in (*own, "grades_frames", "fitted_windows", "patch_factor")
             },
             **vars(model.extraction),
+            "scores_by_lead": model.scores_by_lead,
+            "has_window_classifier": model.window_classifier is not None,
+            "focus_offset": model.focus_offset,
             **vars(model.profile),
             "version": FORMAT_VERSION,
             "features": spelled_out(model.extraction.features),
@@ -202,6 +216,7 @@ def _members(model: ModelData) -> dict[str, bytes]:
     parts = {
         "classifier": model.classifier.to_arrays(),
         "familiarity": model.familiarity.to_arrays(),
+        "windows": model.window_classifier.to_arrays() if model.window_classifier else {},
         "fine": model.fine.to_arrays() if model.fine else {},
     }
     for folder, arrays in parts.items():
@@ -259,6 +274,9 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
     familiarity = NoveltyDetector.from_arrays(novelty, columns)
     if found.version == 1 and found.pixel_type == "floating-point":
         features = _with_ltp_kept_constant(features, classifier)
+    windows = None
+    if found.has_window_classifier:
+        windows = Classifier.from_arrays("lda", _arrays(archive, "windows"), columns, len(classes))
     return ModelData(
         found.kind,
         Extraction(
@@ -268,6 +286,8 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
             found.preparation,
             found.mask_artifacts,
             cell=found.fine.cell if found.fine else None,
+            field_width=found.field_width,
+            adapts_frames=found.adapts_frames,
         ),
         Profile(found.spacing_um, found.channel, found.needs_color, found.pixel_type),
         classes,
@@ -282,6 +302,9 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
         found.fitted_windows,
         found.patch_factor,
         _fine_model(found.fine, archive, features, len(classes)) if found.fine else None,
+        found.scores_by_lead,
+        windows,
+        found.focus_offset,
     )
 
 

@@ -19,6 +19,8 @@ from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
 from napari_ocm_lbp.properties import Deferred, cached_property
 from napari_ocm_lbp.study.classes import TissueClass
 
+_TOO_LITTLE = "There is too little tissue to hold a focus."
+
 
 @dataclass(frozen=True, eq=False)
 class CellScores:
@@ -60,6 +62,11 @@ class TissueMap:
     notes: tuple[str, ...] = ()
     detail: Detail = "blocks"
     excluded: Mask | None = None
+    scores_by_lead: bool = False
+    focus_offset: float | None = None
+    """See ``ModelData``. The offset is None where regions are outlined."""
+    doubt: str | None = None
+    """Why the image can get no verdict, whatever it shows."""
 
     def __repr__(self) -> str:
         rows, columns = self.windows.shape
@@ -138,15 +145,19 @@ class TissueMap:
 
     @cached_property
     def tumor_log_odds(self) -> Array | None:
+        """(rows, cols): each cell's score, which is compared with the threshold."""
         if not self.has_verdict:
             return None
-        return verdicts.tumor_log_odds(self.log_probabilities, self.tissue_classes)
+        score = verdicts.tumor_lead if self.scores_by_lead else verdicts.tumor_log_odds
+        return score(self.log_probabilities, self.tissue_classes) + (self.focus_offset or 0)
 
     @property
     def tumor_probability(self) -> Array | None:
         """(rows, cols); None for a model that knows no tumor class."""
-        log_odds = self.tumor_log_odds
-        return None if log_odds is None else verdicts.to_probabilities(log_odds)
+        if not self.has_verdict:
+            return None
+        log_odds = verdicts.tumor_log_odds(self.log_probabilities, self.tissue_classes)
+        return verdicts.to_probabilities(log_odds)
 
     @cached_property
     def is_tissue(self) -> Array:
@@ -178,10 +189,36 @@ class TissueMap:
 
     @cached_property
     def evidence(self) -> Evidence | None:
-        if self.has_verdict and self.grades is not None:
-            return frame_evidence(self.grades)
-        if self.tumor_log_odds is None:
+        if not self.has_verdict:
             return None
+        found = self._focus_evidence if self.grades is None else frame_evidence(self.grades)
+        if self._has_focus_beside_grade:
+            found = verdicts.specimen_evidence([found, self._focus_evidence])
+        if self.doubt and not found.shows_no_tissue:
+            return Evidence(found.log_odds, self.doubt)
+        return found
+
+    @property
+    def _has_focus_beside_grade(self) -> bool:
+        """Whether a frame that is graded whole is judged by its map too."""
+        is_wanted = self.has_verdict and self.grades is not None and self.focus_offset is not None
+        return is_wanted and not self._focus_evidence.shows_no_tissue
+
+    def graded_by_its_focus(self) -> "TissueMap":
+        """The map with its largest focus as the frame's grade, if the whole frame hides that."""
+        if not (self.grades and self._has_focus_beside_grade and self.verdict == "malignant"):
+            return self
+        whole, log_odds = self.grades[0], self._focus_evidence.log_odds
+        if whole and whole.evidence.verdict(self.threshold_log_odds) == "malignant":
+            return self
+        assert log_odds is not None
+        logs = np.log(self.probabilities[self.foci == 1].mean(axis=0).clip(1e-300))
+        grade = Grade(self.tissue_classes, logs, False, log_odds, is_focus=True)
+        return replace(self, grades=(grade,))
+
+    @cached_property
+    def _focus_evidence(self) -> Evidence:
+        assert self.tumor_log_odds is not None
         trusted = self._trusted(self.tumor_log_odds)
         log_odds = focus_score(trusted, self.valid_pixels, self.min_focus)
         share = self.unfamiliar_share
@@ -190,7 +227,7 @@ class TissueMap:
             guess = focus_score(self.tumor_log_odds, self.valid_pixels, self.min_focus)
             return Evidence(guess, f"{share:.0%} of the tissue is unlike anything in training.")
         if log_odds is None or self.valid_pixels[self.is_tissue].sum() <= self.min_focus:
-            return Evidence(log_odds, "There is too little tissue to hold a focus.")
+            return Evidence(log_odds, _TOO_LITTLE, shows_no_tissue=True)
         if (patch := self._patch_that_could_hide_a_focus(self.tumor_log_odds)).any():
             y, x = np.multiply(np.add(ndimage.center_of_mass(patch), 0.5), self.cell_size)
             doubt = (

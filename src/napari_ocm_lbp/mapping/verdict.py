@@ -72,6 +72,16 @@ def share_of_tissue(unfamiliar: Array, is_tissue: Array, areas: Array) -> float:
     return float(areas[unfamiliar].sum() / max(1, areas[is_tissue | unfamiliar].sum()))
 
 
+def tumor_lead(log_probabilities: Array, classes: Sequence[TissueClass]) -> Array:
+    """The log-odds of the likeliest tumor class against the likeliest other, along the last axis.
+
+    It is above 0 just where the class is a tumor, however many classes share the probability.
+    """
+    is_tumor = np.array([tissue.role == "tumor" for tissue in classes])
+    tumor, other = (log_probabilities[..., side] for side in (is_tumor, ~is_tumor))
+    return np.asarray(tumor.max(axis=-1, initial=-np.inf) - other.max(axis=-1, initial=-np.inf))
+
+
 def may_be_tumor(log_probabilities: Array, classes: Sequence[TissueClass]) -> Array:
     """Where the classes without a role are likelier than the harmless ones, along the last axis."""
     no_role = np.array([tissue.role is None for tissue in classes])

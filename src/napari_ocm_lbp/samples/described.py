@@ -11,6 +11,7 @@ import shapely
 from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.endoscopy.quality import frame_problem
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features import frames
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.fine_cells import FineCells
 from napari_ocm_lbp.features.modality import Modality
@@ -44,6 +45,10 @@ class DescribedPlane:
     excluded: Mask | None = None
     strokes: tuple[Mask, ...] = ()
     """What a fine map has to agree with."""
+    doubt: str | None = None
+    """Why it can get no verdict, whatever it shows."""
+    copies: "tuple[DescribedPlane, ...]" = ()
+    """In training: the plane with its regions and frame described after compression."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +62,7 @@ class PreparedPlane:
     prepared: PreparedImage
     zoom: tuple[float, float] = (1.0, 1.0)
     notes: tuple[str, ...] = ()
+    doubt: str | None = None
     _features: dict[Area | None, Array | None] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -66,6 +72,10 @@ class PreparedPlane:
     @cached_property
     def fine_cells(self) -> FineCells:
         return self.prepared.fine_cells(self.cells)
+
+    def boxes(self, cells: Array) -> Array:
+        """(top, left, bottom, right) of these cells' windows, in the image's own pixels."""
+        return np.asarray(np.rint(self.cells.windows.boxes(cells) * np.tile(self.zoom, 2)), np.intp)
 
     def fine_cells_on_call(self, *, keep: bool) -> Callable[[], FineCells]:
         """Small cells are large. Unless told to ``keep`` them, each call reads them again."""
@@ -78,8 +88,13 @@ class PreparedPlane:
         """Why an endoscopy frame is not worth grading."""
         if not self.modality.is_endoscopy:
             return None
-        valid = self.prepared.artifacts.valid if self.prepared.artifacts else None
-        return frame_problem(self.prepared.image.pixels[:, :], valid)
+        return frame_problem(self.image.pixels[:, :], frames.field_of(self.image).artifacts.valid)
+
+    @cached_property
+    def copies(self) -> "tuple[PreparedPlane, ...]":
+        """The plane as it would be after compression, if a model is to learn from that too."""
+        copies = self.prepared.compressed_copies()
+        return tuple(replace(self, prepared=copy, _features={}) for copy in copies)
 
     @property
     def regions(self) -> tuple[Region, ...]:
@@ -112,6 +127,7 @@ class PreparedPlane:
             fine if self.prepared.extraction.cell else None,
             self.markup.excluded,
             () if for_study else self.markup.strokes,
+            self.doubt,
         )
 
     def reusing(self, earlier: "PreparedPlane | None") -> "PreparedPlane":
@@ -123,6 +139,9 @@ class PreparedPlane:
         plane = replace(self, prepared=earlier.prepared, _features=earlier._features)
         for name in vars(earlier).keys() & {"cells", "fine_cells", "frame_problem"}:
             vars(plane)[name] = vars(earlier)[name]
+        if "copies" in vars(earlier):
+            pairs = zip(plane.copies, earlier.copies, strict=True)
+            vars(plane)["copies"] = tuple(copy.reusing(known) for copy, known in pairs)
         return plane
 
 
@@ -143,7 +162,15 @@ def prepare_plane(
     """With a model's ``profile``, refuse an image whose features the model would misread."""
     image = counted = with_channel(image, profile)
     markup, zoom, notes = markup or Markup(image.shape), (1.0, 1.0), []
-    if profile:
+    frame = doubt = None
+    if width := extraction.field_width:
+        own_width, is_resized = frames.field_of(image).width, extraction.adapts_frames or resample
+        doubt = frames.scale_doubt(own_width, width, is_resized)
+        if is_resized:
+            counted = frames.resized(image, frames.fitted_shape(image.shape, own_width, width))
+            zoom = image.shape[0] / counted.shape[0], image.shape[1] / counted.shape[1]
+            frame = image
+    elif profile:
         ours, theirs = profile.spacing_um, image.spacing_um
         if not theirs or not ours:
             notes.append(_unknown_size(profile, image))
@@ -151,13 +178,17 @@ def prepare_plane(
             counted = resampling.resample(image, ours)
             zoom = ours[0] / theirs[0], ours[1] / theirs[1]
             notes.append(f"Resampled from {size_text(theirs)} to the model's {size_text(ours)}.")
+    if profile:
         advice = "" if resample else "Ask for resampling, or correct the pixel size."
         profile.check(Header.of(counted), "the model's images", advice)
-    if excluded := markup.excluded:
-        scale = excluded.scale[0] / zoom[0], excluded.scale[1] / zoom[1]
-        excluded = replace(excluded, scale=scale)
-    prepared = PreparedImage(counted, extraction, excluded)
-    return PreparedPlane(image, markup, modality, prepared, zoom, tuple(notes))
+    excluded = markup.excluded and on_counted_pixels(markup.excluded, zoom)
+    prepared = PreparedImage(counted, extraction, excluded, frame)
+    return PreparedPlane(image, markup, modality, prepared, zoom, tuple(notes), doubt)
+
+
+def on_counted_pixels(mask: Mask, zoom: tuple[float, float]) -> Mask:
+    """A mask of an image that has ``zoom`` pixels for each one that is counted."""
+    return replace(mask, scale=(mask.scale[0] / zoom[0], mask.scale[1] / zoom[1]))
 
 
 def with_channel(image: Image, profile: Profile | None) -> Image:

@@ -17,9 +17,9 @@ from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.properties import Deferred
-from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane
+from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane, on_counted_pixels
 from napari_ocm_lbp.samples.fine_samples import FineSamples, cells_under, sample_fine
-from napari_ocm_lbp.samples.labelled_cells import label_cells
+from napari_ocm_lbp.samples.labelled_cells import cells_in, label_cells
 from napari_ocm_lbp.samples.planes import Plane
 from napari_ocm_lbp.samples.videos import DescribedVideo
 from napari_ocm_lbp.study.rows import Row
@@ -28,6 +28,9 @@ from napari_ocm_lbp.study.study import Study
 TRUTH_SIDE = 384
 """Maps are compared with dense masks on a lattice of at most so many pixels a side."""
 CHOOSE_A_PLANE = "Say in the column plane which one the row marks."
+_COPIED_CELLS_STEP = 3
+_WINDOWS_PER_REGION = 16
+"""Neighboring windows share most of their pixels, so some of them are enough."""
 _LARGEST_FRAME = 2**22
 _SURROUND_SIDE = 64
 _BLACK = 0.01
@@ -67,6 +70,10 @@ class ImageSamples:
     """Beside ``plane``: its dense masks on ``truth_lattice``, as classes from 1, or 0 for none."""
     fine: Callable[[], FineSamples] | None = None
     """Gives the small cells that the row labels, if maps are fine."""
+    windows: "ImageSamples | None" = None
+    """Some of the windows inside its regions, from which a frame's map is learned."""
+    copies: "tuple[ImageSamples, ...]" = ()
+    """Its samples after compression. They are learned from, and never scored."""
     rooted: Array | None = None
     """See ``Batch.rooted``."""
 
@@ -75,14 +82,37 @@ class ImageSamples:
         """(samples, columns)."""
         return np.asarray(self.vectors[self.index])
 
+    def subset(self, keep: Array | slice) -> "ImageSamples":
+        """Some of the samples. A part has no verdict."""
+        alike = [copy for copy in self.copies if len(copy.labels) == len(self.labels)]
+        return replace(
+            self,
+            index=self.index[keep],
+            labels=self.labels[keep],
+            weights=self.weights[keep],
+            trainable=self.trainable[keep],
+            boxes=self.boxes[keep],
+            plane=None,
+            video=None,
+            fine=None,
+            truth=None,
+            windows=None,
+            copies=tuple(copy.subset(keep) for copy in alike),
+        )
 
-def sample_plane(plane: Plane, prepared: PreparedPlane, *, for_verdict: bool) -> list[ImageSamples]:
-    """The samples of each of a plane's rows. A plane without rows has one entry, and no sample."""
+
+def sample_plane(
+    plane: Plane, prepared: PreparedPlane, *, for_verdict: bool, to_learn: bool = True
+) -> list[ImageSamples]:
+    """The samples of each of a plane's rows. A plane without rows has one entry, and no sample.
+
+    Samples ``to_learn`` from come with their compressed copies.
+    """
     study, annotations = plane.study, prepared.markup.annotations or ((plane.source, None),)
     described = prepared.describe(for_study=True) if for_verdict else None
-    rooted = rooted_columns(prepared.prepared.extraction.features)
+    copies = prepared.copies if to_learn else ()
     found = [
-        replace(_row_samples(study, prepared, number, row, annotation), rooted=rooted)
+        _with_copies(partial(_row_samples, study, number, row, annotation), prepared, copies)
         for number, (row, annotation) in enumerate(annotations)
     ]
     for row, samples in zip(plane.rows, found, strict=False):
@@ -91,9 +121,7 @@ def sample_plane(plane: Plane, prepared: PreparedPlane, *, for_verdict: bool) ->
             raise InputError(f"{row.image} has several planes. {CHOOSE_A_PLANE}")
     if described is None:
         # The cells that no row labels would only fill the memory.
-        return [
-            replace(e, vectors=e.features, index=np.arange(len(e.index)), truth=None) for e in found
-        ]
+        return [replace(_own_vectors(each), truth=None) for each in found]
     truths = [each.truth for each in found if each.truth is not None]
     image, surround = prepared.image, _surround(prepared)
     fingerprint, header = image.fingerprint(), Header.of(image)
@@ -101,7 +129,36 @@ def sample_plane(plane: Plane, prepared: PreparedPlane, *, for_verdict: bool) ->
         replace(e, fingerprint=fingerprint, header=header, surround=surround, truth=None)
         for e in found
     )
-    return [replace(first, plane=described, truth=_merged(truths, prepared)), *others]
+    first = replace(first, plane=described, truth=_merged(truths, prepared))
+    if described.frame_features is not None and copies and plane.is_marked:
+        # The copies share the plane's cells, as their own would fill the memory.
+        graded = tuple(_graded_as(described, copy) for copy in copies)
+        first = replace(first, plane=replace(described, copies=graded))
+    return [first, *others]
+
+
+def _graded_as(described: DescribedPlane, copy: PreparedPlane) -> DescribedPlane:
+    regions = tuple(map(copy.features_of, described.regions))
+    return replace(described, region_features=regions, frame_features=copy.features_of(None))
+
+
+def _with_copies(
+    sample: Callable[[PreparedPlane], ImageSamples],
+    prepared: PreparedPlane,
+    copies: Sequence[PreparedPlane],
+) -> ImageSamples:
+    own = sample(prepared)
+    if not len(own.labels):
+        return own
+    copied = [sample(copy) for copy in copies]
+    if own.are_cells:
+        parts = (e.subset(slice(first, None, _COPIED_CELLS_STEP)) for first, e in enumerate(copied))
+        copied = list(map(_own_vectors, parts))
+    return replace(own, copies=tuple(copied))
+
+
+def _own_vectors(samples: ImageSamples) -> ImageSamples:
+    return replace(samples, vectors=samples.features, index=np.arange(len(samples.index)))
 
 
 def truth_lattice(shape: Shape) -> tuple[slice, slice]:
@@ -151,7 +208,7 @@ def video_entry(described: DescribedVideo, extraction: Extraction) -> ImageSampl
 
 
 def _row_samples(
-    study: Study, prepared: PreparedPlane, number: int, row: Row, annotation: Annotation | None
+    study: Study, number: int, row: Row, annotation: Annotation | None, prepared: PreparedPlane
 ) -> ImageSamples:
     if not row.label and isinstance(annotation, Mask):
         return _cell_samples(study, row, prepared, annotation)
@@ -174,7 +231,7 @@ def _outlines_as_mask(row: Row, regions: Sequence[Region], shape: Shape) -> Mask
 
 def _cell_samples(study: Study, row: Row, prepared: PreparedPlane, mask: Mask) -> ImageSamples:
     cells = prepared.cells
-    labelled = label_cells(mask, cells.windows)
+    labelled = label_cells(on_counted_pixels(mask, prepared.zoom), cells.windows)
     kept = ~np.isnan(cells.features[labelled.cells, 0])
     index, classes = labelled.cells[kept], labelled.classes[kept]
     used, inverse = np.unique(classes, return_inverse=True)
@@ -188,8 +245,9 @@ def _cell_samples(study: Study, row: Row, prepared: PreparedPlane, mask: Mask) -
         labels,
         weights,
         labelled.trainable[kept] & trusted,
-        cells.windows.boxes(index),
+        prepared.boxes(index),
         are_cells=True,
+        rooted=rooted_columns(prepared.prepared.extraction.features),
         is_dense=not mask.strokes,
         truth=None if mask.strokes else _true_labels(study, mask, prepared.image.shape),
         fine=_fine_samples(study, row, prepared, lambda: mask, at_once=True),
@@ -232,6 +290,7 @@ def _region_samples(
 ) -> ImageSamples:
     """A sample for each region that has a class. None is the whole plane."""
     vectors, labels, boxes, confidences, too_small = [], [], [], [], []
+    graded: list[Region] = []
     shape = prepared.image.shape
     whole = slice(0, shape[0]), slice(0, shape[1])
     for number, region in enumerate(regions, 1):
@@ -244,11 +303,14 @@ def _region_samples(
             labels.append(_class_index(study, row, label))
             boxes.append((rows.start, columns.start, rows.stop, columns.stop))
             confidences.append(row.confidence if area.confidence is None else area.confidence)
+            outline = area.geometry if region else shapely.box(0, 0, shape[1], shape[0])
+            graded.append(Region(outline, label, confidence=confidences[-1]))
     fine = None
     if labels and row.label and not prepared.modality.grades_regions:
         mask = partial(_labelled_area, row.label, regions[0], shape)
         fine = _fine_samples(study, row, prepared, mask, at_once=False)
     width = column_count(prepared.prepared.extraction.features)
+    learns_windows = graded and prepared.prepared.extraction.learns_windows
     return ImageSamples(
         row,
         study.specimen_of(row),
@@ -259,6 +321,33 @@ def _region_samples(
         np.array(boxes, np.intp).reshape(-1, 4),
         too_small=tuple(too_small),
         fine=fine,
+        rooted=rooted_columns(prepared.prepared.extraction.features),
+        windows=_windows_in(study, row, prepared, graded) if learns_windows else None,
+    )
+
+
+def _windows_in(
+    study: Study, row: Row, prepared: PreparedPlane, regions: Sequence[Region]
+) -> ImageSamples:
+    """Evenly spaced cells whose centers lie in each region, and in no smaller one."""
+    cells, stride = prepared.cells, prepared.cells.windows.stride
+    free = cells.described[2 * cells.valid_pixels.flat[cells.described] >= stride**2]
+    drawn = []
+    for region in sorted(regions, key=lambda each: each.geometry.area):
+        inside = cells_in(region.geometry, cells.windows, prepared.zoom).flat[free]
+        own, free = free[inside], free[~inside]
+        drawn += [(cell, region) for cell in own[:: 1 + len(own) // _WINDOWS_PER_REGION]]
+    index = np.array([cell for cell, _ in drawn], np.intp)
+    return ImageSamples(
+        row,
+        study.specimen_of(row),
+        cells.features[index],
+        np.arange(len(index)),
+        np.array([_class_index(study, row, str(region.label)) for _, region in drawn], np.intp),
+        *_by_confidence(study, [region.confidence for _, region in drawn]),
+        prepared.boxes(index),
+        are_cells=True,
+        rooted=rooted_columns(prepared.prepared.extraction.features),
     )
 
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.coverage import coverage
 from napari_ocm_lbp.features.grid import Windows
-from napari_ocm_lbp.files.annotation import EXCLUDED, Mask
+from napari_ocm_lbp.files.annotation import EXCLUDED, Area, Mask
 
 PURITY = 0.75
 
@@ -20,6 +21,12 @@ class LabelledCells:
     classes: Array
     """Indices into the mask's classes, from 0."""
     trainable: Array
+
+
+def cells_in(area: Area, windows: Windows, zoom: tuple[float, float]) -> Array:
+    """(rows, cols): the cells whose centers lie in an area of the image's own pixels."""
+    rows, columns = (np.indices(windows.shape) + 0.5) * windows.stride
+    return np.asarray(shapely.contains_xy(area, columns * zoom[1], rows * zoom[0]))
 
 
 def label_cells(mask: Mask, windows: Windows) -> LabelledCells:

@@ -1,9 +1,12 @@
 """A study's samples and its problems. Only what has changed is read and described again."""
 
 import math
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -12,10 +15,12 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.families.network import network_in, usual_patch, with_viewing
+from napari_ocm_lbp.features.family import Features
+from napari_ocm_lbp.features.frames import field_of
 from napari_ocm_lbp.features.modality import MODALITIES
 from napari_ocm_lbp.features.pretrained.tokens import EIGHT_BIT_LEVELS, Viewing, usual_levels
 from napari_ocm_lbp.features.pretrained.weights import fetch
-from napari_ocm_lbp.features.profile import Header, Profile
+from napari_ocm_lbp.features.profile import Header, Profile, commonest_size, size_text
 from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.files.fingerprint import Origin
 from napari_ocm_lbp.files.image import Image
@@ -23,7 +28,8 @@ from napari_ocm_lbp.progress import tell, track, track_stream
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.content import annotation_key
 from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane, with_channel
-from napari_ocm_lbp.samples.detail import are_tiles, with_detail
+from napari_ocm_lbp.samples.detail import with_detail
+from napari_ocm_lbp.samples.frame_scale import has_field_of_view, resized_headers, study_extraction
 from napari_ocm_lbp.samples.image_samples import (
     CHOOSE_A_PLANE,
     ImageSamples,
@@ -41,6 +47,8 @@ from napari_ocm_lbp.workers import map_images
 _KEPT_FRAMES = 1000
 """Of all a study's videos together, so that their features fit in memory."""
 _LEAST_FRAMES = 25
+_MEASURED_FRAMES = 9
+"""The field of view of so many stands for that of a study."""
 _PLANES_FOR_LEVELS = 3
 
 
@@ -102,6 +110,8 @@ class Survey:
     study: Study
     files: Mapping[Plane | Video, OpenedFile]
     problems: Mapping[Row, str]
+    field_widths: Sequence[int] = ()
+    """Of some of the frames, if an endoscope's field of view gives their scale."""
 
     @property
     def headers(self) -> list[Header]:
@@ -114,21 +124,28 @@ class Survey:
         marked = [each.header for part, each in pairs if isinstance(part, Plane) and part.is_marked]
         return marked or self.headers
 
-    def extraction(self) -> Extraction:
+    def extraction(self, features: Features | None = None) -> Extraction:
         """The study's settings, with a block and stride that suit its images if it names none."""
-        shapes = [header.shape for header in self.training_headers]
-        return self.study.settings.extraction(shapes, are_tiles(self.study))
+        return study_extraction(self.study, self.training_headers, self.field_widths, features)
 
-    def map_extraction(self) -> Extraction:
+    def counted_headers(self, extraction: Extraction) -> list[Header]:
+        """``training_headers``, with the shapes that frames are resized to."""
+        return resized_headers(self.training_headers, self.field_widths, extraction)
+
+    def map_extraction(self, features: Features | None = None) -> Extraction:
         """``extraction``, with what the detail of the study's maps needs."""
-        return with_detail(self.extraction(), self.study, self.training_headers)
+        extraction = self.extraction(features)
+        return with_detail(extraction, self.study, self.counted_headers(extraction))
 
     def with_network(self, extraction: Extraction) -> Extraction:
         """Choose the network's weights, scale and levels for the study, if they are still open."""
         network, study = network_in(extraction.features), self.study
         if network is None or network.viewing or not self.files:
             return extraction
-        weights, headers = fetch(study.settings.network, study.folder), self.training_headers
+        weights, headers = (
+            fetch(study.settings.network, study.folder),
+            self.counted_headers(extraction),
+        )
         patch = usual_patch([header.shape for header in headers], extraction.block)
         levels = EIGHT_BIT_LEVELS
         if headers[0].pixel_type != "8-bit":
@@ -163,6 +180,7 @@ class SampleStore:
         """Images must fit ``model_profile``, if given. ``keep`` may thin out what is stored."""
         self._is_strict, self._model_profile, self._keep = strict, model_profile, keep
         self._files: dict[object, OpenedFile] = {}
+        self._field_widths: dict[object, int] = {}
         self._samples: dict[object, list[ImageSamples] | str] = {}
 
     def survey(self, study: Study) -> Survey:
@@ -177,7 +195,10 @@ class SampleStore:
             except InputError as error:
                 problems |= dict.fromkeys(file.rows, str(error))
         self._raise_if_strict(study, problems)
-        return Survey(study, files, problems)
+        survey = Survey(study, files, problems)
+        if self._model_profile is None and has_field_of_view(study, survey.training_headers):
+            return replace(survey, field_widths=self._measure_fields(survey))
+        return survey
 
     def collect(
         self,
@@ -190,9 +211,13 @@ class SampleStore:
         extraction = survey.with_network(extraction)
         profile = self._model_profile or Profile.of(survey.training_headers, extraction)
         whose = "the model's images" if self._model_profile else "the study's other images"
+        # Too few images may state a size for it to be the study's, but those must still agree.
+        stated = self._model_profile or replace(
+            profile, spacing_um=commonest_size(survey.training_headers)
+        )
         for part, opened in survey.files.items():
             try:
-                profile.check(opened.header, whose)
+                stated.check(opened.header, whose)
                 keys[part] = _content_key(part, opened.origin, extraction)
             except InputError as error:
                 problems |= dict.fromkeys(_rows_of(part), str(error))
@@ -221,7 +246,27 @@ class SampleStore:
         self._raise_if_strict(study, problems)
         if self._is_strict and (too_small := [name for e in images for name in e.too_small]):
             tell(f"Too few valid pixels to describe, and so left out: {listing(too_small, '; ')}.")
+        if self._is_strict and stated.spacing_um and not profile.spacing_um:
+            tell(
+                f"Most images have no pixel size, so the model will not take the "
+                f"{size_text(stated.spacing_um)} of the others for its own, nor check new images "
+                "against it. Give it in the column pixel_size_um."
+            )
         return StudySamples(study, extraction, profile, tuple(images), problems)
+
+    def _measure_fields(self, survey: Survey) -> list[int]:
+        """Of a draw of the marked frames, which one more frame seldom changes."""
+
+        def lot(plane: Plane) -> int:
+            return zlib.crc32(ascii((PurePath(plane.source.image).name, plane.number)).encode())
+
+        planes = [part for part in survey.files if isinstance(part, Plane) and part.is_marked]
+        known, self._field_widths = self._field_widths, {}
+        for plane in sorted(planes, key=lot)[:_MEASURED_FRAMES]:
+            key = survey.files[plane].origin, *plane.source.file_key, plane.number
+            with suppress(InputError):  # Describing the plane will report it.
+                self._field_widths[key] = known.get(key) or field_of(plane.read_image()).width
+        return list(self._field_widths.values())
 
     def _parts_of(self, file: ImageFile) -> Sequence[Plane | Video]:
         """What has samples and, in a strict store, what a diagnosis will be compared with."""
@@ -263,7 +308,9 @@ class SampleStore:
         if isinstance(part, Plane):
             image = part.read_image()
             prepared = prepare(image, part.read_markup(image.shape))
-            return sample_plane(part, prepared, for_verdict=self._is_strict)
+            return sample_plane(
+                part, prepared, for_verdict=self._is_strict, to_learn=self._model_profile is None
+            )
         described = DescribedVideo(part)  # One saved model can judge every frame as it is read.
         if self._model_profile is None:
             videos = sum(isinstance(each, Video) for each in survey.files)

@@ -70,6 +70,8 @@ class Settings:
     weight_by_confidence: bool = False
     mask_artifacts: bool = True
     """Leave out the surround and glare of NBI frames."""
+    field_width: Annotated[int, Field(ge=32, le=8192), _Number] | None = None
+    """The width in pixels that the field of view of NBI frames is brought to."""
     preparation: Preparation = field(default_factory=Preparation)
     network: _Name | None = None
     """A name on the Hugging Face hub, or a folder, in the place of DINOv2-small."""

@@ -50,6 +50,16 @@ class Group:
         return replace(specimen_batch(self.images, self.seed), specimen=self.name)
 
     @cached_property
+    def window_batch(self) -> Batch:
+        return replace(window_batch(self.images, self.seed), specimen=self.name)
+
+    @cached_property
+    def sample_counts(self) -> Array:
+        """How many samples of each class it trains with, compressed copies aside."""
+        originals = [replace(image, copies=()) for image in self.images]
+        return np.bincount(specimen_batch(originals, self.seed).labels)
+
+    @cached_property
     def probe(self) -> Batch:
         """A draw of the labelled samples, borders included. Each weighs as those it stands for."""
         rng, weights = np.random.default_rng(self.seed), np.zeros(len(self.labels))
@@ -93,26 +103,10 @@ def trained_classes(groups: Iterable[Group]) -> Array:
     return np.unique(np.concatenate(labels)) if labels else np.zeros(0, np.intp)
 
 
-def subset(image: ImageSamples, keep: Array) -> ImageSamples:
-    """Some of an image's samples. A part has no verdict."""
-    return replace(
-        image,
-        index=image.index[keep],
-        labels=image.labels[keep],
-        weights=image.weights[keep],
-        trainable=image.trainable[keep],
-        boxes=image.boxes[keep],
-        plane=None,
-        video=None,
-        fine=None,
-        truth=None,
-    )
-
-
 def subsets(images: Sequence[ImageSamples], keep: Array) -> tuple[ImageSamples, ...]:
     """The images that are left by a mask over all their samples, laid end to end."""
     masks = np.split(keep, np.cumsum([len(image.labels) for image in images])[:-1])
-    return tuple(subset(*pair) for pair in zip(images, masks, strict=True) if pair[1].any())
+    return tuple(e.subset(mask) for e, mask in zip(images, masks, strict=True) if mask.any())
 
 
 def specimen_groups(samples: StudySamples, joined: Iterable[Iterable[str]] = ()) -> list[Group]:
@@ -149,9 +143,20 @@ def by_specimen(images: Iterable[ImageSamples]) -> dict[str, list[ImageSamples]]
     return groups
 
 
+def with_copies(images: Sequence[ImageSamples]) -> list[ImageSamples]:
+    return [*images, *(copy for image in images for copy in image.copies)]
+
+
+def window_batch(images: Sequence[ImageSamples], seed: int) -> Batch:
+    """One specimen's windows: those inside its regions, and those that masks label."""
+    found = (image if image.are_cells else image.windows for image in with_copies(images))
+    windows = [replace(each, copies=()) for each in found if each]
+    return specimen_batch(windows or [images[0].subset(slice(0))], seed)
+
+
 def specimen_batch(images: Sequence[ImageSamples], seed: int) -> Batch:
     """One specimen's trainable samples. The draw does not depend on any other specimen."""
-    specimen = images[0].specimen
+    specimen, images = images[0].specimen, with_copies(images)
     labels = np.concatenate([image.labels for image in images])
     chosen = np.concatenate([image.trainable for image in images])
     dense = np.concatenate([image.trainable & image.is_dense for image in images])

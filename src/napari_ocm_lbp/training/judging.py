@@ -9,6 +9,7 @@ from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.stretches import Timeline
 from napari_ocm_lbp.mapping.verdict import Evidence, specimen_evidence
 from napari_ocm_lbp.mapping.video import predict_video
+from napari_ocm_lbp.samples.described import DescribedPlane
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.videos import DescribedVideo
 
@@ -19,9 +20,24 @@ def judge(model: Model, images: Sequence[ImageSamples]) -> Evidence:
     """What the images of one specimen show."""
     if not model.has_verdict:
         return UNTRAINED
-    stills = model.judge_lazily([image.plane for image in images if image.plane])
     videos = [_video_evidence(model, image.video) for image in images if image.video]
-    return specimen_evidence([*(tissue.evidence for tissue in stills if tissue.evidence), *videos])
+    return _evidence(model, [image.plane for image in images if image.plane], videos)
+
+
+def scores_with_copies(model: Model, images: Sequence[ImageSamples]) -> list[float | None]:
+    """A specimen's log-odds, and then those with its stills in each of their compressed copies."""
+    planes = [image.plane for image in images if image.plane]
+    count = max((len(plane.copies) for plane in planes), default=0) if model.grades_frames else 0
+    versions = [
+        [plane.copies[k] if plane.copies else plane for plane in planes] for k in range(count)
+    ]
+    videos = [_video_evidence(model, image.video) for image in images if image.video]
+    return [_evidence(model, stills, videos).log_odds for stills in (planes, *versions)]
+
+
+def _evidence(model: Model, stills: Sequence[DescribedPlane], videos: list[Evidence]) -> Evidence:
+    maps = model.judge_lazily(stills)
+    return specimen_evidence([*(tissue.evidence for tissue in maps if tissue.evidence), *videos])
 
 
 def _video_evidence(model: Model, described: DescribedVideo) -> Evidence:

@@ -14,7 +14,6 @@ from napari_ocm_lbp.features.feature_text import (
 )
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.fitting import Recipe
-from napari_ocm_lbp.samples.detail import with_detail
 from napari_ocm_lbp.samples.store import (
     SampleStore,
     StudySamples,
@@ -156,5 +155,4 @@ def collect_for(
     survey = store.survey(study)
     kept = [suited(methods, survey.headers) for methods in choices]
     operators = dict.fromkeys(each for ms in kept for method in ms for each in method.operators)
-    extraction = replace(survey.extraction(), features=tuple(operators))
-    return store.collect(survey, with_detail(extraction, study, survey.training_headers)), kept
+    return store.collect(survey, survey.map_extraction(tuple(operators))), kept

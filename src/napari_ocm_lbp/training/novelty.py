@@ -53,7 +53,7 @@ def with_widest_thresholds(model: Model, batches: Sequence[Batch]) -> Model:
 def with_held_out_thresholds(model: Model, folds: Sequence[Fold], maps: bool = True) -> Model:
     """Tighten the novelty thresholds to what held-out specimens need for a verdict.
 
-    The grade of a frame does not rest on cells, so their threshold is only set for ``maps``.
+    Where no verdict rests on cells, their threshold is only set for ``maps``.
     """
     if len({name for f in folds for g in f.held_out for name in g.specimens}) < FEWEST_SPECIMENS:
         return model
@@ -64,7 +64,7 @@ def with_held_out_thresholds(model: Model, folds: Sequence[Fold], maps: bool = T
         familiarity = NoveltyDetector.fit(batches, len(model.classes), columns)
         for group in fold.held_out:
             ordinary = np.array([_is_mostly_known(image, known) for image in group.images])
-            if maps or not model.grades_frames:
+            if maps or not model.grades_frames or model.focus_offset is not None:
                 needs = _least_cell_thresholds(model, familiarity, group)[ordinary]
                 cells.append(needs[:, 0])
                 patches.append(needs[:, 1])

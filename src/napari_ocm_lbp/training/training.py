@@ -14,7 +14,6 @@ from napari_ocm_lbp.study.classes import roles_text
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.groups import (
     Group,
-    batches_of,
     duplicates_text,
     trained_classes,
     whole_specimens,
@@ -131,7 +130,7 @@ def _threshold_line(tuned: TunedModel, sensitivity: float | None) -> str:
         wish = "" if sensitivity is None else f", and not set for {sensitivity:.0%} sensitivity,"
         return (
             f"The threshold is 0.5{wish} until {FEWEST_OF_EACH} benign and {FEWEST_OF_EACH} "
-            "malignant specimens can be held out."
+            "malignant specimens can be held out. Till then a verdict follows the likeliest class."
         )
     aim = "the best sum of sensitivity and specificity"
     aim = aim if sensitivity is None else f"{sensitivity:.0%} sensitivity"
@@ -141,12 +140,25 @@ def _threshold_line(tuned: TunedModel, sensitivity: float | None) -> str:
     )
 
 
+def _frame_lines(model: Model) -> list[str]:
+    """How the model deals with frames that are recorded otherwise, or have no outline."""
+    extraction, lines = model.extraction, []
+    if width := extraction.field_width:
+        rule = "are resized to" if extraction.adapts_frames else "get a verdict only with about"
+        lines.append(f"Frames {rule} a field of view of {width} px.")
+    if extraction.adapts_frames:
+        lines.append("It also learned from copies of each sample that went through H.264.")
+    if model.focus_offset is not None:
+        lines.append("A frame without an outline is judged by the foci of its map as well.")
+    return lines
+
+
 def with_record(
     samples: StudySamples, groups: Sequence[Group], methods: Sequence[Method], tuned: TunedModel
 ) -> Model:
     """The pruned model, with how it was trained as plain data: no path or specimen name."""
-    settings, choice, batches = samples.study.settings, tuned.choice, batches_of(groups)
-    sample_count = sum(len(batch.labels) for batch in batches)
+    settings, choice = samples.study.settings, tuned.choice
+    sample_count = sum(int(group.sample_counts.sum()) for group in groups)
     specimens = sum(len(group.specimens) for group in groups if len(group.batch.labels))
     lines = [
         f"Trained {choice.method} on {counted(sample_count, 'sample')} of "
@@ -162,6 +174,7 @@ def with_record(
             f"Maps are fine, on cells of {samples.extraction.cell} px with smoothing "
             f"{fine.smoothing:g}. The experts' weights are: {say}."
         )
+    lines += _frame_lines(tuned.model)
     if not samples.study.has_specimen_names:
         lines.append("The study names no specimens, so each image counts as its own.")
     lines.append(f"Roles: {roles_text(tuned.model.tissue_classes)}.")

@@ -22,10 +22,11 @@ from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.store import StudySamples
 from napari_ocm_lbp.training.fine_fitting import fit_fine, refit_fine
 from napari_ocm_lbp.training.groups import Fold, Group, batches_of, inner_folds
-from napari_ocm_lbp.training.judging import judge
+from napari_ocm_lbp.training.judging import scores_with_copies
 from napari_ocm_lbp.training.methods import CANDIDATES, Method, names_classifier, recipe_from
 from napari_ocm_lbp.training.novelty import with_held_out_thresholds, with_widest_thresholds
 from napari_ocm_lbp.training.thresholds import best_threshold, can_set_threshold
+from napari_ocm_lbp.training.unaided import with_focus_threshold, with_windows
 
 _QUICK_SAMPLES = 1200
 """A slow classifier is judged in the inner folds by a fit to so many samples."""
@@ -94,12 +95,16 @@ def fit_and_tune(
     model = fit_model(samples, batches_of(groups), choice.method.recipe_for(counted))
     if verdicts or maps:
         model = with_fine_maps(model, samples, _images_of(groups))
+        model = with_windows(model, samples, [group.window_batch for group in groups])
         model = with_held_out_thresholds(model, folds, maps)
     tuned = TunedModel(model, choice)
     if verdicts and model.has_verdict and can_set_threshold(_diagnoses(groups)):
         scores = _held_out_scores(model, samples, folds, partial(fitted, choice.method))
         tuned = TunedModel(model, choice, *scores)
-        model = replace(model, threshold_log_odds=tuned.threshold(settings.sensitivity))
+        if threshold := tuned.threshold(settings.sensitivity):
+            model = replace(model, threshold_log_odds=threshold, scores_by_lead=False)
+    if verdicts:
+        model = with_focus_threshold(model, samples, folds)
     return replace(tuned, model=model)
 
 
@@ -128,16 +133,18 @@ def _held_out_scores(
         # With the model's own temperature, the scores are on the scale that it will predict on.
         classifier = replace(fitted(fold), temperature=model.classifier.temperature)
         blind = replace(model, classifier=classifier, cell_bound=None, region_bound=None)
+        blind = replace(blind, scores_by_lead=False, focus_offset=None)
         if model.fine and not model.grades_frames:
             # With the model's own weights, for the same reason.
             masks = _fine_samples(_images_of(fold.training), samples.study.settings.seed)
             blind = replace(blind, fine=refit_fine(model.fine, masks, samples.study.settings.seed))
         for group in fold.held_out:
             for specimen, diagnosis in group.diagnoses.items():
-                score = judge(blind, group.specimens[specimen]).log_odds
-                if score is not None and np.isfinite(score):
-                    log_odds.append(score)
+                found = scores_with_copies(blind, group.specimens[specimen])
+                if scores := [each for each in found if each is not None and np.isfinite(each)]:
+                    # The threshold has to hold for the recording in which a specimen is hardest.
                     malignant.append(diagnosis == "malignant")
+                    log_odds.append(min(scores) if malignant[-1] else max(scores))
     return np.array(log_odds), np.array(malignant, bool)
 
 
@@ -159,6 +166,7 @@ def fit_model(
         NoveltyDetector.fit(batches, len(study.classes), classifier.columns),
         study.settings.min_focus * extraction.block**2,
         grades_frames=samples.grades_frames,
+        scores_by_lead=True,
     )
     return with_widest_thresholds(model, batches)
 

@@ -19,7 +19,6 @@ from napari_ocm_lbp.training.groups import (
     assign_folds,
     folds_of,
     specimen_groups,
-    subset,
     subsets,
     trained_classes,
     whole_specimens,
@@ -212,7 +211,7 @@ def _parts(
         return [
             Group(
                 f"area {number}",
-                tuple(subset(e, inside(e.boxes, area, margin)) for e in whole.images),
+                tuple(e.subset(inside(e.boxes, area, margin)) for e in whole.images),
                 whole.seed,
             )
             for number, area in enumerate(areas, 1)

@@ -43,6 +43,8 @@ def grade_text(grade: Grade, most: int) -> str:
     """The likeliest classes, as long as they round to 1% or more."""
     ranked = sorted(grade.probabilities.items(), key=lambda pair: -pair[1])[:most]
     text = ", ".join(f"{name} {share:.0%}" for name, share in ranked if share >= 0.005)
+    if grade.is_focus:
+        return f"a focus of {text}"
     return f"unfamiliar; {text}" if grade.unfamiliar else text
 
 

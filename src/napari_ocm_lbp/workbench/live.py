@@ -20,9 +20,10 @@ from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.samples.store import SampleStore, StudySamples
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.training.groups import by_specimen, specimen_batch
+from napari_ocm_lbp.training.groups import by_specimen, specimen_batch, window_batch
 from napari_ocm_lbp.training.methods import methods_within, recipe_of
 from napari_ocm_lbp.training.tuning import fit_model, with_fine_maps
+from napari_ocm_lbp.training.unaided import with_windows
 from napari_ocm_lbp.workbench.view import View
 
 _WHOLE_SPECIMEN = (2500, 2500)
@@ -141,7 +142,9 @@ def fit(samples: StudySamples, batches: tuple[Batch, ...]) -> Model | None:
     if not _can_fit(samples):
         return None
     recipe = methods_within(samples)[0].recipe_for(samples.extraction.features)
-    return with_fine_maps(fit_model(samples, batches, recipe), samples, samples.images)
+    model = with_fine_maps(fit_model(samples, batches, recipe), samples, samples.images)
+    specimens = by_specimen(samples.images).values() if model.grades_frames else ()
+    return with_windows(model, samples, [window_batch(each, recipe.seed) for each in specimens])
 
 
 def judged(tissue: TissueMap) -> TissueMap:
@@ -158,7 +161,7 @@ def _thinned(samples: ImageSamples, seed: int) -> ImageSamples:
     """Only the cells that training draws from a dense mask. All of them would fill the memory."""
     if not samples.is_dense:
         return samples
-    drawn = specimen_batch([replace(samples, specimen=samples.row.image)], seed)
+    drawn = specimen_batch([replace(samples, specimen=samples.row.image, copies=())], seed)
     count = len(drawn.labels)
     return replace(
         samples,

@@ -1,0 +1,71 @@
+"""The extraction that suits a study: for endoscopy, at what scale, and how it meets compression."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median, median_low
+
+from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.families.gabor import Gabor
+from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.features.family import FeatureFamily, Features
+from napari_ocm_lbp.features.frames import fitted_shape, usual_field_width
+from napari_ocm_lbp.features.modality import MODALITIES
+from napari_ocm_lbp.features.profile import Header, most_have_size
+from napari_ocm_lbp.samples.detail import are_tiles
+from napari_ocm_lbp.study.study import Study
+
+_OUR_OPERATORS = ("lmbp", "wlbp")
+_NARROWEST_FRAME = 1.2
+"""A small image with a lower aspect ratio is a patch. Screens are at least 5 by 4."""
+
+
+def has_field_of_view(study: Study, headers: Sequence[Header]) -> bool:
+    """Whether the images are whole endoscopy frames, with no pixel size to give their scale."""
+    modality = MODALITIES[study.settings.kind]
+    if not (modality.is_endoscopy and headers) or most_have_size(headers):
+        return False
+    is_small = median_low(min(header.shape) for header in headers) <= modality.largest_tile
+    is_square = median(max(h.shape) / min(h.shape) for h in headers) < _NARROWEST_FRAME
+    return not (are_tiles(study) and is_small and is_square)
+
+
+def study_extraction(
+    study: Study, headers: Sequence[Header], field_widths: Sequence[int], features: Features | None
+) -> Extraction:
+    """The study's settings, with what they leave open chosen for these images.
+
+    The papers' features see the pixels as they are, unless the study names a field width.
+    """
+    settings, is_tiled = study.settings, are_tiles(study)
+    extraction = settings.extraction([header.shape for header in headers], is_tiled)
+    features = features or extraction.features
+    is_papers = all(map(_is_in_papers, features)) and settings.field_width is None
+    adapts, width = MODALITIES[settings.kind].is_endoscopy and not is_papers, None
+    if field_widths:
+        width = settings.field_width or usual_field_width(field_widths, adapts)
+    extraction = replace(
+        extraction,
+        features=features,
+        field_width=width,
+        adapts_frames=adapts,
+        learns_windows=adapts and not is_tiled,
+    )
+    shapes = [header.shape for header in resized_headers(headers, field_widths, extraction)]
+    windows = settings.extraction(shapes, is_tiled)
+    return replace(extraction, block=windows.block, stride=windows.stride)
+
+
+def resized_headers(
+    headers: Sequence[Header], field_widths: Sequence[int], extraction: Extraction
+) -> list[Header]:
+    """With about the shapes that the frames are counted in."""
+    if not (extraction.adapts_frames and extraction.field_width and field_widths):
+        return list(headers)
+    widths = median_low(field_widths), extraction.field_width
+    return [replace(header, shape=fitted_shape(header.shape, *widths)) for header in headers]
+
+
+def _is_in_papers(family: FeatureFamily) -> bool:
+    if isinstance(family, Operator):
+        return family.shrink == 1 and family.name not in _OUR_OPERATORS
+    return isinstance(family, Gabor)
