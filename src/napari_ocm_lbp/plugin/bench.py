@@ -7,7 +7,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-from qtpy.QtCore import QCoreApplication, QObject, Qt, Signal  # type: ignore[attr-defined]
+from qtpy.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal  # type: ignore[attr-defined]
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.ome_tiff import read_map
@@ -56,11 +56,11 @@ class Bench(QObject):
         self.cell: Cell | None = None
         """The cell that was clicked last."""
         self.shows_block = False
-        self._is_drawing = self._is_dirty = False
+        self._is_drawing = self._is_dirty = self._is_delivering = False
         self._destination: tuple[int, Box] | None = None
         self._block: Box | None = None
         self._pointer: tuple[float, float] | None = None
-        self._woken.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._woken.connect(self._deliver_soon, Qt.ConnectionType.QueuedConnection)
         self.session.jobs.wake = self._wake
         self.session.changed.connect(self.redraw)
         self.session.jobs.failed.connect(_log)
@@ -103,7 +103,7 @@ class Bench(QObject):
         try:
             while self._is_dirty:
                 self._is_dirty = False
-                self.scene.follow()
+                self._draw()
                 self._arrive()
                 self._tell_hovered()
                 self.changed.emit()
@@ -191,8 +191,25 @@ class Bench(QObject):
     def _wake(self) -> None:
         self._woken.emit()
 
+    def _deliver_soon(self) -> None:
+        """By a timer, because a chain of queued signals would keep all timers waiting."""
+        QTimer.singleShot(1, self._deliver)
+
     def _deliver(self) -> None:
-        self.session.jobs.deliver()
+        self._is_delivering = True
+        try:
+            self.session.jobs.deliver()
+        finally:
+            self._is_delivering = False
+
+    def _draw(self) -> None:
+        """What arrives from the background is drawn in steps, with the window alive between."""
+        jobs = self.session.jobs
+        if not self._is_delivering:
+            self.scene.follow()
+        elif not jobs.is_busy("draw") and not self.scene.follow(in_steps=True):
+            # An empty job, whose end redraws. So ``wait`` also waits for the last step.
+            jobs.submit("draw", "Drawing", lambda: None, lambda _: None)
 
     def _arrive(self) -> None:
         view = self.session.view

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import napari
@@ -9,6 +10,7 @@ from qtpy.QtCore import QPoint, QSize, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QScrollArea, QSizePolicy, QTabWidget, QWidget
 from superqt import QElidingLabel
 
+from napari_ocm_lbp.plugin import map_layers
 from napari_ocm_lbp.plugin.bench import bench_of
 from napari_ocm_lbp.plugin.dialogs import SHEET_SUFFIXES
 from napari_ocm_lbp.plugin.layer_set import SAMPLE, foreign_images
@@ -82,6 +84,7 @@ class Dock(Panel):
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._take_sample)
         self.session.warm_up()
+        Thread(target=map_layers.warm_up, daemon=True).start()
         self.follow()
 
     def sizeHint(self) -> QSize:  # noqa: N802

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from napari.layers import Image, Labels
 from napari.utils.colormaps import Colormap, CyclicLabelColormap
 from napari.utils.colormaps.standardize_color import transform_color
 
@@ -33,6 +35,19 @@ _LINE_WIDTH, _LINE_GAIN = 2, 3
 _RAMPS = {HEAT: ("tumor purple", (0.55, 0.0, 0.8)), UNCERTAINTY: ("doubt cyan", (0.0, 0.85, 0.9))}
 
 
+@dataclass(frozen=True)
+class TissueStyle:
+    """How the layers "Tissue" and "Unfamiliar" are drawn."""
+
+    opacity: float = 0.3
+    is_outlined: bool = False
+
+    def apply(self, layer: Any) -> None:
+        # A line needs far more color than an area to be seen.
+        layer.opacity = min(1, self.opacity * _LINE_GAIN) if self.is_outlined else self.opacity
+        layer.contour = _LINE_WIDTH if self.is_outlined else 0
+
+
 def add_to_viewer(
     viewer: Any, tissue: TissueMap | Sequence[TissueMap], over: Any, plane: int | None = None
 ) -> list[Any]:
@@ -54,19 +69,24 @@ def add_to_viewer(
     if maps[0].image_shape != shape:
         raise InputError(f"{over.name}: is {shape} px, but the map is of {maps[0].image_shape}.")
     layers = LayerSet(viewer, str(unwrapped(over).unique_id))
-    show_maps(layers, place, maps, plane or 0, (TISSUE, HEAT))
+    for _ in draw_maps(layers, place, maps, plane or 0, (TISSUE, HEAT), 0.7, TissueStyle()):
+        pass
     return layers.present(*MAP_ROLES)
 
 
-def show_maps(
+def draw_maps(
     layers: LayerSet,
     place: Placement,
     maps: Sequence[TissueMap],
     plane: int,
     shown: Sequence[str],
-    opacity: float = 0.7,
-) -> None:
-    """Draw one slice's map, or those of all. A new layer is visible if its role is ``shown``."""
+    opacity: float,
+    tissue_style: TissueStyle,
+) -> Iterator[None]:
+    """Draw one slice's map, or those of all, one layer at each step.
+
+    A new layer is visible if its role is ``shown``. ``opacity`` is that of the heat map.
+    """
     from napari_ocm_lbp.mapping.smooth_labels import interpolated
     from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
 
@@ -90,17 +110,21 @@ def show_maps(
             data = layer_data([each.at for each in planes], np.uint8, place)
         else:
             data = of_cells([each.cells for each in planes])
-        layer = layers.put(role, "labels", data, where, **style)
+        old, layer = layers.get(role), layers.put(role, "labels", data, where, **style)
+        if layer is not old:
+            tissue_style.apply(layer)
         layer.editable = False
         name_labels(layer, legend)
 
     legend = {k: (each.name, each.color) for k, each in enumerate(first.tissue_classes, 1)}
     labels = [tissue.pixel_labels for tissue in maps]
-    put_labels(TISSUE, labels, legend, opacity=TissueStyle.opacity, visible=TISSUE in shown)
+    put_labels(TISSUE, labels, legend, visible=TISSUE in shown)
+    yield
     if first.has_verdict:
         put_ramp(HEAT, lambda tissue: tissue.tumor_probability)
     elif layers.get(HEAT) is not None:
         put_ramp(HEAT, lambda tissue: np.zeros(tissue.labels.shape))
+    yield
     if UNCERTAINTY in shown or layers.get(UNCERTAINTY) is not None:
         put_ramp(UNCERTAINTY, uncertainty)
     if any(tissue.unfamiliar.any() for tissue in maps):
@@ -108,24 +132,21 @@ def show_maps(
             UNFAMILIAR,
             [tissue.pixel_unfamiliar for tissue in maps],
             {1: ("unfamiliar", UNFAMILIAR_COLOR)},
-            opacity=TissueStyle.opacity,
             visible=bool(shown),
         )
     else:
         layers.empty(UNFAMILIAR)
+    yield
 
 
-@dataclass(frozen=True)
-class TissueStyle:
-    """How the layers "Tissue" and "Unfamiliar" are drawn."""
-
-    opacity: float = 0.3
-    is_outlined: bool = False
-
-    def apply(self, layer: Any) -> None:
-        # A line needs far more color than an area to be seen.
-        layer.opacity = min(1, self.opacity * _LINE_GAIN) if self.is_outlined else self.opacity
-        layer.contour = _LINE_WIDTH if self.is_outlined else 0
+def warm_up() -> None:
+    """Load what the first layers need. On a thread, this spares the window half a second."""
+    for module in ("mapping.smooth_labels", "reports.overview_picture"):
+        import_module(f"napari_ocm_lbp.{module}")
+    blank = np.zeros((4, 4), np.uint8)
+    _contours(blank)
+    Labels(blank, **label_style({1: ("", "white")}))
+    Image(np.stack([blank] * 3, axis=-1), rgb=True)
 
 
 def show_foci(layers: LayerSet, place: Placement, tissue: TissueMap, plane: int) -> None:

@@ -1,5 +1,6 @@
 """Draws the session in the viewer."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -42,20 +43,39 @@ class Scene:
         self._layer: Any = None
         self._plane: int | None = None
         self._maps: object = None
+        self._undrawn: Iterator[None] = iter(())
         self._foci: object = None
 
-    def follow(self) -> None:
-        view, before = self._session.view, list(self._viewer.layers)
+    def follow(self, in_steps: bool = False) -> bool:
+        """Draw what has changed, and return whether all is drawn.
+
+        ``in_steps`` stops once layers have come or gone. napari takes a tenth of a second for
+        each, so a window that got them all at once would stand still.
+        """
+        before, is_done = set(self._viewer.layers), True
         with self._layers.changing():
-            if view or not self._session.is_loading:
-                self._follow_picture(view)
-                self._follow_maps(view)
-                self._follow_left_out(view)
-                self._regions.follow(self.place if view and view.takes_regions else None)
-            self._follow_brush()
-            self.histology.follow(self.place)
-            if set(self._viewer.layers) - set(before):
+            for _ in self._steps():
+                if in_steps and set(self._viewer.layers) != before:
+                    is_done = False
+                    break
+            if set(self._viewer.layers) - before:
                 self._restack()
+        return is_done
+
+    def _steps(self) -> Iterator[None]:
+        view = self._session.view
+        if view or not self._session.is_loading:
+            yield from self._follow_picture(view)
+            self._regions.follow(self.place if view and view.takes_regions else None)
+            yield
+            self._follow_brush()
+            yield
+            yield from self._follow_maps(view)
+            self._follow_left_out(view)
+            yield
+        else:
+            self._follow_brush()
+        self.histology.follow(self.place)
 
     def show_overlay(self, role: str | None) -> None:
         """Show one of ``OVERLAYS`` and hide the others, or hide all."""
@@ -163,20 +183,22 @@ class Scene:
     def _refilled(self, event: Any) -> None:
         self._let_go("data", event)
 
-    def _follow_picture(self, view: View | None) -> None:
+    def _follow_picture(self, view: View | None) -> Iterator[None]:
         if view is not self._view:
             self._view = view
             if self._layer not in self._viewer.layers:
                 self._picture = None
         picture, old = view.picture if view else None, self._picture
         if picture is not old or (picture is None and self.place):
-            self._picture, self._plane = picture, None
             if old and old.layer is not None and picture and picture.layer is not old.layer:
                 old.layer.visible = False
-            if picture is None:
+            if self.place and not (picture and self._can_keep_layers(self.place, picture)):
                 self._layers.remove()
-                self.place = self._layer = self._maps = self._foci = self._left_out = None
-            else:
+                self.place = self._picture = self._layer = None
+                self._maps = self._foci = self._left_out = None
+                yield
+            self._picture, self._plane = picture, None
+            if picture:
                 self._show_picture(picture)
         if view and self.place and view.plane != self._plane:
             self._plane = view.plane
@@ -187,24 +209,30 @@ class Scene:
                 self._viewer.dims.set_point(
                     axes + self._viewer.dims.ndim - len(self.place.shape), point
                 )
+        yield
+
+    def _spacing(self, picture: Picture) -> tuple[float, float] | None:
+        """napari can show lengths only if every layer has them."""
+        have_lengths = all(map(Placement.has_lengths, self._layers.others))
+        return picture.stack.spacing_um if have_lengths else None
+
+    def _can_keep_layers(self, place: Placement, picture: Picture) -> bool:
+        """A layer's axes and units cannot be changed."""
+        if picture.layer is not None:
+            return place.units == tuple(picture.layer.units)
+        has_same_units = (place.spacing_um is None) == (self._spacing(picture) is None)
+        return has_same_units and len(place.shape) == len(picture.stack.axes) + 2
 
     def _show_picture(self, picture: Picture) -> None:
         layer, stack = picture.layer, picture.stack
         if layer is None:
-            theirs = self._layers.others
-            # napari can show lengths only if every layer has them.
-            spacing = stack.spacing_um if all(Placement.has_lengths(x) for x in theirs) else None
-            was = self.place and (len(self.place.shape), self.place.spacing_um is None)
-            if was != (len(stack.axes) + 2, spacing is None):
-                self._layers.remove()
-            where = spacing_options(stack, spacing)
+            where = spacing_options(stack, self._spacing(picture))
             layer = self._layers.put_picture(IMAGE, picture, stack.name, where)
-            self._layers.move(layer, len(theirs))
+            self._layers.move(layer, len(self._layers.others))
             if stack.frame_rate and len(stack.axes) == 1:
                 layer.axis_labels = ("t", *layer.axis_labels[1:])
         else:
-            is_alike = self.place is None or self.place.units == tuple(layer.units)
-            self._layers.remove(*([IMAGE] if is_alike else []))
+            self._layers.remove(IMAGE)
             if layer not in self._viewer.layers:
                 self._viewer.add_layer(layer)
             layer.visible = True
@@ -215,7 +243,8 @@ class Scene:
         layer.events.data.connect(self._refilled)
         self._clear_maps()
         if picture.layer is None:
-            self._follow_brush()
+            if self._brush.layer is not None:  # It still has the last image's size.
+                self._follow_brush()
             self._viewer.fit_to_view(layers=[layer])
 
     def _follow_brush(self) -> None:
@@ -238,7 +267,7 @@ class Scene:
         layer.editable = False
         map_layers.name_labels(layer, _LEFT_OUT_LEGEND)
 
-    def _follow_maps(self, view: View | None) -> None:
+    def _follow_maps(self, view: View | None) -> Iterator[None]:
         session = self._session
         mapped, stack = session.learner.mapped, session.results.stack_maps(view)
         maps = stack or ((mapped.tissue,) if mapped and mapped.tissue else ())
@@ -256,14 +285,17 @@ class Scene:
             self._maps, self._foci = maps, None
             shown = [self.overlay] if self.overlay else []
             opacity = 0.35 if view.kind == "nbi" else 0.7
-            before = self._layers.present(TISSUE, UNFAMILIAR)
-            map_layers.show_maps(self._layers, self.place, maps, view.plane, shown, opacity)
-            for layer in set(self._layers.present(TISSUE, UNFAMILIAR)) - set(before):
-                self.tissue_style.apply(layer)
+            self._undrawn = map_layers.draw_maps(
+                self._layers, self.place, maps, view.plane, shown, opacity, self.tissue_style
+            )
+        # Not "yield from", which would close what is left when this pass stops.
+        for _ in self._undrawn:
+            yield
         tissue = session.tissue or maps[view.plane]
         if tissue is not self._foci:
             self._foci = tissue
             map_layers.show_foci(self._layers, self.place, tissue, view.plane)
+            yield
 
     def _clear_maps(self) -> None:
         if self._maps != ():
