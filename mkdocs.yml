@@ -18,6 +18,7 @@ nav:
       - command-line.md
       - batch.md
       - validation.md
+      - network.md
       - api.md
   - Files:
       - studies.md

@@ -21,6 +21,10 @@ Features = Annotated[
     str | None,
     _option(_METHOD, "Presets and operators joined with +, such as mlbp+ish.", "TEXT"),
 ]
+Network = Annotated[
+    str | None,
+    _option(_METHOD, "For the features deep: a name on the Hugging Face hub, or a folder.", "NAME"),
+]
 Classifier = Annotated[
     str | None,
     _option(_METHOD, "auto, lda, mlp, svm, knn, bayes, c45, logistic or forest.", "NAME"),

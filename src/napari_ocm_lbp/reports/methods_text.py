@@ -1,9 +1,12 @@
 """The methods paragraph: what was done, with the settings and versions to repeat it."""
 
 from collections.abc import Iterator
+from importlib.metadata import version
 
 from napari_ocm_lbp.features.family import column_count
 from napari_ocm_lbp.features.feature_text import spelled_out
+from napari_ocm_lbp.features.pretrained.tokens import Viewing
+from napari_ocm_lbp.features.pretrained.weights import LIBRARIES
 from napari_ocm_lbp.features.profile import size_text
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
@@ -28,6 +31,8 @@ def methods_text(result: Evaluation | Comparison) -> str:
         sentences += _saved_model(evaluation.model)
     else:
         sentences += [*_preparation(settings), *_methods(result), *_folds(evaluation)]
+    if evaluation.viewing:
+        sentences.append(_network(evaluation.viewing))
     sentences += [*_samples(evaluation), *_verdicts(evaluation), *_statistics(evaluation.held_out)]
     software = ", ".join(f"{name} {number}" for name, number in versions().items())
     return " ".join([*sentences, f"The seed was {settings.seed}. Software: {software}."])
@@ -39,6 +44,18 @@ def _saved_model(model: Model) -> Iterator[str]:
         f"A saved model (SHA-256 {model.hash}) was applied with nothing refitted. It has the "
         f"features {model.features} and the classifier {model.classifier.name}, and was trained "
         f"with block {model.block} px{f' on pixels of {size_text(size)}' if size else ''}."
+    )
+
+
+def _network(viewing: Viewing) -> str:
+    weights, (black, white) = viewing.weights, viewing.levels
+    revision = f"revision {weights.revision}, " if weights.revision else ""
+    libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+    return (
+        f"The features named network were the middle and last layers of the pretrained vision "
+        f"transformer {weights.name} ({revision}SHA-256 {weights.sha256}), which was not trained "
+        f"further. It saw the levels {black:g} to {white:g}, in patches of {viewing.patch} px and "
+        f"overlapping tiles, and ran on {libraries}."
     )
 
 
@@ -71,8 +88,8 @@ def _methods(result: Evaluation | Comparison) -> Iterator[str]:
     yield f"The texture features were {'; '.join(features)}."
     classifiers = dict.fromkeys(map(_classifier, methods))
     yield (
-        "Their square roots were standardized and classified, with all classes taken as equally "
-        f"likely, by: {'; '.join(classifiers)}."
+        "They were standardized, histograms after taking square roots, and classified with all "
+        f"classes taken as equally likely, by: {'; '.join(classifiers)}."
     )
     if select := methods[0].recipe.select:
         yield f"The {select} columns with the highest information gain were kept."

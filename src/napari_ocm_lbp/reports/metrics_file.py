@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,8 @@ def write_metrics(path: Path, result: Evaluation | Comparison) -> None:
         "stride": evaluation.windows[1],
         "notes": [each.numbered(evaluation.specimen_numbers) for each in result.caveats],
         "hold_out": evaluation.trial.split.column,
-        "settings": evaluation.study.settings.to_data(),
+        "settings": replace(evaluation.study.settings, network=None).to_data(),
+        "network": evaluation.viewing and asdict(evaluation.viewing),
         "versions": versions(),
     }
     write_text(path, json.dumps(data, indent=2, allow_nan=False) + "\n")

@@ -35,6 +35,7 @@ def train(
     *,
     detail: Detail | None = None,
     smoothing: float | None = None,
+    network: str | None = None,
     select: int | None = None,
     sensitivity: float | None = None,
     seed: int | None = None,
@@ -55,6 +56,8 @@ def train(
         ``"fine"`` unless the features are a paper's preset or the stride equals the block.
     smoothing : float, optional
         Of a fine map, from 0 to 4. By default it is chosen on held-out samples.
+    network : str, optional
+        For the features ``"deep"``: a name on the Hugging Face hub or a folder, not DINOv2-small.
     select : int, optional
         Keep only so many columns, by information gain.
     sensitivity : float, optional
@@ -76,6 +79,7 @@ def train(
         stride=stride,
         detail=detail,
         smoothing=smoothing,
+        network=network,
         select=select,
         sensitivity=sensitivity,
         seed=seed,

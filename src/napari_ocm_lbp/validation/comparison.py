@@ -44,7 +44,7 @@ TABLES = {
         "Wan et al., Table 6", ("integrated", "mblbp", "malbp", "lbp(8,8)", "clbp(8,8)"), ("mlp",)
     ),
     "riaz2": PaperTable(
-        "Riaz et al., Table II (the LBP rows)", ("ish", "ulbp(8,1)", "lbp(8,1)"), ("svm",)
+        "Riaz et al., Table II", ("ish", "rigabor", "gabor", "ulbp(8,1)", "lbp(8,1)"), ("svm",)
     ),
 }
 
@@ -137,6 +137,7 @@ def compare(
     hold_out: str | None = None,
     test_block: int | None = None,
     test_stride: int | None = None,
+    network: str | None = None,
     select: int | None = None,
     sensitivity: float | None = None,
     seed: int | None = None,
@@ -165,7 +166,7 @@ def compare(
         study, block=block, stride=stride, select=select, sensitivity=sensitivity, seed=seed
     )
     # Each entry is one classifier on one feature set, which a fine map would mix with others.
-    study = with_settings(study, detail="blocks")
+    study = with_settings(study, detail="blocks", network=network)
     pairs = [(text, name) for text in features for name in classifiers]
     choices = [
         open_methods(with_settings(study, features=text, classifier=name).settings)

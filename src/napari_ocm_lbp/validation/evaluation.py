@@ -7,6 +7,7 @@ from numbers import Integral
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import Detail, block_and_stride
+from napari_ocm_lbp.features.families.network import viewing_in
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.store import StudySamples, collect_samples, with_settings
@@ -97,6 +98,7 @@ class Protocol:
     def run(self, methods: Sequence[Method], *, in_full: bool = False) -> Evaluation:
         """Cross-validate one entry; ``in_full``, with its maps and learning curve."""
         study, evaluations = self.samples.study, []
+        viewing = viewing_in(self.samples.extraction.features)
         for split in self.splits:
             can = any(can_choose(fold.training) for folds in split.rounds for fold in folds)
             tried = methods if can else methods[:1]
@@ -108,7 +110,9 @@ class Protocol:
                 notes += (
                     Caveat("The folds hold too few specimens for auto, so this is its default."),
                 )
-            evaluations.append(Evaluation(study, study.classes, trial, self.windows, notes, tried))
+            evaluations.append(
+                Evaluation(study, study.classes, trial, self.windows, notes, tried, viewing=viewing)
+            )
         asked, *beside = evaluations
         if not beside:
             return asked
@@ -132,6 +136,7 @@ def evaluate(
     model: Model | str | os.PathLike[str] | None = None,
     test_block: int | None = None,
     test_stride: int | None = None,
+    network: str | None = None,
     select: int | None = None,
     sensitivity: float | None = None,
     seed: int | None = None,
@@ -146,7 +151,7 @@ def evaluate(
     ----------
     study, features, classifier, block, stride, detail, smoothing
         As for `train`.
-    select, sensitivity, seed, threads, client
+    network, select, sensitivity, seed, threads, client
         Likewise.
     split : {"specimen", "random"}
         Random folds are the papers' own. They are optimistic, so the other split is run too.
@@ -170,6 +175,7 @@ def evaluate(
         "classifier": classifier,
         "detail": detail,
         "smoothing": smoothing,
+        "network": network,
         "select": select,
         "sensitivity": sensitivity,
     }

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.families.network import viewing_in
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.store import SampleStore
@@ -44,7 +45,15 @@ def evaluate_model(study: Study, model: Model) -> Evaluation:
         names = listing(tissue.name for tissue in classes[-unknown:])
         notes.append(f"The model has no class {names}, so those samples count as mistakes.")
     found = *seen, *caveats(study, classes, trial), *map(Caveat, notes)
-    return Evaluation(study, classes, trial, (model.block, model.stride), found, model=model)
+    return Evaluation(
+        study,
+        classes,
+        trial,
+        (model.block, model.stride),
+        found,
+        model=model,
+        viewing=viewing_in(model.extraction.features),
+    )
 
 
 def _in_model_terms(

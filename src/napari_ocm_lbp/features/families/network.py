@@ -93,6 +93,10 @@ def network_in(features: Features) -> Network | None:
     return next((family for family in features if isinstance(family, Network)), None)
 
 
+def viewing_in(features: Features) -> Viewing | None:
+    return network.viewing if (network := network_in(features)) else None
+
+
 def with_viewing(features: Features, viewing: Viewing | None) -> Features:
     return tuple(Network(viewing) if isinstance(each, Network) else each for each in features)
 

@@ -78,11 +78,12 @@ def require_libraries() -> None:
 def fetch(network: str | None = None, base: Path = Path(), *, again: bool = False) -> Weights:
     """The weights in a folder, or of ``NAME[@REVISION]`` on the hub; by default DINOv2-small.
 
-    A folder may be relative to ``base``. Weights are downloaded if they are absent, or ``again``.
+    A folder may be relative to ``base``, or else to the working directory. Weights are downloaded
+    if they are absent, or ``again``.
     """
     require_libraries()
-    if network and (folder := base / Path(network).expanduser()).is_dir():
-        return _remember(folder.resolve())
+    if folder := _folder(network, base):
+        return _remember(folder)
     name, revision = _parsed(network)
     found = None if again else _downloaded(name, revision)
     found = found or _download(name, revision, again)
@@ -94,7 +95,7 @@ def fetch(network: str | None = None, base: Path = Path(), *, again: bool = Fals
 
 def needs_download(network: str | None, base: Path) -> bool:
     """Whether ``fetch`` would go to the hub."""
-    if network and (base / Path(network).expanduser()).is_dir():
+    if _folder(network, base):
         return False
     if network and not re.match(NAME_PATTERN, network.partition("@")[0]):
         return False  # ``fetch`` refuses it.
@@ -124,6 +125,11 @@ def patch_side(folder: Path) -> int:
 def read_json(path: Path) -> dict[str, Any]:
     with reading_from(path):
         return dict(json.loads(path.read_bytes()))
+
+
+def _folder(network: str | None, base: Path) -> Path | None:
+    places = (start / Path(network).expanduser() for start in (base, Path())) if network else ()
+    return next((place.resolve() for place in places if place.is_dir()), None)
 
 
 def _parsed(network: str | None) -> tuple[str, str | None]:
