@@ -150,10 +150,19 @@ class Windows:
 
     def window_sums(self, counts: Array) -> Array:
         """Add counts on the grid up over each window."""
-        for axis, edges in enumerate((self.grid.rows, self.grid.columns)):
-            starts = self.starts(axis)
-            counts = _sum_between(counts, axis, edges, starts, starts + self.size[axis])
+        for starts, stops in self._entries:
+            running = np.zeros((len(counts) + 1, *counts.shape[1:]), wide_type(counts))
+            counts.cumsum(0, running.dtype, out=running[1:])
+            counts = (running[stops] - running[starts]).swapaxes(0, 1)
         return counts
+
+    @cached_property
+    def _entries(self) -> list[tuple[Array, ...]]:
+        """Along each axis, where on the grid each window starts and stops."""
+        return [
+            tuple(np.searchsorted(edges, [self.starts(axis), self.starts(axis) + self.size[axis]]))
+            for axis, edges in enumerate((self.grid.rows, self.grid.columns))
+        ]
 
     def cell_sums(self, counts: Array) -> Array:
         """Add counts on the grid up over each cell."""
@@ -168,13 +177,3 @@ class Windows:
 def wide_type(counts: Array) -> type:
     """The type in which counts, which may be stored narrow, are added up."""
     return np.float64 if counts.dtype.kind == "f" else np.int64
-
-
-def _sum_between(
-    counts: Array, axis: int, edges: tuple[int, ...], starts: Array, ends: Array
-) -> Array:
-    counts = np.moveaxis(counts, axis, 0)
-    running: Array = np.zeros((len(edges), *counts.shape[1:]), wide_type(counts))
-    np.cumsum(counts, axis=0, dtype=running.dtype, out=running[1:])
-    sums: Array = running[np.searchsorted(edges, ends)] - running[np.searchsorted(edges, starts)]
-    return np.moveaxis(sums, 0, axis)

@@ -301,10 +301,13 @@ def _encoded(rows: Iterable[Iterable[object]], separator: str) -> bytes:
     return buffer.getvalue().encode(errors="replace")
 
 
+_FLOATS = float, np.floating
+
+
 def _as_cell(value: object) -> object:
     if isinstance(value, str):
         return _escape(value)
-    return None if isinstance(value, float | np.floating) and math.isnan(value) else value
+    return None if isinstance(value, _FLOATS) and math.isnan(value) else value
 
 
 def _write_bytes(path: Path, chunks: Iterable[bytes]) -> None:
