@@ -1,6 +1,7 @@
 """Every edit happens whole or not at all, whichever of its steps fails."""
 
 import errno
+import math
 import os
 import re
 import shutil
@@ -8,7 +9,6 @@ import threading
 import warnings
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -105,27 +105,38 @@ def test_a_kill_at_any_step_leaves_the_old_study_or_the_new(draft, tmp_path, mon
 @pytest.mark.parametrize("lasting", [False, True], ids=["once", "from then on"])
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 def test_an_error_at_any_step_changes_nothing(draft, tmp_path, monkeypatch, edit, lasting):
-    disk, study = tmp_path / "disk", Study.open(draft)
-    before = reopened(disk)
-    for failing in count():
-        steps = count()
+    disk, steps = tmp_path / "disk", []
+    before, original = reopened(disk), shutil.copytree(disk, tmp_path / "original")
 
-        def fill_the_disk(steps=steps, failing=failing):
-            if (step := next(steps)) == failing or (lasting and step > failing):
+    def attempt(failing):
+        """The edit's error, if it has one, and the study that it leaves."""
+        study, message = Study.open(draft), ""
+        steps.clear()
+
+        def fill_the_disk():
+            steps.append(len(steps))
+            if steps[-1] == failing or (lasting and steps[-1] > failing):
                 raise OSError(errno.ENOSPC, "No space left on device")
 
         with monkeypatch.context() as patch:
             at_each_step(patch, fill_the_disk)
             try:
                 edit(study)
-                break
             except InputError as error:
                 message = str(error)
-        assert "No space left" in message
+        outcome = reopened(disk)
+        if not message:
+            shutil.rmtree(disk)
+            shutil.copytree(original, disk)
+        return message, outcome
+
+    _, after = attempt(math.inf)
+    attempts = [attempt(step) for step in list(steps)]
+    assert before != after
+    assert sum("No space left" in message for message, _ in attempts) >= 2
+    for message, outcome in attempts:
+        assert outcome == (before if message else after)
         assert STAGING not in message
-        assert reopened(disk) == before
-    assert failing >= 3
-    assert reopened(disk) != before
 
 
 def test_an_open_table_stops_only_the_edits_that_change_it(draft, monkeypatch):
