@@ -37,7 +37,7 @@ def test_from_files_to_a_validated_model_and_back_tomorrow(user, tmp_path):
     user.step(2)
     paint_both(user)
     assert is_right(session.tissue)
-    np.testing.assert_array_equal(layers["Tissue"].data, session.tissue.labels)
+    np.testing.assert_array_equal(layers["Tissue"].data, session.tissue.pixel_labels)
     assert layers.selection.active is layers[-1] is layers["Annotations"]
     user.press("z", Qt.KeyboardModifier.ControlModifier)
     assert not layers["Tissue"].data.any()
