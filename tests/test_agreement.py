@@ -226,8 +226,7 @@ def test_evaluate_predict_and_the_dock_give_the_same_score(model_file, seed, tmp
         assert (result.verdict, result.score) == (verdict, pytest.approx(score, rel=1e-4))
     assert not predicted
     in_dock = dock_scores(model_file, study)
-    stills = [row for row in summary.rows if not row.findings.frames]
-    assert len(stills) >= 10
-    assert len({row.score for row in stills}) > 5
+    stills = [row for row in summary.rows if not (row.findings.frames or row.findings.volumes)]
+    assert len({row.score for row in stills}) > 2
     for row in stills:
         assert in_dock[row.image, row.plane] == pytest.approx(row.score, rel=1e-6)

@@ -175,14 +175,16 @@ def test_the_next_image_is_read_while_this_one_is_counted(scans, model, out, mon
     assert waits == [True, True]
 
 
-def test_each_plane_of_a_stack_has_its_own_result(save, model, pixels, out):
+def test_a_stack_has_one_result_unless_a_plane_is_chosen(save, model, pixels, out):
     path = save("stack.tif", np.stack(pixels[::-1]))
-    rows = ocm.predict_many(model, path, out).rows
-    assert [(row.plane, row.verdict) for row in rows] == [(1, "malignant"), (0, "benign")]
-    assert [row.score for row in rows] == [model.predict(plane).score for plane in pixels]
-    assert {row.specimen_verdict for row in rows} == {"malignant"}
+    (row,) = ocm.predict_many(model, path, out).rows
+    assert (row.plane, row.verdict, row.score) == (
+        None,
+        "malignant",
+        model.predict(pixels[0]).score,
+    )
     (row,) = ocm.predict_many(model, path, out, plane=0).rows
-    assert (row.verdict, row.reused) == ("benign", True)
+    assert (row.plane, row.verdict) == (0, "benign")
 
 
 def test_a_folder_of_tiles_is_one_image(tmp_path, save, model, pixels, out):

@@ -3,7 +3,7 @@ import pytest
 import tifffile
 
 from napari_ocm_lbp import read_image
-from napari_ocm_lbp.files.depth import signal_of
+from napari_ocm_lbp.files.depth import depth_of
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
 
@@ -26,7 +26,7 @@ def test_every_slice_of_tissue_is_restored_and_the_air_is_left_alone(dtype, inve
     assert restored.dtype == pixels.dtype
     np.testing.assert_array_equal(restored[:3], pixels[:3])
     assert np.abs(restored[3:] - pixels[2].astype(float)).max() <= 4
-    signals = [signal_of(stack.narrow(plane=k)) for k in range(len(LIGHT))]
+    signals = [depth_of(stack.narrow(plane=k)).signal for k in range(len(LIGHT))]
     assert signals == pytest.approx(LIGHT, abs=0.01)
 
 
@@ -42,4 +42,4 @@ def test_a_picture_and_a_time_series_have_no_depth(tmp_path):
     tifffile.imwrite(tmp_path / "t.tif", fading("u1", True), imagej=True, metadata={"axes": "TYX"})
     for image in (read_image(tmp_path / "t.tif", plane=7), Image.from_array(fading("u1", True)[7])):
         assert COMPENSATED.apply(image) is image
-        assert signal_of(image) == 1
+        assert depth_of(image).signal == 1

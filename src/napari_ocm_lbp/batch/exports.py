@@ -9,11 +9,12 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.batch.backdrop import read_backdrop
+from napari_ocm_lbp.batch.measurement_tables import write_foci, write_slices
 from napari_ocm_lbp.batch.records import Findings, Provenance, Record, plain_name, write_record
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.files.ome_tiff import write_mask_tiff, write_ome_tiff
+from napari_ocm_lbp.files.ome_tiff import write_mask_tiff, write_ome_tiff, write_stack
 from napari_ocm_lbp.files.outlines import cell_edges
 from napari_ocm_lbp.files.owned_folder import publishing
 from napari_ocm_lbp.files.reading import as_image
@@ -22,6 +23,8 @@ from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.mapping.volume_map import VolumeMap
+from napari_ocm_lbp.reports.depth_picture import write_depth_plot
 from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR, write_overview
 from napari_ocm_lbp.samples.described import with_channel
 
@@ -34,19 +37,46 @@ _DECIMALS = 6
 def export_map(
     folder: str | os.PathLike[str],
     image: Image | Any,
-    tissue: TissueMap,
+    tissue: TissueMap | VolumeMap,
     model: Model,
 ) -> None:
     """Write a map's OME-TIFFs, table of cells, outlines, overview picture and ``result.json``.
 
-    ``image`` is the plane that was mapped.
-    An earlier export in ``folder`` is replaced; nothing else there is.
+    ``image`` is the plane, or the stack, that was mapped. An earlier export in ``folder`` is
+    replaced; nothing else there is.
     """
-    image = with_channel(as_image(image), model.profile)
-    backdrop = read_backdrop(image, model)
+    image = as_image(image)
+    title = plain_name(image.name)
     with publishing(Path(folder).expanduser()) as draft:
-        write_exports(draft, plain_name(image.name), backdrop, tissue)
-        write_record(draft, Record(Findings.of(tissue), Provenance.of(image, tissue, model)))
+        if isinstance(tissue, VolumeMap):
+            findings, shown = write_volume_exports(draft, title, image, tissue, model)
+        else:
+            image, findings, shown = with_channel(image, model.profile), Findings.of(tissue), tissue
+            write_exports(draft, title, read_backdrop(image, model), tissue)
+        write_record(draft, Record(findings, Provenance.of(image, shown, model)))
+
+
+def write_volume_exports(
+    folder: Path, title: str, stack: Image, volume: VolumeMap, model: Model
+) -> tuple[Findings, TissueMap]:
+    """Write a volume's stacks, tables and pictures. Also returns the slice that is pictured."""
+    colors = {each.name: each.color for each in volume.tissue_classes}
+    place = len(volume.planes), volume.cell_size, stack.spacing_um, volume.z_step_um
+    write_stack(folder / "labels.tif", volume.each_slice("labels"), *place, colors=colors)
+    if volume.has_verdict:
+        write_stack(folder / "tumor-probability.tif", volume.each_slice("probability"), *place)
+        write_foci(folder / "foci.csv", volume)
+        write_depth_plot(folder / "depth.png", title, volume)
+    else:
+        logs = volume.each_slice("log_probabilities")
+        planes = (np.moveaxis(np.exp(each), -1, 0).astype(np.float32) for each in logs)
+        write_stack(folder / "probabilities.tif", planes, *place, channels=volume.classes)
+    write_slices(folder / "slices.csv", volume)
+    number = volume.most_telling_slice
+    backdrop = read_backdrop(with_channel(stack.narrow(plane=number), model.profile), model)
+    shown = volume.slice(number)
+    write_overview(folder / PICTURE, f"{title}, slice {number}", backdrop, shown)
+    return Findings.of_volume(volume), shown
 
 
 def write_exports(folder: Path, title: str, backdrop: Array, tissue: TissueMap) -> None:
@@ -63,6 +93,8 @@ def write_exports(folder: Path, title: str, backdrop: Array, tissue: TissueMap) 
     if (tumor := tissue.tumor_probability) is not None:
         write_ome_tiff(folder / "tumor-probability.ome.tif", tumor.astype(np.float32), *place)
         write_regions(folder / "foci.geojson", _foci(tissue), colors)
+    if tissue.has_verdict and tissue.grades is None:
+        write_foci(folder / "foci.csv", tissue)
     _write_cells(folder / "cells.csv", tissue)
     graded = _graded(tissue)
     if tissue.grades is not None:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import TypeAlias
 
@@ -63,6 +64,8 @@ class Job:
     """In the plane, or in all the frames of a video; 0 until the file has been opened."""
     frames: Sequence[int] | None = None
     """Those to judge, if it is a video."""
+    slices: range | None = None
+    """Those to judge, if it is a volume."""
 
     @property
     def study(self) -> Study | None:
@@ -90,6 +93,8 @@ class Job:
             identity.append(own.reslice)
         if self.frames and self.frames[0]:
             identity.append(f"from frame {self.frames[0]}")  # A video may hold several specimens.
+        if self.slices and self.slices[0]:
+            identity.append(f"from slice {self.slices[0]}")
         digest = xxhash.xxh3_64_hexdigest(ascii(identity).encode())[:10]
         stem = re.sub(r"[^\w-]+", "_", self.path.stem)[:40]
         return f"{stem}-{digest}" + ("" if own.plane is None else f"-plane{own.plane:04}")
@@ -117,8 +122,24 @@ class Job:
             jobs.append(replace(self, choices=choices, part=part, pixels=size, frames=frames))
         return jobs
 
-    def read_markup(self, shape: Shape) -> Markup:
+    def read_markup(self, shape: Shape, slice_number: int | None = None) -> Markup:
+        if self.file and slice_number is not None:
+            return self.file.plane(slice_number).read_markup(shape)
         return self.part.read_markup(shape) if isinstance(self.part, Plane) else Markup(shape)
+
+
+def as_volumes(planes: Sequence[Job]) -> list[Job]:
+    """Join the jobs of a stack's planes, where those of one specimen follow each other."""
+    joined = []
+    for _, own in groupby(planes, lambda job: job.specimen):
+        first, *_ = jobs = list(own)
+        numbers = [job.choices.plane or 0 for job in jobs]
+        slices = range(numbers[0], numbers[-1] + 1)
+        if len(jobs) == len(slices) > 1:
+            choices, pixels = replace(first.choices, plane=None), first.pixels * len(slices)
+            jobs = [replace(first, choices=choices, pixels=pixels, slices=slices)]
+        joined += jobs
+    return joined
 
 
 def find_jobs(inputs: Iterable[Input], choices: Choices) -> Iterator[Job]:

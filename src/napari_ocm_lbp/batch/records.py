@@ -1,7 +1,8 @@
 """``result.json``: what was found in one image, and how."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
@@ -14,6 +15,8 @@ from napari_ocm_lbp.mapping.stretches import Stretch
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
 from napari_ocm_lbp.mapping.video_map import main_class
+from napari_ocm_lbp.mapping.volume_map import VolumeMap
+from napari_ocm_lbp.reports.measurement_text import margin_sentence
 from napari_ocm_lbp.reports.software import versions
 
 RECORD = "result.json"
@@ -39,10 +42,18 @@ class Findings:
     frames: dict[str, int] = field(default_factory=dict)
     """For a video: how many were graded, dark and blurred."""
     stretches: tuple[Stretch, ...] = ()
+    shares: dict[str, float] = field(default_factory=dict)
+    closest_margin: float | None = None
+    margin_is_bound: bool | None = None
+    margin: str = ""
+    """The closest margin, in words."""
+    volumes: dict[str, float] = field(default_factory=dict)
+    volume_unit: str | None = None
+    length_unit: str | None = None
 
     @classmethod
     def of(cls, tissue: TissueMap) -> "Findings":
-        return cls(
+        findings = cls(
             tissue.verdict,
             tissue.score,
             tissue.reason,
@@ -54,6 +65,36 @@ class Findings:
             tissue.area_of(tissue.is_tissue),
             tissue.areas,
             tissue.area_unit,
+            shares=tissue.shares,
+        )
+        return findings if tissue.grades else findings._with_margin(tissue)
+
+    @classmethod
+    def of_volume(cls, volume: VolumeMap) -> "Findings":
+        shares = volume.shares
+        return cls(
+            volume.verdict,
+            volume.score,
+            volume.reason,
+            volume.evidence,
+            max(shares, key=shares.__getitem__) if any(shares.values()) else None,
+            volume.notes,
+            fmean(each.unfamiliar_share for each in volume.slices),
+            len(volume.focus_table) if volume.has_verdict else None,
+            shares=shares,
+            volumes=volume.volumes,
+            volume_unit=volume.volume_unit,
+        )._with_margin(volume)
+
+    def _with_margin(self, found: TissueMap | VolumeMap) -> "Findings":
+        findings = replace(self, margin=margin_sentence(found))
+        if (focus := found.closest_focus) is None:
+            return findings
+        return replace(
+            findings,
+            closest_margin=focus.margin,
+            margin_is_bound=focus.margin_is_bound,
+            length_unit=found.length_unit,
         )
 
 

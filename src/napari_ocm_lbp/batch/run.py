@@ -3,14 +3,16 @@
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import xxhash
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.batch.backdrop import read_backdrop
-from napari_ocm_lbp.batch.exports import write_exports
-from napari_ocm_lbp.batch.jobs import Job
+from napari_ocm_lbp.batch.exports import write_exports, write_volume_exports
+from napari_ocm_lbp.batch.jobs import Job, as_volumes
+from napari_ocm_lbp.batch.measurement_tables import write_areas
 from napari_ocm_lbp.batch.records import (
     Findings,
     Provenance,
@@ -30,6 +32,7 @@ from napari_ocm_lbp.files.writing import FileInUseError
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.reports.software import versions
+from napari_ocm_lbp.samples.content import annotation_key
 from napari_ocm_lbp.samples.described import PreparedPlane
 from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.wording import counted, listing
@@ -38,7 +41,7 @@ from napari_ocm_lbp.workers import ClusterError
 
 @dataclass(frozen=True, eq=False)
 class Opened:
-    """A job that is ready to be counted. A video has neither ``prepared`` nor ``backdrop``."""
+    """A job that is ready to be counted. Only a plane has ``prepared`` and ``backdrop``."""
 
     job: Job
     image: Image
@@ -65,13 +68,16 @@ class Run:
         self._has_stale_summary, self._lock = True, threading.Lock()
 
     def plan(self, job: Job) -> list[Job]:
-        """Open a job's file. A stack becomes a job for each plane."""
+        """Open a job's file. A stack is one volume, or else a job for each plane."""
         if job.error:
             return [job]
         try:
-            return job.split(self._open(replace(job, choices=replace(job.choices, plane=None))))
+            image = self._open(replace(job, choices=replace(job.choices, plane=None)))
+            jobs = job.split(image)
         except InputError as error:
             return [replace(job, error=str(error))]
+        is_volume = image.is_volume and not self.model.modality.is_endoscopy
+        return as_volumes(jobs) if is_volume and job.choices.plane is None else jobs
 
     def read(self, job: Job) -> Opened | Outcome:
         """All that comes before counting. A result that is up to date ends the job here."""
@@ -84,7 +90,7 @@ class Run:
             record = read_record(self._out / job.folder_name)
             if record and record.key == opened.key:
                 return Outcome(job, record.findings, reused=True)
-            if job.frames:
+            if job.frames or job.slices:
                 return opened
             plane = self.model.prepare(image, markup, resample=self._resample)
             plane.prepared.windows  # noqa: B018 (refuses too many cells before any reading)
@@ -113,12 +119,21 @@ class Run:
 
     def _export(self, opened: Opened, draft: Path) -> tuple[Findings, TissueMap | None]:
         title = plain_name(opened.job.title)
+        if slices := opened.job.slices:
+            stack = opened.image
+            markup_of = partial(opened.job.read_markup, stack.shape)
+            volume = self.model.predict_volume(
+                stack, planes=slices, markup_of=markup_of, resample=self._resample
+            )
+            return write_volume_exports(draft, title, stack, volume, self.model)
         if opened.prepared is None or opened.backdrop is None:
             video, frames = opened.image, opened.job.frames
             assert frames is not None
             return write_video_exports(draft, title, self.model, video, frames, self._resample)
         tissue = self.model.judge(opened.prepared.describe())
         write_exports(draft, title, opened.backdrop, tissue)
+        if tissue.grades is None and (outlines := opened.prepared.markup.regions):
+            write_areas(draft / "areas.csv", tissue, outlines)
         return Findings.of(tissue), tissue
 
     def _open(self, job: Job) -> Image:
@@ -128,7 +143,9 @@ class Run:
         return self._last_stack.read(job.path, **options).narrow(own.channel)
 
     def _key(self, job: Job, image: Image, markup: Markup) -> str:
-        drawn = markup.digest, job.frames and list(job.frames)
+        drawn: list[object] = [markup.digest, job.frames and list(job.frames), job.slices]
+        if job.slices and job.file:
+            drawn += [(row.plane, annotation_key(job.file.study, row)) for row in job.file.rows]
         model = self.model
         settings = model.block, model.stride, model.threshold_log_odds, self._resample
         release = versions()["napari-ocm-lbp"]

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from napari_ocm_lbp.batch.exports import PICTURE
 from napari_ocm_lbp.batch.jobs import Job
+from napari_ocm_lbp.batch.measurement_tables import rounded
 from napari_ocm_lbp.batch.records import Findings
 from napari_ocm_lbp.files.owned_folder import publishing
 from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict, specimen_evidence
-from napari_ocm_lbp.reports.overview_picture import VERDICT_COLORS, area_text
+from napari_ocm_lbp.reports.measurement_text import VERDICT_COLORS, amount_text
 from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.study.exported_paths import ExportedPaths
 
@@ -94,7 +95,10 @@ def write_summary(
         "model_hash": model_hash,
         "version": versions()["napari-ocm-lbp"],
     }
-    table = [_cells(row, model.classes) | shared for row in summary.rows]
+    table = [_cells(row, model) | shared for row in summary.rows]
+    if any(row.findings and row.findings.volumes for row in summary.rows):
+        for cells, row in zip(table, summary.rows, strict=True):
+            cells |= _volume_cells(row, model.classes)
     by_specimen = defaultdict(list)
     for row in summary.rows:
         by_specimen[row.study, row.specimen].append(row)
@@ -111,7 +115,7 @@ def write_summary(
         versions=versions(),
         picture=PICTURE,
         verdict_colors=VERDICT_COLORS,
-        area_text=area_text,
+        amount_text=amount_text,
     )
     with publishing(out) as draft:
         write_table(draft / TABLE, list(table[0]), (cells.values() for cells in table))
@@ -173,8 +177,16 @@ def _rank(outcome: Outcome) -> tuple[bool, bool, float]:
     return outcome.findings is None, log_odds is None, -(log_odds or 0)
 
 
-def _cells(row: SummaryRow, classes: Sequence[str]) -> dict[str, object]:
-    found = row.findings
+def _volume_cells(row: SummaryRow, classes: Sequence[str]) -> dict[str, object]:
+    volumes = row.findings.volumes if row.findings else {}
+    cells: dict[str, object] = {f"volume_{name}": rounded(volumes.get(name)) for name in classes}
+    return cells | {"volume_unit": row.findings and row.findings.volume_unit}
+
+
+def _cells(row: SummaryRow, model: Model) -> dict[str, object]:
+    found, classes = row.findings, model.classes
+    tissues = [each.name for each in model.tissue_classes if each.role != "background"]
+    is_bound = found.margin_is_bound if found else None
     return {
         "image": row.image,
         "status": row.status,
@@ -196,4 +208,8 @@ def _cells(row: SummaryRow, classes: Sequence[str]) -> dict[str, object]:
         "diagnosis": row.diagnosis,
         "study": row.study and str(row.study),
         "folder": row.folder and row.folder.name,
+        "closest_margin": rounded(found.closest_margin) if found else None,
+        "margin_is_bound": None if is_bound is None else int(is_bound),
+        "margin_unit": found and found.length_unit,
+        **{f"share_{name}": rounded(found.shares.get(name)) if found else None for name in tissues},
     }

@@ -103,7 +103,7 @@ def show_summary(summary: "Summary") -> None:
         plane = "" if row.plane is None else f", plane {row.plane}"
         score = "" if found.score is None else f", score {found.score:.3f}"
         outcome = found.verdict or f"mostly {found.label or 'left out'}"
-        say(f"{row.image}{plane}: {outcome}{score}. {found.reason or ''}".strip())
+        say(f"{row.image}{plane}: {outcome}{score}. {found.reason or found.margin}".strip())
     if len(mapped) > _ROWS_SHOWN:
         say(f"... and {len(mapped) - _ROWS_SHOWN:,} more.")
     notes = Counter(note for _, found in mapped for note in found.notes)

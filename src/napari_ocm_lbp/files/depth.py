@@ -48,12 +48,21 @@ class DepthProfile:
         return gains, offsets
 
 
-def signal_of(plane: Image) -> float:
-    """A slice's signal, as a share of the strongest in its stack; 1 for a plane on its own."""
+@dataclass(frozen=True)
+class Depth:
+    """Where a plane lies in its stack's fading signal. The defaults are a plane on its own."""
+
+    signal: float = 1.0
+    """As a share of the strongest slice's."""
+    is_above_strongest: bool = False
+
+
+def depth_of(plane: Image) -> Depth:
     if plane.slice_of is None:
-        return 1.0
+        return Depth()
     stack, number = plane.slice_of
-    return float(_profile(stack, plane.channel).signal[number])
+    signal = _profile(stack, plane.channel).signal
+    return Depth(float(signal[number]), bool(number < signal.argmax()))
 
 
 def compensate(image: Image) -> Image:

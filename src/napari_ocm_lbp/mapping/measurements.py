@@ -9,7 +9,7 @@ is none. Where the image ends, or unmapped cells reach in from outside, the spec
 its edge lies somewhere beyond, and the distance to the cut is a lower bound.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -98,6 +98,12 @@ class Geometry:
     @property
     def voxel_volume(self) -> float:
         return float(self.pixel_sides.prod() * self.z_step) if self.z_step else 1.0
+
+
+def closest_focus(table: Sequence[Focus]) -> Focus | None:
+    """The one nearest to the edge, or to a cut; None if no margin was measured."""
+    margins = {focus: focus.margin for focus in table if focus.margin is not None}
+    return min(margins, key=lambda focus: (margins[focus], focus.margin_is_bound), default=None)
 
 
 class Measurements:

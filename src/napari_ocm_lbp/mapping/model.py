@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from napari_ocm_lbp.features.grid import Windows
 from napari_ocm_lbp.features.modality import MODALITIES, Modality
 from napari_ocm_lbp.features.prepared import Cells
 from napari_ocm_lbp.files.annotation import Annotation
+from napari_ocm_lbp.files.depth import Depth
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import as_image
 from napari_ocm_lbp.mapping.fine_map import score_fine_cells
@@ -36,12 +37,15 @@ from napari_ocm_lbp.mapping.verdict import (
     tumor_lead,
     tumor_log_odds,
 )
+from napari_ocm_lbp.mapping.volume_map import VolumeMap
 from napari_ocm_lbp.properties import Deferred, cached_property
 from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane, prepare_plane
 from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.workers import Client, computing_on
 
 _NEAREST_TO_NOISE = 0.9
+_FAINTEST_SHARE = 0.7
+"""Of the faintest slice in training. With less signal, noise has drowned what was learned."""
 _DILUTED = (
     "The frame was graded as a whole, which can hide a small lesion. Its heat map has a likely "
     "spot: outline that to grade it."
@@ -141,6 +145,40 @@ class Model(ModelData):
             markup = Markup.of(annotation, image.shape)
             return model.judge(model.prepare(image, markup, resample=resample).describe())
 
+    def predict_volume(
+        self,
+        image: Image | Any,
+        *,
+        planes: range | None = None,
+        markup_of: Callable[[int], Markup | None] = lambda _: None,
+        resample: bool = False,
+        threads: int | None = None,
+        client: Client | None = None,
+    ) -> VolumeMap:
+        """Map a stack slice by slice, join the foci across the slices, and judge it as a whole.
+
+        Parameters
+        ----------
+        image : Image, array or path
+            A depth stack, (Z, Y, X) or (Z, Y, X, 3). `read_image` takes its Z step.
+        planes : range, optional
+            Only these slices.
+        markup_of : optional
+            What is drawn on each slice, by its number.
+        resample, threads, client
+            As for `predict`.
+        """
+        stack = as_image(image)
+
+        def map_slice(number: int) -> TissueMap:
+            plane = self.prepare(stack.narrow(plane=number), markup_of(number), resample=resample)
+            return self.judge(plane.describe())
+
+        with computing_on(threads, client):
+            return VolumeMap(
+                map_slice, stack, range(stack.plane_count) if planes is None else planes
+            )
+
     def at(self, block: int | None = None, stride: int | None = None) -> "Model":
         """The model for other windows. Its maps are of blocks, and say they were not fitted for."""
         if block in (None, self.block) and stride in (None, self.stride):
@@ -218,10 +256,20 @@ class Model(ModelData):
                 plane.excluded,
                 self.scores_by_lead,
                 None if plane.regions else self.focus_offset,
-                plane.doubt,
+                plane.doubt or self._faintness(plane.depth),
+                is_above_strongest=plane.depth.is_above_strongest,
+                masks_artifacts=self.extraction.mask_artifacts,
             )
             for plane, vectors in zip(planes, graded, strict=True)
         ]
+
+    def _faintness(self, depth: Depth) -> str | None:
+        if depth.signal >= _FAINTEST_SHARE * self.faintest_signal:
+            return None
+        return (
+            f"It has {depth.signal:.0%} of the signal of its stack's strongest slice, which is "
+            "less than any in training. Paint on a slice as deep, or leave it out."
+        )
 
     def _features_to_grade(self, plane: DescribedPlane) -> Sequence[Array | None]:
         """Outlined regions are graded, or else the frame if frames were learned."""

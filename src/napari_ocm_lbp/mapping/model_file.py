@@ -78,6 +78,8 @@ class ModelData:
     """The block and stride of its training, if ``at`` has changed them."""
     patch_factor: float = 1.0
     """Cells that are few are unfamiliar only beyond this many times ``cell_bound``."""
+    faintest_signal: float = field(default=1.0, kw_only=True)
+    """Of the slices that it learned from, as a share of the strongest in their stacks."""
     fine: FineModel | None = None
     """Without it, maps are of blocks."""
     scores_by_lead: bool = False
@@ -139,6 +141,7 @@ class _Description(BaseModel):
     region_bound: float | None
     patch_factor: float = Field(2.0, ge=1)
     """Format 1 has none. Its bounds let a quarter of ordinary cells pass them, but not twofold."""
+    faintest_signal: float = Field(1.0, ge=0, le=1)
     grades_frames: bool
     field_width: Annotated[int, Field(ge=1, le=16_384)] | None = None
     adapts_frames: bool = False
@@ -197,7 +200,13 @@ def _members(model: ModelData) -> dict[str, bytes]:
         {
             **{
                 name: getattr(model, name)
-                for name in (*own, "grades_frames", "fitted_windows", "patch_factor")
+                for name in (
+                    *own,
+                    "grades_frames",
+                    "fitted_windows",
+                    "patch_factor",
+                    "faintest_signal",
+                )
             },
             **vars(model.extraction),
             "scores_by_lead": model.scores_by_lead,
@@ -305,6 +314,7 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
         found.scores_by_lead,
         windows,
         found.focus_offset,
+        faintest_signal=found.faintest_signal,
     )
 
 

@@ -2,18 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
 
 import numpy as np
+import shapely
 from scipy import ndimage
 
 from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.features.coverage import Enlarged
 from napari_ocm_lbp.features.extraction import Detail
 from napari_ocm_lbp.features.grid import Windows
-from napari_ocm_lbp.files.annotation import Mask, Region
+from napari_ocm_lbp.files.annotation import Area, Mask, Region
 from napari_ocm_lbp.mapping import verdict as verdicts
 from napari_ocm_lbp.mapping.foci import find_foci, focus_score
 from napari_ocm_lbp.mapping.grades import Grade, frame_evidence
+from napari_ocm_lbp.mapping.measurements import (
+    Focus,
+    Geometry,
+    Measurements,
+    Section,
+    closest_focus,
+)
 from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
 from napari_ocm_lbp.properties import Deferred, cached_property
@@ -67,6 +77,11 @@ class TissueMap:
     """See ``ModelData``. The offset is None where regions are outlined."""
     doubt: str | None = None
     """Why the image can get no verdict, whatever it shows."""
+    _: KW_ONLY
+    is_above_strongest: bool = False
+    """It is a slice that lies above the one with the most signal."""
+    masks_artifacts: bool = False
+    """Cells may be unmapped for glare, and not for lack of data."""
 
     def __repr__(self) -> str:
         rows, columns = self.windows.shape
@@ -227,13 +242,18 @@ class TissueMap:
             guess = focus_score(self.tumor_log_odds, self.valid_pixels, self.min_focus)
             return Evidence(guess, f"{share:.0%} of the tissue is unlike anything in training.")
         if log_odds is None or self.valid_pixels[self.is_tissue].sum() <= self.min_focus:
-            return Evidence(log_odds, _TOO_LITTLE, shows_no_tissue=True)
+            return Evidence(
+                log_odds, _TOO_LITTLE, shows_no_tissue=True, is_air=self.is_above_strongest
+            )
         if (patch := self._patch_that_could_hide_a_focus(self.tumor_log_odds)).any():
             y, x = np.multiply(np.add(ndimage.center_of_mass(patch), 0.5), self.cell_size)
             doubt = (
                 f"A patch around x = {x:.0f}, y = {y:.0f} px is unlike anything in training, and "
                 "could hide a focus. Image it again, paint on it, or exclude it."
             )
+            return Evidence(log_odds, doubt, doubt_is_partial=True)
+        if self._has_gap_that_could_hide_a_focus:
+            doubt = "Part of the tissue has no data, as of a missing tile. Add it, or exclude it."
             return Evidence(log_odds, doubt, doubt_is_partial=True)
         if (cells := self._cells_without_role(self.tumor_log_odds)).any():
             return verdicts.role_doubt(log_odds, self.log_probabilities[cells], self.tissue_classes)
@@ -245,6 +265,18 @@ class TissueMap:
         foci = find_foci(is_possible, self.valid_pixels, self.min_focus)
         doubted = (self.unfamiliar | self._is_guessed) & (foci > 0)
         return np.asarray(doubted & (foci == foci.min(initial=foci.max(), where=doubted)))
+
+    @property
+    def _has_gap_that_could_hide_a_focus(self) -> bool:
+        """Whether tissue surrounds an area without data, which the user has not excluded."""
+        gaps = self.valid_pixels == 0
+        if self.masks_artifacts or not gaps.any():
+            return False
+        gaps &= ndimage.binary_fill_holes(self.is_tissue)
+        if self.excluded:
+            scale = np.divide(self.excluded.scale, self.cell_size)
+            gaps &= Enlarged(self.excluded.labels, (scale[0], scale[1]), gaps.shape)[:, :] == 0
+        return bool(find_foci(gaps, self.windows.cell_areas(), self.min_focus).any())
 
     def _cells_without_role(self, tumor_log_odds: Array) -> Array:
         """The cells of classes without a role that would be part of a focus if they were tumor."""
@@ -309,3 +341,62 @@ class TissueMap:
     @property
     def _pixel_area(self) -> float:
         return 1 if self.spacing_um is None else self.spacing_um[0] * self.spacing_um[1] / 1e6
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each class's share of the tissue, which leaves out the background."""
+        return verdicts.shares_of_tissue(self.areas, self.tissue_classes)
+
+    def areas_in(self, outline: Area | Any) -> dict[str, float]:
+        """Each class's area inside a Shapely polygon, or inside (y, x) corners in pixels."""
+        area = outline if isinstance(outline, Area) else shapely.Polygon(np.flip(outline, 1))
+        labels, (height, width) = self.pixel_labels.raster
+        shrunk = Region(shapely.transform(area, lambda xy: xy / (width, height)))
+        box, inside = shrunk.rasterize(labels.shape)
+        counts = np.bincount(labels[box][inside], minlength=len(self.classes) + 1)[1:]
+        areas = counts * height * width * self._pixel_area
+        return dict(zip(self.classes, areas.tolist(), strict=True))
+
+    @property
+    def length_unit(self) -> str:
+        return "px" if self.spacing_um is None else "mm"
+
+    @cached_property
+    def focus_table(self) -> tuple[Focus, ...]:
+        """Each focus's size, peak probability and margin, largest first."""
+        if not self.foci.any():
+            return ()
+        section = replace(self.section, is_likely=self.section.is_focus)
+        return Measurements(lambda _: section, self.geometry, self.knows_background).table
+
+    @property
+    def closest_focus(self) -> Focus | None:
+        return closest_focus(self.focus_table)
+
+    @property
+    def closest_margin(self) -> float | None:
+        """From tumor to the specimen's edge; None without a focus or a background class."""
+        return self.closest_focus.margin if self.closest_focus else None
+
+    @property
+    def knows_background(self) -> bool:
+        roles = [tissue.role == "background" for tissue in self.tissue_classes]
+        return bool(np.isfinite(self.log_probabilities[..., roles]).any())
+
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry(self.image_shape, self.cell_size, self.spacing_um)
+
+    @cached_property
+    def section(self) -> Section:
+        """The cells as they are measured."""
+        log_odds = self.tumor_log_odds
+        log_odds = np.full(self.labels.shape, np.nan) if log_odds is None else log_odds
+        return Section(
+            self._trusted(log_odds) >= self.threshold_log_odds,
+            self.foci > 0,
+            self.is_tissue,
+            self.labels == 0,
+            verdicts.to_probabilities(log_odds).astype(np.float32),
+            (self.valid_pixels * math.prod(self.zoom)).astype(np.float32),
+        )

@@ -1,7 +1,7 @@
 """From probabilities to a score and a verdict, for an image or a specimen."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -29,6 +29,8 @@ class Evidence:
     """The doubt rules out ``benign``, but does not concern what gave the score."""
     shows_no_tissue: bool = False
     """That is the doubt. In a video, such a frame is passed over as a dark one is."""
+    is_air: bool = False
+    """It is an empty slice above the specimen, which hides nothing."""
 
     @property
     def score(self) -> float | None:
@@ -44,6 +46,7 @@ class Evidence:
 def specimen_evidence(images: Iterable[Evidence]) -> Evidence:
     """The highest score of a specimen's images. One image in doubt rules out ``benign``."""
     images = list(images)
+    images = [image for image in images if not image.is_air] or images
     sound = [image for image in images if image.doubt is None or image.doubt_is_partial]
     scores = [image.log_odds for image in sound or images if image.log_odds is not None]
     doubt = next((image.doubt for image in images if image.doubt), None)
@@ -80,6 +83,14 @@ def tumor_lead(log_probabilities: Array, classes: Sequence[TissueClass]) -> Arra
     is_tumor = np.array([tissue.role == "tumor" for tissue in classes])
     tumor, other = (log_probabilities[..., side] for side in (is_tumor, ~is_tumor))
     return np.asarray(tumor.max(axis=-1, initial=-np.inf) - other.max(axis=-1, initial=-np.inf))
+
+
+def shares_of_tissue(
+    amounts: Mapping[str, float], classes: Sequence[TissueClass]
+) -> dict[str, float]:
+    """From areas or volumes by class. Background has no share."""
+    tissue = {each.name: amounts[each.name] for each in classes if each.role != "background"}
+    return {name: amount / (sum(tissue.values()) or 1) for name, amount in tissue.items()}
 
 
 def may_be_tumor(log_probabilities: Array, classes: Sequence[TissueClass]) -> Array:

@@ -20,10 +20,16 @@ from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels, interpolated
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.reports.measurement_text import (
+    MARGIN_COLOR,
+    VERDICT_COLORS,
+    amount_text,
+    margin_sentence,
+    margin_text,
+)
 
 PANEL_SIDE = 640
 UNFAMILIAR_COLOR = "#ff9500"
-VERDICT_COLORS = {"malignant": "#7a1fa2", "benign": "#1b7a43", "inconclusive": "#a15c00"}
 
 _SMALLEST_SIDE = 120
 """Enlarging a patch further shows no more, and its picture is the slowest of its exports."""
@@ -44,12 +50,14 @@ def write_overview(
     panels = {"Image": photo, "Tissue": _tissue_panel(tissue, size)}
     if tissue.tumor_probability is not None:
         panels["Tumor probability"] = _heat_panel(photo, tissue, tissue.tumor_probability)
+        _draw_margin(panels["Tumor probability"], tissue)
     _draw_regions(photo, tissue, regions)
     column = max(size[0], _NARROWEST_COLUMN) + _GAP
     width = len(panels) * column + _GAP
+    margin = "" if tissue.grades else margin_sentence(tissue)
     remarks = [
         line
-        for remark in filter(None, (tissue.reason, tissue.corrections_note, *tissue.notes))
+        for remark in filter(None, (tissue.reason, margin, tissue.corrections_note, *tissue.notes))
         for line in textwrap.wrap(remark, width // 7)
     ]
     legend = _legend(tissue)
@@ -134,6 +142,19 @@ def _heat_panel(photo: Image.Image, tissue: TissueMap, probability: Array) -> Im
     return panel
 
 
+def _draw_margin(panel: Image.Image, tissue: TissueMap) -> None:
+    focus = None if tissue.grades else tissue.closest_focus
+    if focus and focus.margin_line:
+        zoom = np.divide(panel.size, tissue.image_shape[::-1])
+        ends = np.array(focus.margin_line)[:, :0:-1] * zoom
+        draw, text = ImageDraw.Draw(panel), margin_text(focus, tissue.length_unit)
+        draw.line(ends.ravel().tolist(), MARGIN_COLOR, 3)
+        room = _lettering(text, 13).width + 6, 18
+        x, y = np.clip(ends.mean(axis=0) + 6, 0, np.subtract(panel.size, room)).astype(int).tolist()
+        draw.rectangle((x, y, x + room[0], y + room[1]), "white", MARGIN_COLOR)
+        _write(panel, (x + 3, y + 1), text)
+
+
 def _draw_regions(photo: Image.Image, tissue: TissueMap, regions: Sequence[Region]) -> None:
     colors = {each.name: each.color for each in tissue.tissue_classes}
     zoom = np.divide(photo.size, tissue.image_shape[::-1])
@@ -158,21 +179,15 @@ def _headline(tissue: TissueMap) -> str:
 def _legend(tissue: TissueMap) -> list[tuple[str, str, str]]:
     areas, unit = tissue.areas, tissue.area_unit
     legend = [
-        (each.color, each.name, area_text(areas[each.name], unit)) for each in tissue.tissue_classes
+        (each.color, each.name, amount_text(areas[each.name], unit))
+        for each in tissue.tissue_classes
     ]
     if tissue.unfamiliar.any():
-        area = area_text(tissue.area_of(tissue.unfamiliar), unit)
+        area = amount_text(tissue.area_of(tissue.unfamiliar), unit)
         legend.append((UNFAMILIAR_COLOR, "unfamiliar (striped)", area))
     if not tissue.labels.all():
         legend.append(("#000000", "left out", ""))
     return legend
-
-
-def area_text(area: float, unit: str) -> str:
-    """An area as people read it; ``unit`` is a map's ``area_unit``."""
-    if unit == "px":
-        return f"{area / 1e6:,.1f} Mpx" if area >= 1e7 else f"{area:,.0f} px"
-    return f"{area:,.0f} mm²" if area >= 1000 else f"{area:.3g} mm²"
 
 
 def _draw_scale_bar(sheet: Image.Image, at: Shape, tissue: TissueMap, panel_width: int) -> None:

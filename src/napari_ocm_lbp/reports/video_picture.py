@@ -6,7 +6,8 @@ import numpy as np
 
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.mapping.video_map import STATUSES, VideoMap
-from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR, VERDICT_COLORS
+from napari_ocm_lbp.reports.measurement_text import VERDICT_COLORS
+from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
 
 _SHADES = {"dark": "#30363d", "blurred": "#79a8d8", "unfamiliar": UNFAMILIAR_COLOR}
 

@@ -19,6 +19,7 @@ from napari_ocm_lbp.features.prepared import Cells, PreparedImage
 from napari_ocm_lbp.features.profile import Header, Profile, size_text
 from napari_ocm_lbp.files import resampling
 from napari_ocm_lbp.files.annotation import Area, Mask, Region
+from napari_ocm_lbp.files.depth import Depth, depth_of
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.markup import Markup
@@ -49,6 +50,7 @@ class DescribedPlane:
     """Why it can get no verdict, whatever it shows."""
     copies: "tuple[DescribedPlane, ...]" = ()
     """In training: the plane with its regions and frame described after compression."""
+    depth: Depth = field(default_factory=Depth, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +99,11 @@ class PreparedPlane:
         return tuple(replace(self, prepared=copy, _features={}) for copy in copies)
 
     @property
+    def depth(self) -> Depth:
+        """A stack of endoscopy frames has none."""
+        return Depth() if self.modality.is_endoscopy else depth_of(self.image)
+
+    @property
     def regions(self) -> tuple[Region, ...]:
         return self.markup.regions if self.modality.grades_regions else ()
 
@@ -128,6 +135,7 @@ class PreparedPlane:
             self.markup.excluded,
             () if for_study else self.markup.strokes,
             self.doubt,
+            depth=self.depth,
         )
 
     def reusing(self, earlier: "PreparedPlane | None") -> "PreparedPlane":

@@ -63,6 +63,8 @@ class ImageSamples:
     """In the place of a plane, for the entry that stands for a whole video."""
     fingerprint: str | None = None
     """If a verdict is wanted: see ``Image.fingerprint``."""
+    signal: float = 1.0
+    """Of its plane, as a share of the strongest in its stack."""
     header: Header | None = None
     surround: float = 0.0
     """If a verdict is wanted: the share of the frame that is a black border."""
@@ -119,6 +121,7 @@ def sample_plane(
         is_in_stack = plane.number is not None
         if is_in_stack and len(samples.labels) and study.annotated_planes(row) is None:
             raise InputError(f"{row.image} has several planes. {CHOOSE_A_PLANE}")
+    found = [replace(each, signal=prepared.depth.signal) for each in found]
     if described is None:
         # The cells that no row labels would only fill the memory.
         return [replace(_own_vectors(each), truth=None) for each in found]

@@ -14,7 +14,9 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.files.geojson import write_regions
 from napari_ocm_lbp.files.masks import write_mask
+from napari_ocm_lbp.files.ome_tiff import write_stack
 from napari_ocm_lbp.files.point_pairs import write_point_pairs
+from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES
 from napari_ocm_lbp.study.file_names import STUDY_FILES
@@ -25,6 +27,7 @@ from napari_ocm_lbp.synthetic.histology import make_histology
 from napari_ocm_lbp.synthetic.nbi import make_frame
 from napari_ocm_lbp.synthetic.ocm import Specimen, make_specimen
 from napari_ocm_lbp.synthetic.strokes import make_strokes
+from napari_ocm_lbp.synthetic.volume import make_volume
 from napari_ocm_lbp.workers import map_images
 
 
@@ -74,6 +77,28 @@ def write_ocm_study(
     written = map_images(write, range(specimens), lambda _: shape[0] * shape[1])
     rows = progress.track_stream(written, "Writing synthetic specimens", specimens)
     return Study(folder, tuple(rows), OCM_CLASSES).save()
+
+
+def write_volume_study(
+    folder: str | os.PathLike[str], slices: int = 24, size: int | Shape = 1000, seed: int = 0
+) -> Study:
+    """Write a new study of one synthetic volume, with strokes on three of its slices.
+
+    Its true labels lie beside it in ``truth``, and are not part of the study.
+    """
+    folder, volume = _new_folder(folder), make_volume(slices, _shape_of(size), seed)
+    image, first = "images/synthetic-volume.tif", volume.slices[0]
+    colors = {tissue.name: tissue.color for tissue in OCM_CLASSES}
+    scale, sizes = (first.label_scale,) * 2, ((first.pixel_size_um,) * 2, volume.z_step_um)
+    write_stack(folder / image, volume.pixels, slices, (1, 1), *sizes)
+    truth = folder / "truth/synthetic-volume.tif"
+    write_stack(truth, volume.labels, slices, scale, *sizes, colors=colors)
+    # The middle slice comes first, so that the study opens on the tumor.
+    painted = [slices // 2, slices // 12, slices - 1 - slices // 8]
+    rows = tuple(Row(image, "synthetic-volume", diagnosis="malignant", plane=k) for k in painted)
+    strokes = (Mask(make_strokes(volume.slices[k], k), first.classes, scale, True) for k in painted)
+    settings = Settings(preparation=Preparation(attenuation=True))
+    return Study(folder, rows, OCM_CLASSES, settings).save(dict(enumerate(strokes)))
 
 
 def write_nbi_study(

@@ -157,6 +157,8 @@ def fit_model(
     """
     study, extraction = samples.study, samples.extraction
     classifier = fit(recipe, batches, len(study.classes), calibrate=calibrate)
+    trained = {batch.specimen for batch in batches}
+    signals = (e.signal for e in samples.images if e.specimen in trained and e.trainable.any())
     model = Model(
         study.settings.kind,
         extraction,
@@ -166,6 +168,7 @@ def fit_model(
         NoveltyDetector.fit(batches, len(study.classes), classifier.columns),
         study.settings.min_focus * extraction.block**2,
         grades_frames=samples.grades_frames,
+        faintest_signal=min(signals, default=1.0),
         scores_by_lead=True,
     )
     return with_widest_thresholds(model, batches)

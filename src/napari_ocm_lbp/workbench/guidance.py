@@ -11,6 +11,7 @@ import numpy as np
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.verdict import to_log_odds
+from napari_ocm_lbp.reports.measurement_text import amount_text
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.workbench.frame_text import grade_text, next_frame_step, region_names
@@ -220,9 +221,7 @@ def verdict_text(tissue: TissueMap, regions: tuple[Region, ...] = ()) -> tuple[s
 
 
 def area_text(tissue: TissueMap, area: float) -> str:
-    from napari_ocm_lbp.reports import overview_picture
-
-    return overview_picture.area_text(area, tissue.area_unit)
+    return amount_text(area, tissue.area_unit)
 
 
 def cell_text(tissue: TissueMap, cell: tuple[int, int]) -> str:

@@ -1,0 +1,44 @@
+"""Lengths, areas, volumes and margins as people read them. Cheap to import."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from napari_ocm_lbp.mapping.measurements import Focus
+    from napari_ocm_lbp.mapping.tissue_map import TissueMap
+    from napari_ocm_lbp.mapping.volume_map import VolumeMap
+
+VERDICT_COLORS = {"malignant": "#7a1fa2", "benign": "#1b7a43", "inconclusive": "#a15c00"}
+MARGIN_COLOR = "#ff2d55"
+_SYMBOLS = {"mm2": "mm²", "mm3": "mm³"}
+
+
+def amount_text(amount: float, unit: str) -> str:
+    """``unit`` is a map's ``length_unit``, ``area_unit`` or ``volume_unit``."""
+    if unit in ("px", "voxels"):
+        return f"{amount / 1e6:,.1f} M {unit}" if amount >= 1e7 else f"{amount:,.0f} {unit}"
+    number = f"{amount:,.0f}" if amount >= 1000 else f"{amount:.3g}"
+    return f"{number} {_SYMBOLS.get(unit, unit)}"
+
+
+def margin_text(focus: Focus, unit: str) -> str:
+    """Such as "0.42 mm", or "≥ 0.42 mm" where the specimen is cut off."""
+    if focus.margin is None:
+        return "none"
+    length = amount_text(round(focus.margin, 3), unit)
+    return f"≥ {length}" if focus.margin_is_bound else length
+
+
+def margin_sentence(found: TissueMap | VolumeMap) -> str:
+    """The closest margin; empty without a focus."""
+    if not found.focus_table:
+        return ""
+    if (focus := found.closest_focus) is None:
+        return "There is no margin to measure: the model knows no class with the role background."
+    if focus.margin_is_bound:
+        length = margin_text(focus, found.length_unit).removeprefix("≥ ")
+        return f"Closest margin: at least {length}. What was imaged ends before the specimen does."
+    if focus.margin == 0:
+        return "Closest margin: 0. Tumor reaches the specimen's edge."
+    return f"Closest margin: {margin_text(focus, found.length_unit)}."
