@@ -21,7 +21,7 @@ class ClassStatistics:
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class BatchSummary:
     """A batch as weighted points: one at the mean of each large class, and one per other sample.
 
     A covariance is kept only where it is smaller than the samples that it replaces.
@@ -49,7 +49,7 @@ class Batch:
     """Which columns are histograms, whose square roots are taken; by default all."""
 
     @cached_property
-    def summary(self) -> Summary:
+    def summary(self) -> BatchSummary:
         """What linear fits need of the transformed features, computed once."""
         labels, weights = np.asarray(self.labels, np.intp), self.sample_weights()
         self._check(labels, weights)
@@ -63,7 +63,7 @@ class Batch:
             mean, covariance = _moments(self.transformed(rows), weights[rows] / totals[-1])
             means.append(mean)
             statistics[index] = ClassStatistics(rows.astype(np.int32), covariance)
-        return Summary(
+        return BatchSummary(
             np.vstack([*means, self.transformed(single)], dtype=np.float32),
             np.concatenate([summarized, labels[single]]),
             np.concatenate([totals, weights[single]]),

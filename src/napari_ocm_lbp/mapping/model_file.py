@@ -19,12 +19,12 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError, check_version
 from napari_ocm_lbp.features.extraction import MOST_SMOOTHING, Extraction
 from napari_ocm_lbp.features.families.lbp import Operator
-from napari_ocm_lbp.features.families.network import PATCH_SIDES, network_in, with_viewing
+from napari_ocm_lbp.features.families.network import PATCH_SIDES, network_in, with_network_spec
 from napari_ocm_lbp.features.family import Features, column_count, columns_of
 from napari_ocm_lbp.features.feature_text import parse_features, spelled_out
 from napari_ocm_lbp.features.fine_cells import field_widths
 from napari_ocm_lbp.features.modality import StudyKind
-from napari_ocm_lbp.features.pretrained.tokens import Viewing
+from napari_ocm_lbp.features.pretrained.tokens import NetworkSpec
 from napari_ocm_lbp.features.pretrained.weights import NAME_PATTERN, Weights
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.preparation import Preparation
@@ -238,9 +238,9 @@ def _members(model: ModelData) -> dict[str, bytes]:
 
 def _network_description(features: Features) -> dict[str, Any] | None:
     network = network_in(features)
-    if network is None or network.viewing is None:
+    if network is None or network.spec is None:
         return None
-    return {**vars(network.viewing), **vars(network.viewing.weights)}
+    return {**vars(network.spec), **vars(network.spec.weights)}
 
 
 def _with_network(features: Features, found: _Network | None) -> Features:
@@ -249,7 +249,7 @@ def _with_network(features: Features, found: _Network | None) -> Features:
     if found is None or found.levels[0] >= found.levels[1]:
         raise ValueError("its network is not described")
     weights = Weights(found.name, found.revision, found.sha256, found.width)
-    return with_viewing(features, Viewing(weights, found.patch, found.levels))
+    return with_network_spec(features, NetworkSpec(weights, found.patch, found.levels))
 
 
 def _fine_description(fine: FineModel, extraction: Extraction) -> dict[str, Any]:

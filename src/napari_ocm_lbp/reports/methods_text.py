@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from napari_ocm_lbp.features.family import column_count
 from napari_ocm_lbp.features.feature_text import spelled_out
-from napari_ocm_lbp.features.pretrained.tokens import Viewing
+from napari_ocm_lbp.features.pretrained.tokens import NetworkSpec
 from napari_ocm_lbp.features.pretrained.weights import LIBRARIES
 from napari_ocm_lbp.features.profile import size_text
 from napari_ocm_lbp.learning.table import classifier_named
@@ -31,8 +31,8 @@ def methods_text(result: Evaluation | Comparison) -> str:
         sentences += _saved_model(evaluation.model)
     else:
         sentences += [*_preparation(settings), *_methods(result), *_folds(evaluation)]
-    if evaluation.viewing:
-        sentences.append(_network(evaluation.viewing))
+    if evaluation.network:
+        sentences.append(_network(evaluation.network))
     sentences += [*_samples(evaluation), *_verdicts(evaluation), *_statistics(evaluation.held_out)]
     software = ", ".join(f"{name} {number}" for name, number in versions().items())
     return " ".join([*sentences, f"The seed was {settings.seed}. Software: {software}."])
@@ -47,14 +47,14 @@ def _saved_model(model: Model) -> Iterator[str]:
     )
 
 
-def _network(viewing: Viewing) -> str:
-    weights, (black, white) = viewing.weights, viewing.levels
+def _network(network: NetworkSpec) -> str:
+    weights, (black, white) = network.weights, network.levels
     revision = f"revision {weights.revision}, " if weights.revision else ""
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     return (
         f"The features named network were the middle and last layers of the pretrained vision "
         f"transformer {weights.name} ({revision}SHA-256 {weights.sha256}), which was not trained "
-        f"further. It saw the levels {black:g} to {white:g}, in patches of {viewing.patch} px and "
+        f"further. It saw the levels {black:g} to {white:g}, in patches of {network.patch} px and "
         f"overlapping tiles, and ran on {libraries}."
     )
 

@@ -39,7 +39,7 @@ def write_metrics(path: Path, result: Evaluation | Comparison) -> None:
         "notes": [each.numbered(evaluation.specimen_numbers) for each in result.caveats],
         "hold_out": evaluation.trial.split.column,
         "settings": replace(evaluation.study.settings, network=None).to_data(),
-        "network": evaluation.viewing and asdict(evaluation.viewing),
+        "network": evaluation.network and asdict(evaluation.network),
         "versions": versions(),
     }
     write_text(path, json.dumps(data, indent=2, allow_nan=False) + "\n")

@@ -14,11 +14,11 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import Extraction
-from napari_ocm_lbp.features.families.network import network_in, usual_patch, with_viewing
+from napari_ocm_lbp.features.families.network import network_in, usual_patch, with_network_spec
 from napari_ocm_lbp.features.family import Features
 from napari_ocm_lbp.features.frames import field_of
 from napari_ocm_lbp.features.modality import MODALITIES
-from napari_ocm_lbp.features.pretrained.tokens import EIGHT_BIT_LEVELS, Viewing, usual_levels
+from napari_ocm_lbp.features.pretrained.tokens import EIGHT_BIT_LEVELS, NetworkSpec, usual_levels
 from napari_ocm_lbp.features.pretrained.weights import fetch
 from napari_ocm_lbp.features.profile import Header, Profile, commonest_size, size_text
 from napari_ocm_lbp.features.tiles import Source
@@ -140,18 +140,16 @@ class Survey:
     def with_network(self, extraction: Extraction) -> Extraction:
         """Choose the network's weights, scale and levels for the study, if they are still open."""
         network, study = network_in(extraction.features), self.study
-        if network is None or network.viewing or not self.files:
+        if network is None or network.spec or not self.files:
             return extraction
-        weights, headers = (
-            fetch(study.settings.network, study.folder),
-            self.counted_headers(extraction),
-        )
+        weights = fetch(study.settings.network, study.folder)
+        headers = self.counted_headers(extraction)
         patch = usual_patch([header.shape for header in headers], extraction.block)
         levels = EIGHT_BIT_LEVELS
         if headers[0].pixel_type != "8-bit":
             levels = usual_levels(list(islice(self._sources(extraction), _PLANES_FOR_LEVELS)))
-        viewing = Viewing(weights, patch, levels)
-        return replace(extraction, features=with_viewing(extraction.features, viewing))
+        spec = NetworkSpec(weights, patch, levels)
+        return replace(extraction, features=with_network_spec(extraction.features, spec))
 
     def _sources(self, extraction: Extraction) -> Iterator[Source]:
         """Of the planes that are learned from; of all, if there is none."""

@@ -7,7 +7,7 @@ from numbers import Integral
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import Detail, block_and_stride
-from napari_ocm_lbp.features.families.network import viewing_in
+from napari_ocm_lbp.features.families.network import network_spec_in
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.store import StudySamples, collect_samples, with_settings
@@ -98,7 +98,7 @@ class Protocol:
     def run(self, methods: Sequence[Method], *, in_full: bool = False) -> Evaluation:
         """Cross-validate one entry; ``in_full``, with its maps and learning curve."""
         study, evaluations = self.samples.study, []
-        viewing = viewing_in(self.samples.extraction.features)
+        network = network_spec_in(self.samples.extraction.features)
         for split in self.splits:
             can = any(can_choose(fold.training) for folds in split.rounds for fold in folds)
             tried = methods if can else methods[:1]
@@ -111,7 +111,7 @@ class Protocol:
                     Caveat("The folds hold too few specimens for auto, so this is its default."),
                 )
             evaluations.append(
-                Evaluation(study, study.classes, trial, self.windows, notes, tried, viewing=viewing)
+                Evaluation(study, study.classes, trial, self.windows, notes, tried, network=network)
             )
         asked, *beside = evaluations
         if not beside:

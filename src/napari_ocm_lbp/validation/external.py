@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.features.families.network import viewing_in
+from napari_ocm_lbp.features.families.network import network_spec_in
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.store import SampleStore
@@ -52,7 +52,7 @@ def evaluate_model(study: Study, model: Model) -> Evaluation:
         (model.block, model.stride),
         found,
         model=model,
-        viewing=viewing_in(model.extraction.features),
+        network=network_spec_in(model.extraction.features),
     )
 
 

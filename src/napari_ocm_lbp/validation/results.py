@@ -9,7 +9,7 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.family import Features, columns_of
-from napari_ocm_lbp.features.pretrained.tokens import Viewing
+from napari_ocm_lbp.features.pretrained.tokens import NetworkSpec
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.properties import cached_property
@@ -83,7 +83,7 @@ class Evaluation(Findings):
     honest: "Evaluation | None" = None
     """Beside random folds: the same method, with specimens held out."""
     selection: Selection | None = None
-    viewing: Viewing | None = None
+    network: NetworkSpec | None = None
     """The pretrained network and how it saw the images, if there was one."""
 
     @property

@@ -6,7 +6,7 @@ from napari_ocm_lbp.features.counting import count
 from napari_ocm_lbp.features.families.network import Network
 from napari_ocm_lbp.features.grid import Grid
 from napari_ocm_lbp.features.pretrained import tokens, weights
-from napari_ocm_lbp.features.pretrained.tokens import Viewing, find_tokens, usual_levels
+from napari_ocm_lbp.features.pretrained.tokens import NetworkSpec, find_tokens, usual_levels
 from napari_ocm_lbp.features.tiles import Source
 from napari_ocm_lbp.workers import computing_on
 
@@ -18,7 +18,7 @@ def picture(shape, seed=0):
 
 def tokens_of(pixels, network, patch, *masks):
     source = Source(pixels, masks)
-    found = find_tokens(source, Viewing(network, patch, usual_levels([source])))
+    found = find_tokens(source, NetworkSpec(network, patch, usual_levels([source])))
     return np.dstack([found.middle, found.last])
 
 
@@ -127,8 +127,8 @@ def test_threads_and_a_cluster_agree(tiny_folder, tmp_path, monkeypatch):
 def test_cells_and_regions_are_described_by_their_pixels_tokens(tiny, seed):
     rng = np.random.default_rng(seed)
     source = Source(picture(rng.integers(50, 90, 2), seed))
-    family = Network(Viewing(tiny, 8, (0, 255)))
-    found = find_tokens(source, family.viewing)
+    family = Network(NetworkSpec(tiny, 8, (0, 255)))
+    found = find_tokens(source, family.spec)
     ys, xs = (
         ((np.arange(n) + 0.5) / s).astype(int)
         for n, s in zip(source.shape, found.step, strict=True)

@@ -17,8 +17,8 @@ from napari_ocm_lbp.features.fields import Field
 from napari_ocm_lbp.features.grid import Grid
 from napari_ocm_lbp.features.pretrained.tokens import (
     TILE_PATCHES,
+    NetworkSpec,
     Tokens,
-    Viewing,
     find_tokens,
     usual_levels,
 )
@@ -33,7 +33,7 @@ PATCH_SIDES = (8, 10, 12, 16, 20, 24, 32, 40, 48, 64)
 """Few, so that one more image seldom changes the choice, which would run the network again."""
 _PATCHES_IN_A_BLOCK = 4
 
-_tokens_of: WeakKeyDictionary[Source, dict[Viewing | None, Tokens]] = WeakKeyDictionary()
+_tokens_of: WeakKeyDictionary[Source, dict[NetworkSpec | None, Tokens]] = WeakKeyDictionary()
 """An image's cells and all its regions share one run."""
 
 
@@ -41,7 +41,7 @@ _tokens_of: WeakKeyDictionary[Source, dict[Viewing | None, Tokens]] = WeakKeyDic
 class Network(FieldFamily):
     """The mean and the spread of the network's tokens."""
 
-    viewing: Viewing | None = None
+    spec: NetworkSpec | None = None
     """A study chooses one for all its images. Without it, each is shown as suits it alone."""
 
     key = "network"
@@ -59,7 +59,7 @@ class Network(FieldFamily):
         return {name: Field(each, tokens.step, tokens.valid > 0) for name, each in layers.items()}
 
     def field_widths(self) -> dict[str, int]:
-        weights = self.viewing.weights if self.viewing else DINOV2_SMALL
+        weights = self.spec.weights if self.spec else DINOV2_SMALL
         return dict.fromkeys((NETWORK_MIDDLE, NETWORK_LAST), weights.width)
 
     def sums(self, source: Source, grid: Grid, region: Array | None) -> Array:
@@ -81,24 +81,24 @@ class Network(FieldFamily):
 
     def _tokens(self, source: Source) -> Tokens:
         known = _tokens_of.setdefault(source, {})
-        if self.viewing not in known:
-            viewing = self.viewing or Viewing(
+        if self.spec not in known:
+            spec = self.spec or NetworkSpec(
                 fetch(), usual_patch([source.shape]), usual_levels([source])
             )
-            known[self.viewing] = find_tokens(source, viewing)
-        return known[self.viewing]
+            known[self.spec] = find_tokens(source, spec)
+        return known[self.spec]
 
 
 def network_in(features: Features) -> Network | None:
     return next((family for family in features if isinstance(family, Network)), None)
 
 
-def viewing_in(features: Features) -> Viewing | None:
-    return network.viewing if (network := network_in(features)) else None
+def network_spec_in(features: Features) -> NetworkSpec | None:
+    return network.spec if (network := network_in(features)) else None
 
 
-def with_viewing(features: Features, viewing: Viewing | None) -> Features:
-    return tuple(Network(viewing) if isinstance(each, Network) else each for each in features)
+def with_network_spec(features: Features, spec: NetworkSpec | None) -> Features:
+    return tuple(Network(spec) if isinstance(each, Network) else each for each in features)
 
 
 def usual_patch(shapes: Sequence[Shape], block: float = math.inf) -> int:

@@ -39,8 +39,8 @@ _QUICK_TILES = 4
 
 
 @dataclass(frozen=True)
-class Viewing:
-    """How a network is shown an image."""
+class NetworkSpec:
+    """A network, and how it is shown an image."""
 
     weights: Weights
     patch: int
@@ -80,30 +80,30 @@ def only_if_quick() -> Iterator[None]:
         _allowance.reset(token)
 
 
-def find_tokens(source: Source, viewing: Viewing) -> Tokens:
+def find_tokens(source: Source, spec: NetworkSpec) -> Tokens:
     """Run the network, or read what it gave before."""
-    locate(viewing.weights)  # Other weights are refused, whatever is in the cache.
+    locate(spec.weights)  # Other weights are refused, whatever is in the cache.
     shape = (
-        max(1, round(source.shape[0] / viewing.patch)),
-        max(1, round(source.shape[1] / viewing.patch)),
+        max(1, round(source.shape[0] / spec.patch)),
+        max(1, round(source.shape[1] / spec.patch)),
     )
     pooling = math.ceil(math.sqrt(shape[0] * shape[1] / _MOST_ENTRIES))
-    blend = partial(_blend_tiles, source, viewing, shape, pooling)
-    arrays = _cached(source, viewing, blend)
+    blend = partial(_blend_tiles, source, spec, shape, pooling)
+    arrays = _cached(source, spec, blend)
     step = source.shape[0] / shape[0] * pooling, source.shape[1] / shape[1] * pooling
     middle, last = (layer.astype(np.float32) for layer in np.split(arrays["tokens"], 2, axis=-1))
     return Tokens(middle, last, step, arrays["valid"])
 
 
-def _blend_tiles(source: Source, viewing: Viewing, shape: Shape, pooling: int) -> dict[str, Array]:
+def _blend_tiles(source: Source, spec: NetworkSpec, shape: Shape, pooling: int) -> dict[str, Array]:
     """The mean valid token, and the valid share, of each square of ``pooling`` patches."""
     rows, columns = (_spans(*axis) for axis in zip(shape, source.shape, strict=True))
     pairs, whole = list(product(rows, columns)), Grid.whole(source.shape)
     tiles = [Tile(source, whole, down.pixels, across.pixels) for down, across in pairs]
-    work = partial(_tile_tokens, viewing, (len(rows[0].patches), len(columns[0].patches)))
+    work = partial(_tile_tokens, spec, (len(rows[0].patches), len(columns[0].patches)))
     results = track_stream(map_tiles(work, tiles, margin=0), "Running the network", len(tiles))
     sizes = np.outer(*(np.bincount(np.arange(patches) // pooling) for patches in shape))
-    sums = np.zeros((*sizes.shape, 2 * viewing.weights.width + 1), np.float32)
+    sums = np.zeros((*sizes.shape, 2 * spec.weights.width + 1), np.float32)
     for (tokens, valid), (down, across) in zip(results, pairs, strict=True):
         weights = (np.outer(down.weights, across.weights) * valid)[..., None]
         part = np.concatenate([tokens * weights, weights], axis=-1)
@@ -172,24 +172,24 @@ def _spans(patches: int, pixels: int) -> list[_Span]:
     ]
 
 
-def _tile_tokens(viewing: Viewing, shape: Shape, tile: Tile) -> tuple[Array, Array]:
+def _tile_tokens(spec: NetworkSpec, shape: Shape, tile: Tile) -> tuple[Array, Array]:
     """A tile's tokens in half precision, and their valid shares."""
-    side = patch_side(locate(viewing.weights))
-    picture, valid = _picture(tile, viewing.levels, (shape[0] * side, shape[1] * side))
+    side = patch_side(locate(spec.weights))
+    picture, valid = _picture(tile, spec.levels, (shape[0] * side, shape[1] * side))
     shares = valid.reshape(shape[0], side, shape[1], side).mean(axis=(1, 3))
     if not shares.any():
-        return np.zeros((*shape, 2 * viewing.weights.width), np.float16), shares
+        return np.zeros((*shape, 2 * spec.weights.width), np.float16), shares
 
     def run() -> Array:
         if (allowance := _allowance.get()) is not None and not allowance.acquire(blocking=False):
             raise NetworkWouldBeSlowError
         from napari_ocm_lbp.features.pretrained.inference import load
 
-        return load(viewing.weights).tokens(picture).astype(np.float16)
+        return load(spec.weights).tokens(picture).astype(np.float16)
 
     # The key is what the network would see, so painting out an area reruns only its own tiles.
     seen = picture.shape, xxhash.xxh3_128_hexdigest(picture.data)
-    return cached_by_content((seen, viewing.weights.sha256, _inference_hash()), run), shares
+    return cached_by_content((seen, spec.weights.sha256, _inference_hash()), run), shares
 
 
 def _picture(tile: Tile, levels: tuple[float, float], shape: Shape) -> tuple[Array, Array]:

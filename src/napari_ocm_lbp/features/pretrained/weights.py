@@ -220,7 +220,7 @@ def _download(name: str, revision: str | None, again: bool) -> Path:
 
     report = in_this_context(advance)  # The download may report from a thread of its own.
 
-    class Progress(tqdm):  # type: ignore[misc]
+    class DownloadBar(tqdm):  # type: ignore[misc]
         def __init__(self, **options: Any) -> None:
             super().__init__(**options | {"disable": False, "file": io.StringIO()})
 
@@ -232,7 +232,7 @@ def _download(name: str, revision: str | None, again: bool) -> Path:
     try:
         for file in (CONFIG, NORMALIZATION, TENSORS):
             path = hf_hub_download(
-                name, file, revision=revision, force_download=again, tqdm_class=Progress
+                name, file, revision=revision, force_download=again, tqdm_class=DownloadBar
             )
             revision = Path(path).parent.name
     except Cancelled:

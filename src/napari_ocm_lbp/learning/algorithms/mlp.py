@@ -18,7 +18,7 @@ _RATE = 0.003
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Perceptron:
     """Rectified hidden units, then one logit per class."""
 
     hidden_weights: Array
@@ -35,7 +35,7 @@ class Network:
         return np.asarray(hidden @ self.weights + self.biases)
 
 
-def train(pool: Pool, options: Mapping[str, float], seed: int) -> Network:
+def train(pool: Pool, options: Mapping[str, float], seed: int) -> Perceptron:
     return export(estimator(pool.standardized(MOST_SAMPLES, seed), options, seed))
 
 
@@ -59,15 +59,15 @@ def estimator(samples: WeightedSamples, options: Mapping[str, float], seed: int)
     return network
 
 
-def export(network: Any) -> Network:
+def export(network: Any) -> Perceptron:
     first, second = network.coefs_
     output = Linear.of_logits(second, network.intercepts_[1])
-    return Network(first, network.intercepts_[0], output.weights, output.biases)
+    return Perceptron(first, network.intercepts_[0], output.weights, output.biases)
 
 
-def load(arrays: CheckedArrays, columns: int, classes: int) -> Network:
+def load(arrays: CheckedArrays, columns: int, classes: int) -> Perceptron:
     first = arrays.numbers("hidden_weights", columns, None, dtype=np.float32)
     hidden = first.shape[1]
     output = Linear.load(arrays, hidden, classes)
     biases = arrays.numbers("hidden_biases", hidden, dtype=np.float32)
-    return Network(first, biases, output.weights, output.biases)
+    return Perceptron(first, biases, output.weights, output.biases)
