@@ -151,7 +151,7 @@ class Windows:
     def window_sums(self, counts: Array) -> Array:
         """Add counts on the grid up over each window."""
         for starts, stops in self._entries:
-            running = np.zeros((len(counts) + 1, *counts.shape[1:]), wide_type(counts))
+            running: Array = np.zeros((len(counts) + 1, *counts.shape[1:]), wide_type(counts))
             counts.cumsum(0, running.dtype, out=running[1:])
             counts = (running[stops] - running[starts]).swapaxes(0, 1)
         return counts
