@@ -44,3 +44,21 @@ jobs:
       - if: matrix.qt == 'pyside6'
         run: python -m venv .venv && .venv/bin/pip install "napari[pyside6]"
       - run: python run.py test
+
+  lowest-versions:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python -c "import run; run.install_system_packages()"
+      - name: Install each dependency at its lower bound
+        run: |
+          pip install uv
+          uv venv
+          uv pip install --resolution lowest-direct -r pyproject.toml --extra all
+          uv pip install pytest pytest-qt
+          uv pip install --no-deps -e .
+      - run: xvfb-run -a -s "-screen 0 1366x768x24" uv run --no-sync pytest --quiet
