@@ -83,6 +83,7 @@ def test_from_a_video_to_a_model_and_its_curve(user, tmp_path):
     assert (table[0]["class"], table[-1]["class"]) == ("Group I", "Group IV")
 
     user.step(3)
+    user.click(dock.train.nbi_settings.heading)
     for box in (dock.train.paper, dock.train.weigh):
         user.click(box)
     user.click(dock.train.save)

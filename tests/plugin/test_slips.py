@@ -39,7 +39,8 @@ def test_controls_show_what_is_in_use(user, folder, monkeypatch):
 
     user.step(3)
     side = session.model.block
-    assert f"{side} px ({2 * side} µm)" in dock.features.sizes.text()
+    assert f"{side} px ({2 * side} µm)" in dock.features.windows.heading.text()
+    user.click(dock.features.windows.heading)
     monkeypatch.setattr(limits, "CELLS", 1000)
     before, block = session.study.settings, dock.features.block.native
     block.setFocus()

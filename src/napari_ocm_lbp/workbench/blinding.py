@@ -1,6 +1,7 @@
 """Blind grading. A user's grade becomes the truth, so the model's must not come first."""
 
 from napari_ocm_lbp.files.annotation import Region
+from napari_ocm_lbp.workbench.drafts import is_sample
 from napari_ocm_lbp.workbench.marking import Marking
 from napari_ocm_lbp.workbench.viewing import Viewing
 
@@ -22,6 +23,8 @@ class Blinding:
         """Whether the study is being graded, and is not one of masks or of new images."""
         if self._chosen is not None:
             return self._chosen
+        if is_sample(self._session.study.folder):  # It is there to show what the model does.
+            return False
         learner = self._session.learner
         if learner.origin == "loaded":
             return any(row.label for row in self._session.study.rows)

@@ -160,7 +160,7 @@ def model_summary(session: Session) -> str:
     block = length_text(model.block, model.profile.spacing_um)
     lines = [
         f"{origin}. It tells tissues apart by {features[0].lower()}{features[1:]}, in blocks of "
-        f"{block}. Its classifier: {classifier_named(model.classifier.name).title}."
+        f"{block}. Classifier: {classifier_named(model.classifier.name).title}."
     ]
     if learner.origin == "live" and model.has_verdict:
         lines.append("Its threshold is 0.5 until Train or Save fits one on held-out specimens.")

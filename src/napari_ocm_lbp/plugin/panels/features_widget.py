@@ -47,7 +47,7 @@ class FeaturesWidget(Form):
         self.block = field(SpinBox(label="Block, px", max=20_000, step=20), self._set_block, tip)
         tip = "The side of a cell of the map; 0 chooses it again"
         self.stride = field(SpinBox(label="Stride, px", max=20_000, step=10), self._set_stride, tip)
-        self.sizes = Text()
+        self.stride_text = Text()
         self.show_block = field(CheckBox(text="Show the block on the image"), self._show_block)
 
         self.operators = QListWidget()
@@ -76,8 +76,9 @@ class FeaturesWidget(Form):
             Text("Its neighborhood, and its patterns at the middle of the view."),
         )
         self.editor.heading.toggled.connect(self._draw)
-        self._add(self._group(self.preset, self.block, self.stride), self.sizes)
-        self._add(self.show_block, self.editor)
+        sizes = self._group(self.block, self.stride).native
+        self.windows = Collapsible("", sizes, self.stride_text, self.show_block.native)
+        self._add(self._group(self.preset), self.windows, self.editor)
         self._finish(alone)
 
     def refresh(self) -> None:
@@ -88,7 +89,8 @@ class FeaturesWidget(Form):
         show_value(self.stride, settings.stride or (samples.extraction.stride if samples else 100))
         spacing = self._session.view.image.spacing_um if self._session.view else None
         block, stride = (length_text(box.value, spacing) for box in (self.block, self.stride))
-        self.sizes.say(f"Blocks of {block}, every {stride}." if spacing else "")
+        self.windows.heading.setText(f"Block size: {block}")
+        self.stride_text.say(f"A block begins every {stride}.")
         show_value(self.show_block, self._bench.shows_block)
         if text != "auto":
             features = parse_features(text)

@@ -39,6 +39,9 @@ class RowActions(Panel):
         self.follow()
 
     def refresh(self) -> None:
+        samples, message = self.session.learner.samples, self.session.message
+        may_be_missing = (samples and samples.problems) or (message and message.is_error)
+        self.locate.setHidden(self.session.view is not None and not may_be_missing)
         offer = self.session.imports.offer
         if offer is not self._offer:
             self._offer = offer

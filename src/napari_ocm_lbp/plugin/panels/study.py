@@ -86,8 +86,8 @@ class StudyPanel(Panel):
             partial(session.open_sample, nbi=True),
             "A synthetic video, and frames with graded regions",
         )
-        self._welcome = self.add(column(Text(_WELCOME), row(self.sample, self.nbi_sample)))
-        self.add(self.recent, self.recover)
+        samples, earlier = row(self.sample, self.nbi_sample), row(self.recent, self.recover)
+        self._welcome = self.add(column(Text(_WELCOME), samples, earlier))
         self.place = Text()
         self.save_as = button("Save as…", self._save_as, "Go on with this study in another folder")
         self.new = button("New", session.new_study, "Close this study and begin another")
@@ -123,7 +123,7 @@ class StudyPanel(Panel):
             name = layer.name if len(layer.name) < 26 else f"{layer.name[:24]}…"
             self.use_layer.setText(f"Use the open layer “{name}”".replace("&", "&&"))
         self._welcome.setHidden(not is_empty)
-        if study.folder != self._listed_for:
+        if is_empty and study.folder != self._listed_for:
             self._listed_for = study.folder
             self.recover.setHidden(not [*self._draft_entries()])
             self.recent.setHidden(not [*self._recent_entries()])

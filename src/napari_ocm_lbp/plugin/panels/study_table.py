@@ -173,7 +173,9 @@ class StudyTable(QTableView):
         self.setEditTriggers(self.editTriggers() & ~QTableView.EditTrigger.AnyKeyPressed)
         self.setWordWrap(False)
         self.setMinimumHeight(130)
-        self.setStyleSheet("* { font-size: 11px } QHeaderView::section { padding: 2px 0 }")
+        self.setStyleSheet(
+            "* { font-size: 11px } QHeaderView::section { padding: 2px 0; font-size: 10px }"
+        )
         if (header := self.horizontalHeader()) is not None:
             header.setMinimumSectionSize(20)
             header.setHighlightSections(False)

@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
+from qtpy.QtCore import Qt
 
 from napari_ocm_lbp.features.feature_text import names_network
 from napari_ocm_lbp.learning.table import CLASSIFIERS, Option
 from napari_ocm_lbp.plugin import dialogs
-from napari_ocm_lbp.plugin.panels.controls import Collapsible, Text, column, show_value
+from napari_ocm_lbp.plugin.panels.controls import Collapsible, Text, show_value
 from napari_ocm_lbp.plugin.panels.form import Form
 from napari_ocm_lbp.study.settings import NBI_PAPER_METHOD
 from napari_ocm_lbp.workbench import network
@@ -26,6 +27,8 @@ class TrainWidget(Form):
         self.classifier = field(
             ComboBox(label="Classifier", choices=_CHOICES), self._set_classifier
         )
+        for at, kind in enumerate(CLASSIFIERS.values(), 1):
+            self.classifier.native.setItemData(at, kind.description, Qt.ItemDataRole.ToolTipRole)
         self.live = field(CheckBox(text="Live: retrain after every edit"), self._set_live)
         tip = "A vision transformer beside the patterns. It helps where shape and context matter"
         self.network = field(CheckBox(text="Use a pretrained network too"), self._set_network, tip)
@@ -56,7 +59,8 @@ class TrainWidget(Form):
         self.artifacts = field(
             CheckBox(text="Leave out surround and glare"), self._set_artifacts, tip
         )
-        self._nbi = column(
+        self.nbi_settings = Collapsible(
+            "Endoscopy settings",
             self.paper.native,
             self._group(self.least).native,
             self.weigh.native,
@@ -71,7 +75,7 @@ class TrainWidget(Form):
         self.settings = Collapsible(
             "Classifier settings", self._description, self._options.native, shared.native
         )
-        self._add(self._group(self.classifier), self.settings, self._nbi, self.live)
+        self._add(self._group(self.classifier), self.settings, self.nbi_settings, self.live)
         self._add(self.network)
         self._add(self._group(self.train, self.save, self.load, across=True))
         self._add(self._summary, self.resample)
@@ -89,7 +93,7 @@ class TrainWidget(Form):
         show_value(self.resample, learner.resample)
         show_value(self.select, settings.select or 0)
         show_value(self.sensitivity, round(100 * (settings.sensitivity or 0)))
-        self._nbi.setHidden(settings.kind != "nbi")
+        self.nbi_settings.setHidden(settings.kind != "nbi")
         show_value(self.paper, all(getattr(settings, k) == v for k, v in NBI_PAPER_METHOD.items()))
         show_value(self.least, round(100 * settings.min_confidence))
         show_value(self.weigh, settings.weight_by_confidence)
@@ -103,9 +107,8 @@ class TrainWidget(Form):
             )
         is_marked = any(row.label or row.annotation for row in session.study.rows)
         self.train.enabled = is_marked and not session.jobs.is_busy("train")
-        self.save.enabled = (is_marked or learner.origin == "loaded") and not session.jobs.is_busy(
-            "save"
-        )
+        can_save = is_marked or learner.origin == "loaded"
+        self.save.enabled = can_save and not session.jobs.is_busy("save")
         self.resample.native.setHidden(
             learner.model is None or not learner.model.profile.spacing_um
         )
