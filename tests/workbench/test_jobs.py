@@ -75,3 +75,15 @@ def test_a_hurried_answer_comes_once_and_a_slow_one_is_not_waited_for():
     gate.set()
     jobs.wait(60)
     assert answers == ["quick", "slow"]
+
+
+def test_edits_pass_a_running_command_but_not_one_that_waits():
+    jobs, gate, made = Jobs(), threading.Event(), []
+    jobs.enqueue(lambda: jobs.submit("batch", "", gate.wait, lambda _: made.append(2)), "batch")
+    jobs.enqueue(lambda: made.append(1))
+    jobs.enqueue(lambda: jobs.submit("save", "", lambda: 3, made.append), "save")
+    assert (made, jobs.progress.waiting) == ([1], 1)
+    jobs.enqueue(lambda: made.append(jobs.is_busy("batch")))
+    gate.set()
+    jobs.wait(5)
+    assert made == [1, 2, False, 3]

@@ -41,6 +41,8 @@ class Progress:
     done: int
     total: int
     seconds: float
+    waiting: int
+    """How many commands and edits wait for their turn."""
 
 
 @dataclass(eq=False)
@@ -171,7 +173,7 @@ class Jobs:
         if job is None:
             return None
         label, (done, total) = next(iter(job.loops.copy().items()), (job.label, (0, 0)))
-        return Progress(label, done, total, time.monotonic() - job.started)
+        return Progress(label, done, total, time.monotonic() - job.started, len(self._queue))
 
     def deliver(self) -> None:
         """Hand over one arrival, so that a window is drawn between two. Each wakes once."""

@@ -137,20 +137,18 @@ _Finder = Callable[[str], tuple[str, ...]]
 
 def _by_file_name(study: Study) -> _Finder:
     """A cell names an image if it fits that one best: by its name, its folders and its ending."""
-    by_stem: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    names: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for row in study.rows:
-        parts = _parts(study.path_of(row.image).absolute().as_posix())
-        by_stem[_stem(parts[-1])][row.image] = parts
+        *folders, name = _parts(study.path_of(row.image).absolute().as_posix())
+        for start in range(len(folders) + 1):
+            names[(*folders[start:], _stem(name))][row.image] = name
 
     @cache
     def find(cell: str) -> tuple[str, ...]:
         *folders, name = _parts(cell)
-        fits = {}
-        for image, (*own_folders, own_name) in by_stem.get(_stem(name), {}).items():
-            pairs = zip(reversed(folders), reversed(own_folders), strict=False)
-            same = [theirs == ours for theirs, ours in pairs]
-            fits[image] = [*same, False].index(False), name == own_name
-        best = [image for image, fit in fits.items() if fit == max(fits.values())]
+        keys = ((*folders[start:], _stem(name)) for start in range(len(folders) + 1))
+        fitting = next((names[key] for key in keys if key in names), {})
+        best = [image for image, own in fitting.items() if own == name] or [*fitting]
         return tuple(best) if len(best) == 1 else ()
 
     return find

@@ -57,7 +57,12 @@ class Status(Panel):
         is_slow = progress is not None and progress.seconds > 0.25
         for widget in (self.bar, self.cancel):
             widget.setHidden(not is_slow)
-        self.task.setText(f"{progress.label}…" if progress and is_slow else self._hover)
+        text = self._hover
+        if progress and is_slow:
+            text = f"{progress.label}…"
+            if progress.waiting:
+                text = f"{progress.waiting} waiting for: {text}"
+        self.task.setText(text)
         if progress is None:
             self._timer.stop()
             return
