@@ -70,6 +70,18 @@ def test_good_samples_do_not_excuse_verdicts_at_chance():
     assert (found.accuracy > 0.9, found.conclusion.outcome) == (True, "no better than chance")
 
 
+def test_a_model_that_needs_the_outlines_is_unproven():
+    samples = made_up([0, 1] * 10, 3)
+    # Each whole frame looks normal, as when a small lesion lies in it.
+    normal = samples.images[0].plane.frame_features
+    images = [replace(e, plane=replace(e.plane, frame_features=normal)) for e in samples.images]
+    rows = [replace(row, diagnosis=None) for row in samples.study.rows]
+    samples = replace(samples, images=tuple(images), study=replace(samples.study, rows=tuple(rows)))
+    found = validated(samples, honest_split(samples, samples, 5, 1), METHOD)
+    assert (found.accuracy > 0.9, found.conclusion.outcome) == (True, "unproven")
+    assert "finds 0 of the 10 frames with tumor" in found.conclusion.headline
+
+
 def planted(folder, kind, marked, telling=False):
     """The odd specimens are malignant, and the ``marked`` ones differ in ``kind``."""
     rows = []

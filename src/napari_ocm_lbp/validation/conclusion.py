@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from napari_ocm_lbp.features.feature_text import names_network
-from napari_ocm_lbp.validation.estimates import Estimate
+from napari_ocm_lbp.validation.estimates import FEWEST_SPECIMENS, Estimate
 from napari_ocm_lbp.validation.findings import Confounder, Findings
 from napari_ocm_lbp.validation.metrics import OperatingPoint, SpecimenMetrics
 from napari_ocm_lbp.wording import listing
@@ -16,6 +16,8 @@ Outcome: TypeAlias = Literal["better than chance", "no better than chance", "unp
 
 _WORTH_MORE_SPECIMENS = 0.02
 """The gain in balanced accuracy, from half of the specimens to all, that counts as rising."""
+_MISSED = 0.15
+"""The loss of sensitivity, without the outlines, that is worth advice."""
 _FEW_OF_A_KIND = 5
 _POOR_ACCURACY = 0.85
 _GROUPS_QUOTED = 2
@@ -103,6 +105,11 @@ def _headline(found: Findings) -> tuple[Outcome, str]:
             f"Do not trust these figures: they could come from {listing(suspects, ' or ')} alone, "
             "and not from the tissue."
         )
+    if _fails_unaided(found):
+        return "unproven", (
+            "The model grades outlined regions better than chance, but does not find them by "
+            f"itself. {_gist(found)}"
+        )
     headline = f"The model {does} better than chance ({p_text(chance.p)})."
     if found.leading and not found.is_tested_by_auc:
         headline += " Too few specimens have each diagnosis to say that of its verdicts."
@@ -115,7 +122,8 @@ def _gist(found: Findings) -> str:
         if not found.has_strokes:
             return ""
         return "That is judged on the strokes alone: look at the maps too."
-    (hits, _, _), (_, cleared, _) = point.counts
+    # A mean over rounds is rounded down, so that 5.6 of 6 does not read as flawless.
+    (hits, _, _), (_, cleared, _) = np.floor(point.counts.round(6))
     positives, negatives = point.counts.sum(axis=1)
     subject = "Unaided, it" if found.frames else "It"
     cases = "malignant specimens" if found.leading else "frames with tumor"
@@ -123,6 +131,14 @@ def _gist(found: Findings) -> str:
         f"{subject} finds {hits:.0f} of the {positives:.0f} {cases}, "
         f"and clears {cleared:.0f} of the {negatives:.0f} others."
     )
+
+
+def _fails_unaided(found: Findings) -> bool:
+    """Without diagnoses, only the outlined samples were tested against chance."""
+    if found.is_tested_by_auc or not found.frames:
+        return False
+    sensitivity, specificity = found.frames[0].sensitivity.value, found.frames[0].specificity.value
+    return sensitivity < 0.5 or sensitivity + specificity <= 1
 
 
 def _is_poor(found: Findings) -> bool:
@@ -212,6 +228,13 @@ def _advice(found: Findings, outcome: Outcome) -> str:
             "check the labels and diagnoses, starting with the worst mistakes. If they are right, "
             "these features do not show the difference, or it takes many more specimens."
         )
+    if found.frames and (found.frames[1].sensitivity - found.frames[0].sensitivity).value > _MISSED:
+        return (
+            "outline more lesions, and the normal tissue around them. The model misses frames that "
+            "it gets right with their outlines."
+        )
+    if len(found.trial.split.groups) < FEWEST_SPECIMENS:
+        return "more specimens. With so few, every figure is uncertain."
     if (gain := _gain(found)) and gain.value >= _WORTH_MORE_SPECIMENS:
         return "more specimens, as the learning curve still rises."
     if confusion := _worst_confusion(found):

@@ -62,17 +62,21 @@ class VideoPanel(Panel):
         self.map.setEnabled(session.model is not None and not is_mapping)
         self.map.setText("Map it again" if session.video.is_stale else "Map the video")
         self.save.setEnabled(bool(curve and curve.is_complete))
-        if session.blinding.awaits_region:
-            curve = None
         self.plot.setHidden(curve is None)
-        self.plot.curve, self.plot.frame = curve, view.plane
+        # What is withheld keeps its room, so that the controls below do not jump.
+        is_withheld = session.blinding.awaits_region
+        self.plot.curve, self.plot.frame = None if is_withheld else curve, view.plane
         self.plot.update()
         self._describe(-1)
-        self.verdict.say(video_verdict_text(curve) if curve else "")
-        if (listed := stretch_texts(curve) if curve else []) != self._listed:
+        verdict, listed = (video_verdict_text(curve), stretch_texts(curve)) if curve else ("", [])
+        if is_withheld and curve:
+            verdict, listed = "The curve waits for your grade.", [""] if listed else []
+        self.verdict.say(verdict)
+        if listed != self._listed:
             self._listed = listed
             self.stretches.clear()
             self.stretches.addItems(listed)
+        self.stretches.setEnabled(not is_withheld)
         self.stretches.setHidden(not listed)
 
     def _go_to_stretch(self, index: int) -> None:
