@@ -5,6 +5,7 @@ import pytest
 from napari_ocm_lbp import InputError, Study
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.workbench.sheet_import import import_sheet, plan_sheet
+from tests.files.test_tables import workbook
 
 
 @pytest.fixture
@@ -82,3 +83,11 @@ def test_a_contradiction_or_a_wrong_sheet_is_refused(take, tmp_path, text, cause
     with pytest.raises(InputError, match=cause):
         take(text)
     assert not (tmp_path / "study/study.csv").exists()
+
+
+def test_an_excel_sheet_gives_its_numbers_as_shown_and_fills_merged_cells(tmp_path):
+    rows = [["Scan", "Patient", "Age"], ["a", 7, 61], ["b", None, 61]]
+    workbook(tmp_path / "lab.xlsx", [rows], merged="B2:B3")
+    study = Study(tmp_path / "study", (Row("a.tif"), Row("b.tif")))
+    study = import_sheet(study, plan_sheet(study, tmp_path / "lab.xlsx"))
+    assert [(row.specimen, row.extra) for row in study.rows] == [("7", {"Age": "61"})] * 2
