@@ -95,10 +95,10 @@ class Resliced(PlanewiseArray):
         within = position[self._depth_axis] % self._thickness
         position[self._depth_axis] -= within
         slab = self._slabs.get(tuple(position), partial(self._read_slab, position))
-        return np.asarray(slab[within][slices(box)])
+        return np.asarray(slab.reshape(-1, *self.shape[self.leading :])[within][slices(box)])
 
     def _read_slab(self, position: list[int]) -> Array:
-        first = position[self._depth_axis]
-        index: list[int | slice] = [*position]
-        index[self._depth_axis] = slice(first, first + self._thickness)
-        return np.asarray(self._swapped[tuple(index)])
+        outer = [range(at, at + 1) for at in position]
+        planes = range(position[self._depth_axis], self.shape[self._depth_axis])
+        outer[self._depth_axis] = planes[: self._thickness]
+        return self._swapped.read((*outer, *map(range, self.shape[self.leading :])))

@@ -8,9 +8,8 @@ from napari_ocm_lbp.features.families.tone import Tone
 from napari_ocm_lbp.features.feature_text import names_papers_presets
 from napari_ocm_lbp.features.modality import MODALITIES
 from napari_ocm_lbp.features.profile import Header
+from napari_ocm_lbp.files.annotation_reading import is_mask
 from napari_ocm_lbp.study.study import Study
-
-_OUTLINE_SUFFIXES = (".geojson", ".json", ".roi", ".zip")
 
 
 def are_tiles(study: Study) -> bool:
@@ -48,4 +47,4 @@ def _labels_cells(study: Study) -> bool:
     if not MODALITIES[study.settings.kind].grades_regions:
         return True
     drawn = (row.annotation for row in study.rows if row.annotation and not row.label)
-    return not all(name.lower().endswith(_OUTLINE_SUFFIXES) for name in drawn)
+    return any(is_mask(study.path_of(name)) for name in drawn)

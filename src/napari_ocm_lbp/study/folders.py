@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.annotation_reading import named_classes, read_annotation
+from napari_ocm_lbp.files.annotation_reading import is_mask, named_classes, read_annotation
 from napari_ocm_lbp.files.opening import could_be_scan, is_zarr
 from napari_ocm_lbp.files.owned_folder import own_files
 from napari_ocm_lbp.files.tile_layout import find_mosaic
@@ -125,7 +125,9 @@ def _loops(folder: Path) -> bool:
 
 def _reads_as_annotation(path: Path) -> bool:
     try:
-        return bool(named_classes(path) or read_annotation(path))
+        # Of a label stack, one plane is read, and the values of all are checked.
+        plane = 0 if is_mask(path) else None
+        return bool(named_classes(path) or read_annotation(path, plane=plane))
     except InputError:
         # A damaged file of regions stays paired, so that its error is shown.
         return path.suffix.lower() in (".geojson", ".roi")

@@ -44,7 +44,9 @@ class Imports:
     def offer_paired(self, rows: Iterable[Row]) -> None:
         """As the last step of a command: ask what the annotations found beside images mark."""
         study = self._session.study
-        pairs = [(r, study.path_of(r.annotation)) for r in rows if r.annotation and not r.label]
+        # A label stack has a row for each plane, and is asked about once.
+        files = {(row.file_key, row.annotation): row for row in rows if not row.label}
+        pairs = [(row, study.path_of(row.annotation)) for row in files.values() if row.annotation]
         if pairs:
             self._plan(partial(annotation_import.plan_pairs, pairs=pairs))
 

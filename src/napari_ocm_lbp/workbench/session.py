@@ -106,7 +106,7 @@ class Session(Viewing):
             study = Study.open(path, check_files=False)
             if not study.rows and not (study.folder / "study.csv").exists():
                 raise InputError(f"{path}: holds neither a study nor images.")
-            return study
+            return replace(study, rows=tuple(sources.rows_by_plane(study, study.rows)))
 
         def show(study: Study) -> None:
             self._opened(study)

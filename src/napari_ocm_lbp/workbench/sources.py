@@ -1,7 +1,8 @@
 """Turn what the user points at (files, folders, pixels in memory) into rows."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,20 @@ def rows_for(
         raise InputError(problems[0] if problems else "Choose an image.")
     if problems:
         tell(f"{len(problems)} of {len(found)} images do not open. {' '.join(problems[:3])}")
-    return opening + failing
+    return [*rows_by_plane(study, opening), *failing]
+
+
+def rows_by_plane(study: Study, rows: Iterable[Row]) -> Iterator[Row]:
+    """``rows``, where one whose annotation marks planes of a stack becomes a row for each.
+
+    The dock edits an annotation plane by plane, and a stroke on one must not replace the others.
+    """
+    for row in rows:
+        planes = None
+        if row.annotation and row.plane is None:
+            with suppress(InputError):  # Showing the row reports the cause.
+                planes = study.annotated_planes(row) if study.image(row).plane_count > 1 else None
+        yield from (replace(row, plane=plane) for plane in planes) if planes else (row,)
 
 
 def classes_for(study: Study, rows: Sequence[Row]) -> tuple[TissueClass, ...]:
