@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 PATTERNS, MEASURES, TONE, SURROUNDINGS = "patterns", "measures", "tone", "surroundings"
+WIDE_PATTERNS = "wide patterns"
 NETWORK_MIDDLE, NETWORK_LAST = "network middle", "network last"
 """The names of the fields of ``FineCells``."""
 
@@ -33,8 +34,9 @@ EXPERTS = {
     for spec in (
         # Small windows alone are noisy on real tissue, and large ones alone lose the borders.
         ExpertSpec("small", (PATTERNS, MEASURES), 0.7, 1),
-        ExpertSpec("medium", (PATTERNS, MEASURES), 2, 1),
-        ExpertSpec("large", (PATTERNS, MEASURES), 5, 1),
+        ExpertSpec("medium", (PATTERNS, MEASURES), 2.3, 1),
+        # The narrowest patterns are often noise, which tells specimens apart and not tissues.
+        ExpertSpec("large", (WIDE_PATTERNS, MEASURES), 6, 1),
         ExpertSpec("tone", (PATTERNS, MEASURES, TONE), 1, 1),
         ExpertSpec("surroundings", (SURROUNDINGS,), 0, 2, is_linear=False),
         ExpertSpec("network_middle", (NETWORK_MIDDLE,), 1, 3),

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.features.experts import MEASURES, PATTERNS, SURROUNDINGS, TONE, ExpertSpec
+from napari_ocm_lbp.features.experts import (
+    MEASURES,
+    PATTERNS,
+    SURROUNDINGS,
+    TONE,
+    WIDE_PATTERNS,
+    ExpertSpec,
+)
 from napari_ocm_lbp.features.families.tone import COLUMNS, Tone
 from napari_ocm_lbp.features.family import FeatureFamily, Features, field_families, tile_families
 from napari_ocm_lbp.features.fields import Field
@@ -14,6 +21,7 @@ from napari_ocm_lbp.features.fine_counting import CellValues
 from napari_ocm_lbp.features.grid import Windows
 from napari_ocm_lbp.properties import cached_property
 
+_WIDE_MARGIN = 8
 _COLOR = ("brightness", "red share", "blue share")
 _LOOK = (*_COLOR, "gray spread@1", "gray contrast@1", "gray contrast@4")
 _SURROUNDING_SIGMAS = (0, 1, 2.5, 6, 14)
@@ -50,10 +58,12 @@ class FineCells:
                 nearest[key] = _nearest_counted(counted, known)
             rows, cols, from_rows, from_cols = nearest[key]
             columns[rows, cols] = columns[from_rows, from_cols]
-            if not family.is_histogram:
-                parts.setdefault(_field_of(family), []).append(columns)
-        arrays = {PATTERNS: values.patterns} if values.patterns.size else {}
-        arrays |= {name: np.concatenate(each, axis=-1) for name, each in parts.items()}
+            for name in _fields_of(family, features):
+                parts.setdefault(name, []).append(columns)
+        arrays = {
+            name: values.patterns if name == PATTERNS else np.concatenate(each, axis=-1)
+            for name, each in parts.items()
+        }
         step = windows.stride, windows.stride
         fields = {name: Field(array, step, known) for name, array in arrays.items()}
         return cls(windows, cell, values.valid, known, fields)
@@ -72,7 +82,7 @@ class FineCells:
     @cached_property
     def fields(self) -> Mapping[str, Field]:
         """With the surroundings: the look in ever wider windows, and the steps between them."""
-        if self.look is None:
+        if self.look is None or SURROUNDINGS in self.own_fields:
             return self.own_fields
         look = Field(self.look, self.step, self.known)
         levels = np.concatenate(
@@ -102,6 +112,23 @@ class FineCells:
         )
         return down, across
 
+    def coarsened(self, windows: Windows) -> "FineCells":
+        """On larger cells, each a whole number of these. Their map is a quick sketch of ours."""
+        factor = windows.stride // self.windows.stride
+        step, known = (windows.stride, windows.stride), _pooled(self.known, factor) > 0
+        counts = np.maximum(_pooled(self.known, factor), 1)[..., None]
+        fields = dict(self.fields)
+        for name, field in self.fields.items():
+            if name == SURROUNDINGS:
+                # Trees are not linear, so they get inputs like those that they have learned.
+                fields[name] = Field(field.values[self.windows.holding(windows)], step, known)
+            elif field.known is self.known:
+                means = _pooled(field.values * self.known[..., None], factor) / counts
+                means = means.round() if field.values.dtype == np.uint8 else means
+                fields[name] = Field(means.astype(field.values.dtype), step, known)
+        valid_pixels = _pooled(self.valid_pixels, factor).astype(np.int64)
+        return FineCells(windows, self.cell, valid_pixels, known, fields)
+
     def fields_of(self, spec: ExpertSpec) -> list[Field]:
         return [self.fields[name] for name in spec.fields if name in self.fields]
 
@@ -116,7 +143,8 @@ def field_widths(features: Features) -> dict[str, int]:
     """The columns of each field that ``features`` give."""
     widths: dict[str, int] = {}
     for family in tile_families(features):
-        widths[_field_of(family)] = widths.get(_field_of(family), 0) + family.column_count
+        for name in _fields_of(family, tile_families(features)):
+            widths[name] = widths.get(name, 0) + family.column_count
     for each in field_families(features):
         widths |= each.field_widths()
     if TONE in widths:
@@ -124,10 +152,22 @@ def field_widths(features: Features) -> dict[str, int]:
     return widths
 
 
-def _field_of(family: FeatureFamily) -> str:
-    if isinstance(family, Tone):
-        return TONE
-    return PATTERNS if family.is_histogram else MEASURES
+def _fields_of(family: FeatureFamily, features: Features) -> tuple[str, ...]:
+    if not family.is_histogram:
+        return (TONE if isinstance(family, Tone) else MEASURES,)
+    widest = max(each.margin for each in features if each.is_histogram)
+    # Where no pattern is wide, the large window reads them all.
+    is_wide = family.margin >= _WIDE_MARGIN or family.coarsest > 1 or widest < _WIDE_MARGIN
+    return (PATTERNS, WIDE_PATTERNS) if is_wide else (PATTERNS,)
+
+
+def _pooled(values: Array, factor: int) -> Array:
+    """Sums over squares of cells."""
+    sums = np.zeros_like(values[::factor, ::factor], np.float32)
+    for down, across in np.ndindex(factor, factor):
+        part = values[down::factor, across::factor]
+        sums[: part.shape[0], : part.shape[1]] += part
+    return sums
 
 
 def _nearest_counted(counted: Array, known: Array) -> tuple[Array, ...]:

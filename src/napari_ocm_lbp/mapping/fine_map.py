@@ -14,23 +14,30 @@ from napari_ocm_lbp.mapping.fine_model import FineModel
 from napari_ocm_lbp.mapping.tissue_map import CellScores
 from napari_ocm_lbp.samples.described import DescribedPlane
 from napari_ocm_lbp.samples.fine_samples import cells_under
+from napari_ocm_lbp.study.classes import TissueClass
 
+_SLIVER = 0.005
+"""Of a block. Less on one side of the specimen's edge does not change its features."""
 _UNLIKELY = -30.0
 """Stands for a logarithm of -inf where that is interpolated or raised."""
 
 
 def score_fine_cells(
-    model: FineModel, classes: Sequence[str], plane: DescribedPlane, blocks: CellScores
+    model: FineModel, tissues: Sequence[TissueClass], plane: DescribedPlane, blocks: CellScores
 ) -> CellScores:
-    """A small cell is unfamiliar where its block is: its own few pixels are too noisy to tell."""
+    """``blocks`` are the scores of the plane's blocks."""
+    classes = [tissue.name for tissue in tissues]
     assert plane.fine is not None
     cells, windows = plane.fine(), plane.cells.windows
     block_logs = np.maximum(np.nan_to_num(blocks.log_probabilities[..., model.classes]), _UNLIKELY)
     block_field = _block_field(block_logs, windows) if model.block_weight else None
     evidence = model.evidence(cells, block_field)
     smoothed = model.smoothed(evidence, cells)
-    marks = _block_field(blocks.unfamiliar[..., None], windows)
-    unfamiliar = (marks.on_grid(cells.known.shape, cells.step)[..., 0] >= 0.5) & cells.known
+    unfamiliar = np.zeros(cells.known.shape, bool)
+    if blocks.unfamiliar.any():
+        is_background = np.array([tissues[k].role == "background" for k in model.classes])
+        background = is_background[smoothed.argmax(axis=0)]
+        unfamiliar = _unfamiliar(blocks.unfamiliar, windows, background, cells)
     logs = _log_probabilities(smoothed, model.classes, len(classes), cells.known)
     scores = CellScores(logs, unfamiliar, cells.valid_pixels)
     strokes = tuple(_in_model_classes(mask, classes) for mask in plane.strokes)
@@ -46,6 +53,28 @@ def score_fine_cells(
     corrected = model.corrected(widened, own[smoothed.argmax(axis=0)], ranks, cells)
     logs = _log_probabilities(corrected, present, len(classes), cells.known)
     return CellScores(logs, unfamiliar & (painted < 0), cells.valid_pixels, strokes, scores)
+
+
+def _unfamiliar(of_blocks: Array, blocks: Windows, background: Array, cells: FineCells) -> Array:
+    """A small cell is unfamiliar where its block is: its own few pixels are too noisy to tell.
+
+    But a block across the specimen's edge is unlike any stroke, whatever its tissue. It takes
+    after the nearest block that lies on one side.
+    """
+    from scipy import ndimage
+
+    span, under = blocks.block // cells.windows.stride + 1, cells.windows.holding(blocks)
+    outside, inside = (
+        ndimage.uniform_filter((side & cells.known).astype(np.float32), span)[under] > _SLIVER
+        for side in (background, ~background)
+    )
+    if (at_edge := outside & inside).any() and not at_edge.all():
+        nearest = ndimage.distance_transform_edt(
+            at_edge, return_distances=False, return_indices=True
+        )
+        of_blocks = of_blocks & of_blocks[tuple(nearest)]
+    shares = _block_field(of_blocks[..., None], blocks).on_grid(cells.known.shape, cells.step)
+    return np.asarray((shares[..., 0] >= 0.5) & cells.known)
 
 
 def _block_field(values: Array, windows: Windows) -> Field:

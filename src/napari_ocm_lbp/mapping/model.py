@@ -15,7 +15,6 @@ from napari_ocm_lbp.features.extraction import Detail, block_and_stride
 from napari_ocm_lbp.features.families.network import network_in
 from napari_ocm_lbp.features.family import keep_used
 from napari_ocm_lbp.features.feature_text import features_text
-from napari_ocm_lbp.features.grid import Windows
 from napari_ocm_lbp.features.modality import MODALITIES, Modality
 from napari_ocm_lbp.features.prepared import Cells
 from napari_ocm_lbp.files.annotation import Annotation
@@ -241,7 +240,7 @@ class Model(ModelData):
             TissueMap(
                 self.tissue_classes,
                 Deferred(partial(self._score_plane, plane)),
-                self._map_cells(plane.cells.windows),
+                (self.fine and plane.fine_windows) or plane.cells.windows,
                 plane.cells.windows,
                 plane.image_shape,
                 self.has_verdict,
@@ -283,12 +282,11 @@ class Model(ModelData):
             return replace(self, fine=fine)
         return replace(self, fine=fine, profile=self._without_unused_features().profile)
 
-    def _map_cells(self, blocks: Windows) -> Windows:
-        return self.extraction.map_cells(blocks.image_shape) if self.fine else blocks
-
     def _score_plane(self, plane: DescribedPlane) -> CellScores:
         blocks = self._score_cells(plane.cells)
-        return score_fine_cells(self.fine, self.classes, plane, blocks) if self.fine else blocks
+        if self.fine is None:
+            return blocks
+        return score_fine_cells(self.fine, self.tissue_classes, plane, blocks)
 
     def _score_cells(self, cells: Cells) -> CellScores:
         shape, described = cells.windows.shape, cells.described

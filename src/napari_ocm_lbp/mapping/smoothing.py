@@ -70,7 +70,7 @@ def smooth(
     a cell's own evidence gives way to its neighborhood's. ``zoom`` is the size of these cells over
     those of training. ``painted`` has each cell's class, or -1; such cells keep it.
     """
-    near = Neighborhood.of(edges, _REACH * max(1, smoothing - 2) / zoom, _EDGE_LENGTH / zoom)
+    near = Neighborhood.of(edges, _REACH * max(1, smoothing - 2) / zoom, _EDGE_LENGTH)
     total = near.sums(np.ones((1, *scores.shape[1:])))
     if (share := min(1.0, (smoothing - 1) / 2)) > 0:
         scores = (1 - share) * scores + share * near.sums(scores) / total
@@ -93,7 +93,7 @@ def spread_corrections(
     """
     borders = labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1]
     down, across = (np.where(*pair) for pair in zip(borders, (np.inf,) * 2, edges, strict=True))
-    near = Neighborhood.of((down, across), _CORRECTION_REACH / zoom, _CORRECTION_EDGE_LENGTH / zoom)
+    near = Neighborhood.of((down, across), _CORRECTION_REACH / zoom, _CORRECTION_EDGE_LENGTH)
     is_wrong, best = (painted >= 0) & (painted != labels), scores.max(axis=0)
     strokes = near.sums((painted >= 0)[None])[0] + _STRAY_CELLS / zoom**2
     raised = scores.copy()

@@ -14,6 +14,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features import frames
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.fine_cells import FineCells
+from napari_ocm_lbp.features.grid import Windows
 from napari_ocm_lbp.features.modality import Modality
 from napari_ocm_lbp.features.prepared import Cells, PreparedImage
 from napari_ocm_lbp.features.profile import Header, Profile, size_text
@@ -21,7 +22,7 @@ from napari_ocm_lbp.files import resampling
 from napari_ocm_lbp.files.annotation import Area, Mask, Region
 from napari_ocm_lbp.files.depth import Depth, depth_of
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.properties import cached_property
+from napari_ocm_lbp.properties import Deferred, cached_property
 from napari_ocm_lbp.samples.markup import Markup
 
 
@@ -51,6 +52,21 @@ class DescribedPlane:
     copies: "tuple[DescribedPlane, ...]" = ()
     """In training: the plane with its regions and frame described after compression."""
     depth: Depth = field(default_factory=Depth, kw_only=True)
+    fine_windows: Windows | None = field(default=None, kw_only=True)
+    """The cells that ``fine`` gives."""
+
+    @cached_property
+    def sketch(self) -> "DescribedPlane":
+        """With small cells that are pooled to about the stride, and so can stay in memory.
+
+        Tuning maps each plane many times, and needs only its score.
+        """
+        if (fine := self.fine) is None or self.fine_windows is None:
+            return self
+        side = self.fine_windows.stride
+        side *= max(1, round(self.cells.windows.stride / side))
+        windows = Windows(self.fine_windows.image_shape, side, side)
+        return replace(self, fine=Deferred(lambda: fine().coarsened(windows)), fine_windows=windows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +152,7 @@ class PreparedPlane:
             () if for_study else self.markup.strokes,
             self.doubt,
             depth=self.depth,
+            fine_windows=self.prepared.extraction.map_cells(self.prepared.image.shape),
         )
 
     def reusing(self, earlier: "PreparedPlane | None") -> "PreparedPlane":

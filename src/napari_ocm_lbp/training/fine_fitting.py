@@ -1,14 +1,14 @@
 """Fit the experts of a fine map, and weigh them by how they do on samples that were held out."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.experts import EXPERTS, SURROUNDINGS, ExpertSpec
-from napari_ocm_lbp.features.fine_cells import COLOR_COLUMNS
+from napari_ocm_lbp.features.fine_cells import COLOR_COLUMNS, FineCells
 from napari_ocm_lbp.learning.algorithms.linear import Linear
 from napari_ocm_lbp.learning.algorithms.trees import Trees
 from napari_ocm_lbp.learning.batch import Batch
@@ -27,6 +27,10 @@ _LDA = Recipe("lda", {"shrinkage": 0.25})
 _TREES, _HELD_OUT_TREES = 24, 12
 _TREES_SIGMA = 2.5
 """In cells: about the window that trees rely on, as they read several."""
+_SMOOTHINGS = (1.0, 0.5, 2.0)
+"""The first is the default. More would erase strands of tumor, on which strokes seldom lie."""
+_LEAST_GAIN = 0.005
+_MOST_MAPS, _MOST_MAPPED_CELLS = 12, 300_000
 _BORDER_DISTANCES = (0.5, 8.0)
 """In cells."""
 _PULL_TO_PRIOR = 0.02
@@ -36,8 +40,14 @@ _TOTAL_WEIGHTS = (0.7, 2.0)
 """Held-out samples without a mistake would drive the total up forever, and ones at chance to 0."""
 
 
-Masks: TypeAlias = Sequence[tuple[str, FineSamples]]
-"""The samples of each mask, with its specimen."""
+@dataclass(frozen=True, eq=False)
+class SampledMask:
+    """The samples of one mask."""
+
+    specimen: str
+    samples: FineSamples
+    cells: Callable[[], FineCells] | None = None
+    """Gives all the cells of its image, if the smoothing may be chosen on that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,21 +59,24 @@ class _Draw:
     ranks: Array
     """Each sample's class, as an index into ``classes``."""
     folds: Array
+    masks: Sequence[SampledMask]
+    owners: Array
+    """Each sample's index into ``masks``."""
     seed: int
 
     @classmethod
-    def of(cls, masks: Masks, seed: int) -> "_Draw | None":
-        masks = [(specimen, samples) for specimen, samples in masks if len(samples.labels)]
-        classes = np.unique([label for _, samples in masks for label in np.unique(samples.labels)])
+    def of(cls, masks: Sequence[SampledMask], seed: int) -> "_Draw | None":
+        masks = [mask for mask in masks if len(mask.samples.labels)]
+        classes = np.unique([label for mask in masks for label in np.unique(mask.samples.labels)])
         if len(classes) < 2:
             return None
-        drawn = _draw([samples for _, samples in masks], classes, seed)
+        drawn = _draw([mask.samples for mask in masks], classes, seed)
         samples = FineSamples.joined(drawn)
         ranks = np.searchsorted(classes, samples.labels)
         owners = np.repeat(np.arange(len(drawn)), [len(each.labels) for each in drawn])
-        specimens = np.unique([specimen for specimen, _ in masks], return_inverse=True)[1][owners]
+        specimens = np.unique([mask.specimen for mask in masks], return_inverse=True)[1][owners]
         folds = assign_fine_folds(ranks, specimens, owners, samples.points)
-        return cls(samples, classes, ranks, folds, seed)
+        return cls(samples, classes, ranks, folds, masks, owners, seed)
 
     def fit(self, spec: ExpertSpec, left_out: Sequence[int | None]) -> list[Linear | Trees]:
         """The expert without each of these folds in turn. None leaves out nothing."""
@@ -85,7 +98,9 @@ class _Draw:
         return forests
 
 
-def fit_fine(masks: Masks, seed: int, smoothing: float | None = None) -> FineModel | None:
+def fit_fine(
+    masks: Sequence[SampledMask], seed: int, smoothing: float | None = None
+) -> FineModel | None:
     """None if the samples hold fewer than two classes."""
     if (draw := _Draw.of(masks, seed)) is None:
         return None
@@ -98,28 +113,59 @@ def fit_fine(masks: Masks, seed: int, smoothing: float | None = None) -> FineMod
     ]
     places = [np.flatnonzero(draw.folds == fold) for fold in folds]
 
-    def fitted(spec: ExpertSpec) -> tuple[Linear | Trees, list[Array]]:
-        whole, *others = draw.fit(spec, [None, *folds])
+    def fitted(spec: ExpertSpec) -> list[Linear | Trees]:
+        return draw.fit(spec, [None, *folds])
+
+    def held_out(spec: ExpertSpec, scorers: Sequence[Linear | Trees]) -> Array:
         points = (samples.inputs[spec.name][rows].astype(np.float32) for rows in places)
-        return whole, [other.scores(each).T for other, each in zip(others, points, strict=True)]
+        return np.vstack([one.scores(each) for one, each in zip(scorers, points, strict=True)]).T
 
     with one_thread():
-        # Trees take longest, and come last in the table.
-        scorers, held_out = zip(*list(map_on_threads(fitted, specs[::-1]))[::-1], strict=True)
+        # Trees take longest, so they start first.
+        in_order = sorted(specs, key=lambda spec: spec.is_linear)
+        scorers = dict(zip(in_order, map_on_threads(fitted, in_order), strict=True))
         weights = _prior(specs)
         if folds:
-            labels = draw.ranks[np.concatenate(places)]
-            weights = _choose_weights(specs, [*map(np.hstack, held_out)], labels, seed)
-    experts = (
-        Expert(spec.name, float(weight), scorer)
-        for spec, weight, scorer in zip(specs, weights, scorers, strict=True)
-        if weight > 0
+            scores = [held_out(spec, scorers[spec][1:]) for spec in specs]
+            weights = _choose_weights(specs, scores, draw.ranks[np.concatenate(places)], seed)
+    weighted = [(spec, float(w)) for spec, w in zip(specs, weights, strict=True) if w > 0]
+    whole, *others = (
+        FineModel(
+            draw.classes,
+            tuple(Expert(spec.name, weight, scorers[spec][k]) for spec, weight in weighted),
+            colors=_color_range(samples),
+        )
+        for k in range(1 + len(folds))
     )
-    smoothing = 1.0 if smoothing is None else smoothing
-    return FineModel(draw.classes, tuple(experts), smoothing, _color_range(samples))
+    if smoothing is None:
+        smoothing = _choose_smoothing(draw, dict(zip(folds, others, strict=True)))
+    return replace(whole, smoothing=smoothing)
 
 
-def refit_fine(model: FineModel, masks: Masks, seed: int) -> FineModel | None:
+def _choose_smoothing(draw: _Draw, models: Mapping[int, FineModel]) -> float:
+    """The default, unless another maps clearly more of the held-out samples right.
+
+    ``models`` were each fitted without a fold. A few images are mapped, those with most samples.
+    """
+    pairs = Counter(zip(draw.folds.tolist(), draw.owners.tolist(), strict=True))
+    right, total, maps, mapped_cells = np.zeros(len(_SMOOTHINGS)), 0, 0, 0
+    for (fold, owner), count in pairs.most_common():
+        if fold not in models or (get_cells := draw.masks[owner].cells) is None:
+            continue
+        cells, rows = get_cells(), (draw.folds == fold) & (draw.owners == owner)
+        ys, xs = (draw.samples.points[rows] // cells.step).astype(np.intp).T
+        evidence = models[fold].evidence(cells)
+        for k, smoothing in enumerate(_SMOOTHINGS):
+            scores = replace(models[fold], smoothing=smoothing).smoothed(evidence, cells)
+            right[k] += np.count_nonzero(scores[:, ys, xs].argmax(axis=0) == draw.ranks[rows])
+        total, maps, mapped_cells = total + count, maps + 1, mapped_cells + cells.known.size
+        if maps >= _MOST_MAPS or mapped_cells >= _MOST_MAPPED_CELLS:
+            break
+    right[0] += _LEAST_GAIN * total
+    return _SMOOTHINGS[right.argmax()]
+
+
+def refit_fine(model: FineModel, masks: Sequence[SampledMask], seed: int) -> FineModel | None:
     """The model's experts on other samples, with the weights and the smoothing that it has."""
     if (draw := _Draw.of(masks, seed)) is None:
         return None

@@ -17,13 +17,13 @@ from napari_ocm_lbp.learning.novelty import NoveltyDetector
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track
-from napari_ocm_lbp.samples.fine_samples import FineSamples
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.store import StudySamples
-from napari_ocm_lbp.training.fine_fitting import fit_fine, refit_fine
+from napari_ocm_lbp.training.fine_fitting import refit_fine
+from napari_ocm_lbp.training.fine_maps import fine_masks, images_of, with_fine_maps
 from napari_ocm_lbp.training.groups import Fold, Group, batches_of, inner_folds
 from napari_ocm_lbp.training.judging import scores_with_copies
-from napari_ocm_lbp.training.methods import CANDIDATES, Method, names_classifier, recipe_from
+from napari_ocm_lbp.training.methods import CANDIDATES, Method, recipe_from
 from napari_ocm_lbp.training.novelty import with_held_out_thresholds, with_widest_thresholds
 from napari_ocm_lbp.training.thresholds import best_threshold, can_set_threshold
 from napari_ocm_lbp.training.unaided import with_focus_threshold, with_windows
@@ -32,9 +32,6 @@ _QUICK_SAMPLES = 1200
 """A slow classifier is judged in the inner folds by a fit to so many samples."""
 _LEAST_GAIN = 0.005
 """A challenger must beat the default's balanced accuracy by this, and by a standard error."""
-_SAY_OF_BLOCKS = 0.5
-"""Of a classifier that the user names, over that of all the experts of a fine map."""
-_TILES_PER_CLASS = 40
 _ENOUGH_GROUPS = 5
 _LARGE_GROUP = 100
 """Two specimens are enough to choose by if each has so many separate regions."""
@@ -94,7 +91,7 @@ def fit_and_tune(
         choice = choose(methods, folds, lambda method, fold: fitted(_stand_in(method), fold))
     model = fit_model(samples, batches_of(groups), choice.method.recipe_for(counted))
     if verdicts or maps:
-        model = with_fine_maps(model, samples, _images_of(groups))
+        model = with_fine_maps(model, samples, images_of(groups))
         model = with_windows(model, samples, [group.window_batch for group in groups])
         model = with_held_out_thresholds(model, folds, maps)
     tuned = TunedModel(model, choice)
@@ -136,16 +133,21 @@ def _held_out_scores(
         blind = replace(blind, scores_by_lead=False, focus_offset=None)
         if model.fine and not model.grades_frames:
             # With the model's own weights, for the same reason.
-            masks = _fine_samples(_images_of(fold.training), samples.study.settings.seed)
-            blind = replace(blind, fine=refit_fine(model.fine, masks, samples.study.settings.seed))
+            seed = samples.study.settings.seed
+            masks = fine_masks(images_of(fold.training), seed)
+            blind = replace(blind, fine=refit_fine(model.fine, masks, seed))
         for group in fold.held_out:
             for specimen, diagnosis in group.diagnoses.items():
-                found = scores_with_copies(blind, group.specimens[specimen])
+                found = scores_with_copies(blind, [_sketched(e) for e in group.specimens[specimen]])
                 if scores := [each for each in found if each is not None and np.isfinite(each)]:
                     # The threshold has to hold for the recording in which a specimen is hardest.
                     malignant.append(diagnosis == "malignant")
                     log_odds.append(min(scores) if malignant[-1] else max(scores))
     return np.array(log_odds), np.array(malignant, bool)
+
+
+def _sketched(image: ImageSamples) -> ImageSamples:
+    return replace(image, plane=image.plane.sketch) if image.plane else image
 
 
 def fit_model(
@@ -172,39 +174,6 @@ def fit_model(
         scores_by_lead=True,
     )
     return with_widest_thresholds(model, batches)
-
-
-def with_fine_maps(model: Model, samples: StudySamples, images: Sequence[ImageSamples]) -> Model:
-    """The model with experts that are fitted on ``images``, if ``samples`` have small cells."""
-    settings = samples.study.settings
-    fine = fit_fine(_fine_samples(images, settings.seed), settings.seed, settings.smoothing)
-    if fine is None or not np.isin(model.classifier.classes, fine.classes).all():
-        return model
-    if names_classifier(settings) and model.classifier.name != "lda":
-        # Other classifiers are too slow for small cells, so one that is asked for reads the blocks.
-        total = sum(expert.weight for expert in fine.experts)
-        fine = replace(fine, block_weight=round(_SAY_OF_BLOCKS * total, 2))
-    return model.with_fine(fine)
-
-
-def _images_of(groups: Sequence[Group]) -> list[ImageSamples]:
-    return [image for group in groups for image in group.images]
-
-
-def _fine_samples(images: Sequence[ImageSamples], seed: int) -> list[tuple[str, FineSamples]]:
-    """With their specimens. Of images with one label, which may be thousands, only some."""
-    found = sorted(
-        ((image, image.fine) for image in images if image.fine),
-        key=lambda pair: (pair[0].specimen, pair[0].row.image, pair[0].row.plane or 0),
-    )
-    tiles: dict[str, list[int]] = {}
-    for place, (image, _) in enumerate(found):
-        if image.row.label:
-            tiles.setdefault(image.row.label, []).append(place)
-    random = np.random.default_rng(seed)
-    dropped = {k for each in tiles.values() for k in random.permutation(each)[_TILES_PER_CLASS:]}
-    kept = (pair for place, pair in enumerate(found) if place not in dropped)
-    return [(image.specimen, fine()) for image, fine in kept]
 
 
 def can_choose(groups: Sequence[Group]) -> bool:

@@ -20,9 +20,10 @@ from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.samples.store import SampleStore, StudySamples
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.training.fine_maps import with_fine_maps
 from napari_ocm_lbp.training.groups import by_specimen, specimen_batch, window_batch
 from napari_ocm_lbp.training.methods import methods_within, recipe_of
-from napari_ocm_lbp.training.tuning import fit_model, with_fine_maps
+from napari_ocm_lbp.training.tuning import fit_model
 from napari_ocm_lbp.training.unaided import with_windows
 from napari_ocm_lbp.workbench.view import View
 
