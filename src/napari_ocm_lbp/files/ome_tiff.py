@@ -114,7 +114,8 @@ def write_stack(
             shape=(count, len(channels) or 1, *size),
             dtype=first.dtype,
             imagej=True,
-            compression="zlib",
+            # ImageJ shows the channels' names only in an uncompressed file.
+            compression=None if channels else "zlib",
             metadata=metadata,
             **options,
         )
