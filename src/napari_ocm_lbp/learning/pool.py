@@ -129,9 +129,10 @@ class Pool:
     def within(self) -> Array:
         """The mean of the classes' covariances."""
         shares = _shares(self.weights, self.labels) / len(self.classes)
-        offsets = self.points - self.means[self.ranks]
-        offsets *= np.sqrt(shares)[:, None]
-        covariance: Array = offsets.T @ offsets
+        # Single precision halves the time of the product, and shrinkage swamps its error.
+        offsets = self.points - self.means.astype(np.float32)[self.ranks]
+        offsets *= np.sqrt(shares, dtype=np.float32)[:, None]
+        covariance: Array = (offsets.T @ offsets).astype(np.float64)
         summarized = np.flatnonzero(self.statistics_index >= 0)
         if len(summarized):
             inner = np.zeros_like(self.statistics[0][1].covariance)

@@ -51,7 +51,8 @@ class Grade:
             return Evidence(log_odds, "It looks unlike anything that the model was trained on.")
         if self.tissue_classes[self.log_probabilities.argmax()].role == "background":
             return Evidence(log_odds, "It shows no tissue.", shows_no_tissue=True)
-        if may_be_tumor(self.log_probabilities, self.tissue_classes):
+        lacks_roles = any(tissue.role is None for tissue in self.tissue_classes)
+        if lacks_roles and may_be_tumor(self.log_probabilities, self.tissue_classes):
             return role_doubt(log_odds, self.log_probabilities[None], self.tissue_classes)
         return Evidence(log_odds)
 

@@ -1,6 +1,6 @@
 """A validation in plain words: whether to believe it, its main figures, and what to do next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -32,7 +32,7 @@ class Conclusion:
     gist: str
     """How well it does, without statistics; empty where the figures cannot be believed."""
     warnings: tuple[str, ...]
-    """One for each confounder."""
+    """One for each confounder, or for several that part the images alike."""
     figures: tuple[str, ...]
     """Each says what it counts: specimens, frames, samples or pixels."""
     advice: str
@@ -45,7 +45,14 @@ class Conclusion:
 def conclude(found: Findings) -> Conclusion:
     """``found`` is with specimens held out wherever the study allows that."""
     outcome, headline = _headline(found)
-    warnings = tuple(map(_warning, found.confounders))
+    alike: dict[tuple[int, ...], list[Confounder]] = {}
+    for confounder in found.confounders:
+        # Each image is known by the first of its group, whatever the groups are called.
+        _, firsts, groups = np.unique(
+            confounder.association.factor.groups, return_index=True, return_inverse=True
+        )
+        alike.setdefault(tuple(firsts[groups]), []).append(confounder)
+    warnings = tuple(map(_warning, alike.values()))
     advice = f"What would help most: {_advice(found, outcome)}"
     if _network_may_help(found, outcome):
         advice += (
@@ -147,13 +154,13 @@ def _is_poor(found: Findings) -> bool:
     return found.metrics.balanced_accuracy.value <= 1 / len(np.unique(found.labels))
 
 
-def _warning(confounder: Confounder) -> str:
+def _warning(alike: Sequence[Confounder]) -> str:
+    confounder = alike[0]
     association = confounder.association
     truth = "diagnoses" if association.follows_diagnosis else "labels"
-    what = (
-        f"the column {confounder.name}"
-        if association.factor.is_column
-        else f"the {confounder.name}"
+    what = " and ".join(
+        f"the column {each.name}" if each.association.factor.is_column else f"the {each.name}"
+        for each in alike
     )
     start = f"The {truth} follow {what} ({p_text(association.p)})"
     if not (confounder.is_separable and confounder.within):
@@ -258,7 +265,11 @@ def _scarce(found: Findings) -> str:
         malignant = found.leading.malignant
         counts = {"malignant ones": malignant.sum(), "benign ones": (~malignant).sum(), **counts}
     kind = min(counts, key=counts.__getitem__)
-    return f"{kind}, of which there {_are(counts[kind])}" if counts[kind] < _FEW_OF_A_KIND else ""
+    return (
+        f"{kind}, of which there {_are(counts[kind])}"
+        if counts[kind] < min(_FEW_OF_A_KIND, len(found.trial.split.groups))
+        else ""
+    )
 
 
 def _are(count: int) -> str:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.learning.blas import one_thread
 from napari_ocm_lbp.learning.fitting import fit
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.model import Model
@@ -174,7 +175,8 @@ def run_trial(
 
     folds = [(number, fold) for number, each in enumerate(split.rounds) for fold in each]
     results = _with_forecast(map_on_threads(run, folds), len(folds))
-    return Trial.of(split, len(classes), track_stream(results, "Validating", len(folds)))
+    with one_thread():  # Once, and not at each of many thousand small products.
+        return Trial.of(split, len(classes), track_stream(results, "Validating", len(folds)))
 
 
 def has_outlines(groups: Sequence[Group]) -> bool:
