@@ -1,6 +1,7 @@
 """A network's tokens over an image of any size, from overlapping tiles."""
 
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -183,6 +184,8 @@ def _tile_tokens(spec: NetworkSpec, shape: Shape, tile: Tile) -> tuple[Array, Ar
     def run() -> Array:
         if (allowance := _allowance.get()) is not None and not allowance.acquire(blocking=False):
             raise NetworkWouldBeSlowError
+        # On a busy machine, threads that spin while they wait waste most of the time.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         from napari_ocm_lbp.features.pretrained.inference import load
 
         return load(spec.weights).tokens(picture).astype(np.float16)
