@@ -33,6 +33,8 @@ def methods_text(result: Evaluation | Comparison) -> str:
         sentences += [*_preparation(settings), *_methods(result), *_folds(evaluation)]
     if evaluation.network:
         sentences.append(_network(evaluation.network))
+    if evaluation.model:
+        sentences += _frames_and_maps(evaluation.model)
     sentences += [*_samples(evaluation), *_verdicts(evaluation), *_statistics(evaluation.held_out)]
     software = ", ".join(f"{name} {number}" for name, number in versions().items())
     return " ".join([*sentences, f"The seed was {settings.seed}. Software: {software}."])
@@ -121,6 +123,22 @@ def _folds(evaluation: Evaluation) -> Iterator[str]:
     )
 
 
+def _frames_and_maps(model: Model) -> Iterator[str]:
+    if model.extraction.adapts_frames:
+        yield (
+            f"Frames were resized to a field of view {model.extraction.field_width} px wide, and "
+            "training also used copies of them that had passed through H.264."
+        )
+    if model.fine:
+        weights = ", ".join(f"{each.name} {each.weight:g}" for each in model.fine.experts)
+        yield (
+            f"Maps had cells of {model.extraction.cell} px, and were the weighted product of "
+            "several classifiers at different window sizes, smoothed along edges. In the final "
+            f"model the weights were {weights}, and the smoothing {model.fine.smoothing:g}. The "
+            "figures for samples are those of the classifier above, and not of these maps."
+        )
+
+
 def _samples(evaluation: Evaluation) -> Iterator[str]:
     block, stride = evaluation.windows
     labelled = [image for image in evaluation.images if len(image.labels)]
@@ -148,20 +166,22 @@ def _verdicts(evaluation: Evaluation) -> Iterator[str]:
     settings = evaluation.study.settings
     if evaluation.model.grades_frames if evaluation.model else settings.kind == "nbi":
         yield "A specimen's score was the highest tumor probability of its regions or frames."
+        if evaluation.model and evaluation.model.focus_offset is not None:
+            yield "In a frame without outlines, a focus in its map of windows counted as a region."
     else:
         area = f"{settings.min_focus:g} of a training block"
         area = f"{evaluation.model.min_focus:,.0f} pixels" if evaluation.model else area
         yield (
-            "A specimen's score was the highest tumor probability at which one of its maps "
-            f"(block {evaluation.windows[0]} px, stride {evaluation.windows[1]} px) held a "
-            f"connected focus larger than {area}."
+            "A specimen's score was the highest tumor probability at which one of its maps held "
+            f"a connected focus larger than {area}."
         )
     if evaluation.split != "external":
         aim = "to maximize sensitivity plus specificity"
         aim = f"for {settings.sensitivity:.0%} sensitivity" if settings.sensitivity else aim
         yield (
             f"Each fold's threshold was set {aim} over scores held out within its training "
-            f"specimens, or left at 0.5 with fewer than {FEWEST_OF_EACH} of either diagnosis."
+            f"specimens. With fewer than {FEWEST_OF_EACH} of either diagnosis, a specimen was "
+            "malignant where a tumor class was the most probable."
         )
     yield "Inconclusive verdicts counted as wrong."
 

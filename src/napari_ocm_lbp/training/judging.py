@@ -1,12 +1,14 @@
 """Score collected samples with the code that predicts, so that the rule cannot drift."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.stretches import Timeline
+from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import Evidence, specimen_evidence
 from napari_ocm_lbp.mapping.video import predict_video
 from napari_ocm_lbp.samples.described import DescribedPlane
@@ -21,22 +23,37 @@ def judge(model: Model, images: Sequence[ImageSamples]) -> Evidence:
     if not model.has_verdict:
         return UNTRAINED
     videos = [_video_evidence(model, image.video) for image in images if image.video]
-    return _evidence(model, [image.plane for image in images if image.plane], videos)
+    return _evidence(model.judge_lazily([e.plane for e in images if e.plane]), videos)
 
 
-def scores_with_copies(model: Model, images: Sequence[ImageSamples]) -> list[float | None]:
-    """A specimen's log-odds, and then those with its stills in each of their compressed copies."""
+def scores_with_copies(
+    model: Model, specimens: Sequence[Sequence[ImageSamples]]
+) -> list[list[float | None]]:
+    """Each specimen's log-odds, and then those with its stills in each compressed copy."""
+    versions = [_versions(model, images) for images in specimens]
+    # One call grades all the frames. Each map is dropped once read, with the cells that it scored.
+    maps = deque(
+        model.judge_lazily([plane for own in versions for stills in own for plane in stills])
+    )
+    scores = []
+    for images, own in zip(specimens, versions, strict=True):
+        videos = [_video_evidence(model, image.video) for image in images if image.video]
+        scores.append(
+            [_evidence((maps.popleft() for _ in stills), videos).log_odds for stills in own]
+        )
+    return scores
+
+
+def _versions(model: Model, images: Sequence[ImageSamples]) -> list[list[DescribedPlane]]:
     planes = [image.plane for image in images if image.plane]
     count = max((len(plane.copies) for plane in planes), default=0) if model.grades_frames else 0
-    versions = [
+    copies = (
         [plane.copies[k] if plane.copies else plane for plane in planes] for k in range(count)
-    ]
-    videos = [_video_evidence(model, image.video) for image in images if image.video]
-    return [_evidence(model, stills, videos).log_odds for stills in (planes, *versions)]
+    )
+    return [planes, *copies]
 
 
-def _evidence(model: Model, stills: Sequence[DescribedPlane], videos: list[Evidence]) -> Evidence:
-    maps = model.judge_lazily(stills)
+def _evidence(maps: Iterable[TissueMap], videos: list[Evidence]) -> Evidence:
     return specimen_evidence([*(tissue.evidence for tissue in maps if tissue.evidence), *videos])
 
 

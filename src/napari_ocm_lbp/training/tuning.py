@@ -88,7 +88,9 @@ def fit_and_tune(
 
     choice = Choice(methods[0])
     if len(methods) > 1 and can_choose(groups):
-        choice = choose(methods, folds, lambda method, fold: fitted(_stand_in(method), fold))
+        # Compressed copies would triple the samples of a quick fit, and tell it little more.
+        most = min(_QUICK_SAMPLES, sum(len(group.labels) for group in groups))
+        choice = choose(methods, folds, lambda method, fold: fitted(_stand_in(method, most), fold))
     model = fit_model(samples, batches_of(groups), choice.method.recipe_for(counted))
     if verdicts or maps:
         model = with_fine_maps(model, samples, images_of(groups))
@@ -105,13 +107,13 @@ def fit_and_tune(
     return replace(tuned, model=model)
 
 
-def _stand_in(method: Method) -> Method:
+def _stand_in(method: Method, most_samples: int) -> Method:
     """What is fitted in the inner folds to judge a method by, which has to be quick."""
     recipe = method.recipe
     if classifier_named(recipe.classifier).live:
         return method
     if any(candidate.classifier == recipe.classifier for candidate in CANDIDATES):
-        return replace(method, recipe=replace(recipe, most_samples=_QUICK_SAMPLES))
+        return replace(method, recipe=replace(recipe, most_samples=most_samples))
     return replace(method, recipe=recipe_from(CANDIDATES[0], recipe.select, recipe.seed))
 
 
@@ -136,13 +138,17 @@ def _held_out_scores(
             seed = samples.study.settings.seed
             masks = fine_masks(images_of(fold.training), seed)
             blind = replace(blind, fine=refit_fine(model.fine, masks, seed))
-        for group in fold.held_out:
-            for specimen, diagnosis in group.diagnoses.items():
-                found = scores_with_copies(blind, [_sketched(e) for e in group.specimens[specimen]])
-                if scores := [each for each in found if each is not None and np.isfinite(each)]:
-                    # The threshold has to hold for the recording in which a specimen is hardest.
-                    malignant.append(diagnosis == "malignant")
-                    log_odds.append(min(scores) if malignant[-1] else max(scores))
+        specimens = [
+            [*map(_sketched, group.specimens[name])]
+            for group in fold.held_out
+            for name in group.diagnoses
+        ]
+        found = scores_with_copies(blind, specimens)
+        for own, is_malignant in zip(found, _diagnoses(fold.held_out), strict=True):
+            if scores := [each for each in own if each is not None and np.isfinite(each)]:
+                # The threshold has to hold for the recording in which a specimen is hardest.
+                malignant.append(is_malignant)
+                log_odds.append(min(scores) if is_malignant else max(scores))
     return np.array(log_odds), np.array(malignant, bool)
 
 

@@ -23,8 +23,6 @@ class Blinding:
         """Whether the study is being graded, and is not one of masks or of new images."""
         if self._chosen is not None:
             return self._chosen
-        if is_sample(self._session.study.folder):  # It is there to show what the model does.
-            return False
         learner = self._session.learner
         if learner.origin == "loaded":
             return any(row.label for row in self._session.study.rows)
@@ -39,6 +37,8 @@ class Blinding:
         is_new = view.is_video or view.index is None
         if self._chosen is None and is_new and self._session.learner.origin == "loaded":
             return False
+        if self._chosen is None and view.index == 0 and is_sample(self._session.study.folder):
+            return False  # The sample opens on a frame that shows what the model does.
         return self.covers_study
 
     def withholds(self, region: Region) -> bool:
