@@ -16,8 +16,6 @@ from napari_ocm_lbp.samples.described import DescribedPlane
 from napari_ocm_lbp.samples.fine_samples import cells_under
 from napari_ocm_lbp.study.classes import TissueClass
 
-_SLIVER = 0.005
-"""Of a block. Less on one side of the specimen's edge does not change its features."""
 _UNLIKELY = -30.0
 """Stands for a logarithm of -inf where that is interpolated or raised."""
 
@@ -63,10 +61,8 @@ def _unfamiliar(of_blocks: Array, blocks: Windows, background: Array, cells: Fin
     """
     from scipy import ndimage
 
-    span, under = blocks.block // cells.windows.stride + 1, cells.windows.holding(blocks)
     outside, inside = (
-        ndimage.uniform_filter((side & cells.known).astype(np.float32), span)[under] > _SLIVER
-        for side in (background, ~background)
+        _near_blocks(s & cells.known, cells, blocks) for s in (background, ~background)
     )
     if (at_edge := outside & inside).any() and not at_edge.all():
         nearest = ndimage.distance_transform_edt(
@@ -75,6 +71,17 @@ def _unfamiliar(of_blocks: Array, blocks: Windows, background: Array, cells: Fin
         of_blocks = of_blocks & of_blocks[tuple(nearest)]
     shares = _block_field(of_blocks[..., None], blocks).on_grid(cells.known.shape, cells.step)
     return np.asarray((shares[..., 0] >= 0.5) & cells.known)
+
+
+def _near_blocks(marked: Array, cells: FineCells, blocks: Windows) -> Array:
+    """Whether a block, or the stride around it that its patterns reach into, has a marked cell."""
+    for axis in (0, 1):
+        starts = blocks.starts(axis) - blocks.stride
+        edges = np.array([starts, starts + blocks.size[axis] + 2 * blocks.stride])
+        first, stop = np.clip(edges // cells.windows.stride, 0, marked.shape[axis])
+        running = np.insert(np.cumsum(marked, axis), 0, 0, axis)
+        marked = running.take(stop, axis) > running.take(first, axis)
+    return marked
 
 
 def _block_field(values: Array, windows: Windows) -> Field:

@@ -26,6 +26,8 @@ _TRUSTED_SPANS = 0.4
 """Tone has its full say so far outside its range in training, and none from twice as far."""
 _LEAST_SPAN = 0.02
 """Of a range, over its upper end. Gray images have no range of color."""
+_SHIFT = 0.7
+"""How far a window may be moved off its cell, in its standard deviations."""
 _CHUNK_CELLS = 2048
 
 
@@ -93,15 +95,15 @@ class FineModel:
         """(classes, rows, cols) before smoothing. ``blocks`` has the blocks' log probabilities."""
         linear = [expert for expert in self.experts if isinstance(expert.scorer, Linear)]
         scores = dict(zip(linear, _linear_scores(linear, cells), strict=True))
-        weights, weighted = self._weights(cells), []
+        weights = self._weights(cells)
+        total = np.zeros((len(self.classes), *cells.known.shape), np.float32)
         for expert in self.experts:
             found = scores[expert] if expert in scores else _tree_scores(expert, cells)
-            weighted.append((weights[expert], found))
+            shift = int(_SHIFT * expert.spec.sigma / _pooling(cells))
+            total += weights[expert] * _best_nearby(belief(_by_class(found)), shift)
         if blocks is not None:
-            weighted.append((self.block_weight, blocks.on_grid(cells.known.shape, cells.step)))
-        total = np.zeros((len(self.classes), *cells.known.shape), np.float32)
-        for weight, found in weighted:
-            total += weight * belief(np.ascontiguousarray(np.moveaxis(found, -1, 0), np.float32))
+            found = blocks.on_grid(cells.known.shape, cells.step)
+            total += self.block_weight * belief(_by_class(found))
         return total
 
     def _weights(self, cells: FineCells) -> dict[Expert, Array | float]:
@@ -135,6 +137,25 @@ def belief(scores: Array) -> Array:
     logs = np.maximum(scores - scores.max(axis=0), _LOWEST_LOG)
     odds = np.exp(logs)
     return np.asarray(np.log(odds / odds.sum(axis=0) + _LEAST_BELIEF) + _TIE_BREAK * logs)
+
+
+def _by_class(scores: Array) -> Array:
+    return np.ascontiguousarray(np.moveaxis(scores, -1, 0), np.float32)
+
+
+def _best_nearby(beliefs: Array, shift: int) -> Array:
+    """Each class's belief in the window, of those up to ``shift`` cells away, that suits it best.
+
+    A window across a border may look like a third tissue, as glass and stroma look like fat. So
+    it speaks for both sides there, and leaves the border to the smaller windows.
+    """
+    for axis in (1, 2):
+        lines = beliefs.swapaxes(0, axis)
+        for _ in range(shift):
+            pairs = np.maximum(lines[1:], lines[:-1])
+            lines[1:] = pairs
+            np.maximum(lines[:-1], pairs, out=lines[:-1])
+    return beliefs
 
 
 def _pooling(cells: FineCells) -> float:

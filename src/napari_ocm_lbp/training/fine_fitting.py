@@ -36,6 +36,7 @@ _BORDER_DISTANCES = (0.5, 8.0)
 _PULL_TO_PRIOR = 0.02
 _LEAST_WEIGHT = 0.02
 """Of an expert on texture, which has to take over where tone is of no use."""
+_SHARE_OF_SMALLEST = 0.12
 _TOTAL_WEIGHTS = (0.7, 2.0)
 """Held-out samples without a mistake would drive the total up forever, and ones at chance to 0."""
 
@@ -254,6 +255,9 @@ def _choose_weights(
     weights = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
     if not weights.any():
         weights = prior
+    # No stroke shows a true border, which only the smallest window can place.
+    smallest = min(range(len(specs)), key=lambda k: (specs[k].reads_tone, specs[k].sigma))
+    weights[smallest] = max(weights[smallest], _SHARE_OF_SMALLEST * weights.sum())
     return np.asarray(weights * np.clip(weights.sum(), *_TOTAL_WEIGHTS) / weights.sum()).round(2)
 
 
