@@ -22,6 +22,8 @@ class ExpertSpec:
     """Its say in the map, until held-out samples tell otherwise."""
     is_linear: bool = True
     """A linear discriminant, whose window can be applied to its scores. Otherwise, trees."""
+    shrinkage: float = 0.25
+    """Of a linear discriminant."""
 
     @property
     def reads_tone(self) -> bool:
@@ -39,8 +41,9 @@ EXPERTS = {
         ExpertSpec("large", (WIDE_PATTERNS, MEASURES), 6, 1),
         ExpertSpec("tone", (PATTERNS, MEASURES, TONE), 1, 1),
         ExpertSpec("surroundings", (SURROUNDINGS,), 0, 2, is_linear=False),
-        ExpertSpec("network_middle", (NETWORK_MIDDLE,), 1, 3),
-        ExpertSpec("network_last", (NETWORK_LAST,), 1, 4),
+        # Tokens have seen their surroundings already, so their window is small.
+        ExpertSpec("network_middle", (NETWORK_MIDDLE,), 0.7, 6, shrinkage=0.5),
+        ExpertSpec("network_last", (NETWORK_LAST,), 0.7, 10, shrinkage=0.5),
     )
 }
 

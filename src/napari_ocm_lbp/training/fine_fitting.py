@@ -23,7 +23,6 @@ from napari_ocm_lbp.workers import map_on_threads
 FOLDS = 3
 _MOST_SAMPLES = 4500
 """So that a fit takes the same time for any number of specimens."""
-_LDA = Recipe("lda", {"shrinkage": 0.25})
 _TREES, _HELD_OUT_TREES = 24, 12
 _TREES_SIGMA = 2.5
 """In cells: about the window that trees rely on, as they read several."""
@@ -90,7 +89,7 @@ class _Draw:
                 k: Batch(points[p], labels[p], "", weights[p], plain) for k, p in parts.items()
             }
             kept = ([b for fold, b in batches.items() if fold != out] for out in left_out)
-            return [_discriminant(each, len(self.classes)) for each in kept]
+            return [_discriminant(each, len(self.classes), spec.shrinkage) for each in kept]
         forests: list[Linear | Trees] = []
         for out in left_out:
             rows, count = self.folds != out, _TREES if out is None else _HELD_OUT_TREES
@@ -215,9 +214,9 @@ def assign_fine_folds(labels: Array, specimens: Array, images: Array, points: Ar
     return folds
 
 
-def _discriminant(batches: Sequence[Batch], class_count: int) -> Linear:
+def _discriminant(batches: Sequence[Batch], class_count: int, shrinkage: float) -> Linear:
     """With the standardizing and the temperature folded into its weights."""
-    classifier = fit(_LDA, batches, class_count, calibrate=False)
+    classifier = fit(Recipe("lda", {"shrinkage": shrinkage}), batches, class_count, calibrate=False)
     scorer, scaling = classifier.scorer, classifier.scaling
     assert isinstance(scorer, Linear)
     weights = scorer.weights * scaling.gain[:, None]
