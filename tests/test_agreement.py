@@ -206,11 +206,18 @@ def dock_scores(model_file, study):
         session.wait(60)
         if session.tissue:
             scores[row.image, row.plane] = session.tissue.score
-        if session.view.picture.stack.plane_count > 1 and not session.view.is_video:
+        stack = session.view.picture.stack
+        if stack.is_volume and session.view.kind == "nbi":
+            for plane in range(stack.plane_count):
+                session.show_plane(plane)
+                session.wait(60)
+                scores[row.image, plane] = session.tissue.score
+        elif stack.is_volume:
             session.results.map_stack()
             session.wait(60)
-            for plane, tissue in enumerate(session.results.stack_maps(session.view)):
-                assert scores.setdefault((row.image, plane), tissue.score) == tissue.score
+            volume = session.results.volume_of(session.view)
+            assert volume.slice(session.view.plane).score == pytest.approx(session.tissue.score)
+            scores[row.image, tuple(volume.planes)] = volume.score
     return scores
 
 
@@ -230,3 +237,7 @@ def test_evaluate_predict_and_the_dock_give_the_same_score(model_file, seed, tmp
     assert len({row.score for row in stills}) > 2
     for row in stills:
         assert in_dock[row.image, row.plane] == pytest.approx(row.score, rel=1e-6)
+    for row in summary.rows:
+        if row.findings.volumes:
+            scores = [s for (image, at), s in in_dock.items() if image == row.image and at != 0]
+            assert pytest.approx(row.score, rel=1e-6) in scores

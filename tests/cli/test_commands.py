@@ -68,7 +68,7 @@ def test_the_demo_opens_the_window_of_the_plugin(run, monkeypatch):
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
     plugin = SimpleNamespace(show_demo=shown.append)
     monkeypatch.setitem(sys.modules, "napari_ocm_lbp.plugin.dock", plugin)
-    assert (run("demo")[0], run("demo", "--nbi")[0], shown) == (0, 0, [False, True])
+    assert (run("demo")[0], run("demo", "--nbi")[0], shown) == (0, 0, ["ocm", "nbi"])
 
 
 def test_a_broken_file_fails_the_command_but_not_the_rest(run, save, model_file, pixels, tmp_path):

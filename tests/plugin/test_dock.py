@@ -196,8 +196,9 @@ def test_the_slider_of_a_stack_never_mixes_slices(user):
     assert not layers["Annotations"].data.any()
     assert layers["Tissue"].get_value((5, 200, 20), world=True) == SMOOTH
     user.step(4)
-    user.click(dock.results.map.map_stack)
-    assert layers["Tissue"].data[:, 10, 1].tolist() == [FINE, SMOOTH, FINE]
+    user.click(dock.results.map.volume.map_stack)
+    volume = user.session.results.volume_of(user.session.view)
+    assert volume.labels[:, 10, 1].tolist() == [FINE, SMOOTH, FINE]
     assert [row.plane for row in user.session.study.rows] == [2]
 
 
@@ -270,7 +271,7 @@ def test_a_study_dropped_on_the_dock_opens_and_scrolling_changes_no_setting(user
 def test_the_demo_shows_a_map(user, monkeypatch):
     monkeypatch.setattr("napari.Viewer", lambda **_: user.viewer)
     monkeypatch.setattr("napari.run", user.settle)
-    show_demo(nbi=True)
+    show_demo("nbi")
     layers, curve = user.viewer.layers, user.session.video.curve
     assert layers["Regions"].text.values[0].startswith("Region 1: no class yet\nModel: Group IV")
     assert layers["Left out"].data.any()

@@ -123,12 +123,12 @@ def test_a_color_does_not_outdate_a_validation_nor_a_notice_outlast_a_stroke(ope
 
 def test_an_untouched_sample_serves_again_and_needs_no_recovery(session, monkeypatch):
     monkeypatch.setattr(demo, "make_demo", lambda at, _: Study.open(write_painted_study(at)))
-    first = make_sample(False).folder
-    assert (make_sample(False).folder, list_drafts()) == (first, [])
+    first = make_sample("ocm").folder
+    assert (make_sample("ocm").folder, list_drafts()) == (first, [])
     session.open_sample()
     session.wait(60)
     session.annotate(strokes([FINE]))
-    assert make_sample(False).folder != first
+    assert make_sample("ocm").folder != first
     assert list_drafts() == [first]
 
 

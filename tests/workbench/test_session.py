@@ -223,7 +223,8 @@ def test_each_slice_has_its_own_strokes_and_map(session, tmp_path):
     assert [row.plane for row in Study.open(tmp_path).rows] == [0, 1]
     session.results.map_stack()
     session.wait(60)
-    assert [is_right(each) for each in session.results.stack_maps(session.view)] == [1, 0, 1]
+    volume = session.results.volume_of(session.view)
+    assert [is_right(volume.slice(plane)) for plane in volume.planes] == [1, 0, 1]
 
 
 def test_an_edited_import_keeps_its_file_and_its_samples(session, tmp_path):

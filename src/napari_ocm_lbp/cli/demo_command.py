@@ -21,6 +21,7 @@ _SCREEN_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
 def demo(
     nbi: Annotated[bool, Option("--nbi", help="Endoscopy frames, not OCM specimens.")] = False,
+    volume: Annotated[bool, Option("--volume", help="A depth stack, not single images.")] = False,
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="Open no window: write a study, its model, report and maps."),
@@ -28,26 +29,32 @@ def demo(
     threads: options.Threads = None,
 ) -> None:
     """Open napari on a classified synthetic sample."""
+    if nbi and volume:
+        raise InputError("Give either --nbi or --volume.")
+    kind = "volume" if volume else "nbi" if nbi else "ocm"
     if out is None:
         # Without a screen, Qt ends the process with a core dump.
         if sys.platform == "linux" and not any(map(os.environ.get, _SCREEN_VARIABLES)):
             raise InputError("There is no screen for a window. Try: ocm-lbp demo --out demo")
-        importlib.import_module("napari_ocm_lbp.plugin.dock").show_demo(nbi)
+        importlib.import_module("napari_ocm_lbp.plugin.dock").show_demo(kind)
         return
 
     from napari_ocm_lbp.batch.demo import make_demo
 
-    out, name = output_folder(out), "synthetic-nbi" if nbi else "synthetic-ocm"
+    out, name = output_folder(out), f"synthetic-{kind}"
     folder, model_file = out / name, out / f"{name}.ocmlbp"
     with working(threads):
         study = (
-            ocm.Study.open(folder) if (folder / "study.csv").exists() else make_demo(folder, nbi)
+            ocm.Study.open(folder) if (folder / "study.csv").exists() else make_demo(folder, kind)
         )
         model = ocm.train(study)
         model.save(model_file)
-        evaluation = ocm.evaluate(study)
-        report = ocm.write_report(evaluation, out / f"{name}-report")
+        # One specimen cannot be validated.
+        evaluation = None if volume else ocm.evaluate(study)
+        report = evaluation and ocm.write_report(evaluation, out / f"{name}-report")
         summary = ocm.predict_many(model, [study], out / f"{name}-maps")
-    say(f"Synthetic study: {folder}\nModel: {model_file}\n\n{evaluation.summary()}")
-    say(f"Report: {report}\n\nMaps of the images that the model was trained on:")
+    say(f"Synthetic study: {folder}\nModel: {model_file}\n")
+    if evaluation:
+        say(f"{evaluation.summary()}\nReport: {report}\n")
+    say("Maps of the images that the model was trained on:")
     show_summary(summary)

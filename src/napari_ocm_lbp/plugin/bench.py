@@ -57,7 +57,7 @@ class Bench(QObject):
         """The cell that was clicked last."""
         self.shows_block = False
         self._is_drawing = self._is_dirty = self._is_delivering = False
-        self._destination: tuple[int, Box] | None = None
+        self._destination: tuple[int | None, int | None, Box] | None = None
         self._block: Box | None = None
         self._pointer: tuple[float, float] | None = None
         self._woken.connect(self._deliver_soon, Qt.ConnectionType.QueuedConnection)
@@ -76,6 +76,7 @@ class Bench(QObject):
         viewer.layers.events.inserted.connect(self._layers_changed)
         viewer.layers.selection.events.active.connect(self._layers_changed)
         viewer.dims.events.order.connect(self._turned)
+        viewer.dims.events.ndisplay.connect(self._turned)
         viewer.dims.events.point.connect(self._sliced)
         viewer.scene.camera.events.zoom.connect(self._zoomed)
 
@@ -156,9 +157,16 @@ class Bench(QObject):
 
     def go_to(self, index: int, box: Box) -> None:
         """Show a row of the study, at a box."""
-        self._destination = index, box
+        self._destination = index, None, box
         if not (self.session.view and self.session.view.index == index):
             self.session.show(index)
+
+    def go_to_box(self, box: Box, plane: int | None) -> None:
+        """Show a place in the image on show, on another of its slices if one is given."""
+        self.scene.measures.leave_3d()
+        self._destination = None, plane, box
+        if plane is not None:
+            self.session.show_plane(plane)
 
     def pick(self, cell: Cell, go: bool = False) -> None:
         """Outline a cell's block, and show its histograms."""
@@ -214,8 +222,8 @@ class Bench(QObject):
     def _arrive(self) -> None:
         view = self.session.view
         if self._destination and not self.session.is_loading:
-            (index, box), self._destination = self._destination, None
-            if view and view.index == index:
+            (index, plane, box), self._destination = self._destination, None
+            if view and index in (None, view.index) and plane in (None, view.plane):
                 self.scene.go_to(box)
         if self.session.is_loading:
             self._pointer = None
@@ -244,6 +252,11 @@ class Bench(QObject):
         self.hovered.emit(cell_text(tissue, cell) if tissue and cell else "")
 
     def _pressed(self, _: Any, event: Any) -> Iterator[None]:
+        place, view = self.scene.place, self.session.view
+        if self.scene.measures.is_drawing and place and view:
+            yield from self.scene.measures.draw(place, view.plane, event)
+            self.redraw()
+            return
         start, position, button = np.array(event.pos), event.position, event.button
         yield
         while event.type == "mouse_move":

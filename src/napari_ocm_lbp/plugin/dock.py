@@ -135,10 +135,12 @@ class Dock(Panel):
 
     def _hint(self) -> str:
         session, study = self.session, self.study
+        if session.view and self.bench.scene.measures.is_in_3d:
+            return "Painting is off in the 3-D view. Drag to turn it."
         if session.view and not self.bench.layers.faces_planes:
             return (
-                "Painting is off while the axes are rolled. Roll them back, or add the volume "
-                "again under Open with options, and choose the slices to work in."
+                "Painting is off while the axes are rolled. Roll them back. To paint the stack "
+                "from another side, choose Work in, in Annotate."
             )
         if not (session.view or session.study.rows or session.is_loading or session.model):
             if not study.use_layer.isHidden():
@@ -175,10 +177,10 @@ def show_dock(viewer: Any) -> Dock:
     return dock
 
 
-def show_demo(nbi: bool = False) -> None:
+def show_demo(kind: str = "ocm") -> None:
     """Open napari with the dock on a synthetic study, and return when it is closed."""
     viewer = napari.Viewer(title="napari-ocm-lbp: synthetic sample")
     room = QApplication.screens()[0].availableGeometry()
     viewer.window.resize(min(room.width(), 1600), min(room.height(), 1000))
-    show_dock(viewer).session.open_sample(nbi)
+    show_dock(viewer).session.open_sample(nbi=kind == "nbi", volume=kind == "volume")
     napari.run()

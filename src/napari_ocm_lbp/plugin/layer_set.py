@@ -55,11 +55,16 @@ class LayerSet:
             layer = None
         if layer is None:
             return self.add(role, kind, data, **place, **first)
+        # While a whole stack lies at one slice's place, napari stretches its slider for good.
+        is_shrinking = np.prod(_shape_of(data)[:-2]) < np.prod(_shape_of(layer.data)[:-2])
+        if is_shrinking:
+            layer.data = data
         for name, value in place.items():
             now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
             if name != "units" and not np.allclose(now, value, rtol=1e-12, atol=1e-12):
                 setattr(layer, name, value)
-        layer.data = data
+        if not is_shrinking:
+            layer.data = data
         _emptied.discard(layer)
         return layer
 
@@ -103,7 +108,7 @@ class LayerSet:
     def empty(self, *roles: str) -> None:
         """Clear layers but keep them, with the opacity and visibility that the user gave them."""
         for layer in self.present(*roles):
-            if hasattr(layer, "edge_width"):
+            if not hasattr(layer, "level_shapes"):  # Lines and points.
                 if len(layer.data):
                     layer.data = layer.data[:0]
             elif layer not in _emptied:
@@ -138,6 +143,11 @@ class LayerSet:
             yield
         finally:
             self.is_changing = before
+
+
+def _shape_of(data: Any) -> tuple[int, ...]:
+    """Of an array, or of the first level of a pyramid."""
+    return tuple((data[0] if isinstance(data, list) else data).shape)
 
 
 def foreign_images(viewer: Any) -> list[Any]:
@@ -176,5 +186,8 @@ def picture_layer(picture: Picture) -> tuple[Any, dict[str, Any]]:
 
 def spacing_options(image: Image, spacing_um: tuple[float, float] | None) -> dict[str, Any]:
     """A layer's scale and units, in micrometers if the spacing is given."""
-    units = ("pixel",) * len(image.axes) + ("micrometer" if spacing_um else "pixel",) * 2
-    return {"scale": (1,) * len(image.axes) + (spacing_um or (1, 1)), "units": units}
+    scale = [1.0] * len(image.axes) + [*(spacing_um or (1, 1))]
+    units = ["pixel"] * len(image.axes) + ["micrometer" if spacing_um else "pixel"] * 2
+    if spacing_um and image.z_step_um and image.is_volume and len(image.axes) == 1:
+        scale[0], units[0] = image.z_step_um, "micrometer"
+    return {"scale": tuple(scale), "units": tuple(units)}

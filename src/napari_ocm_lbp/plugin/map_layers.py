@@ -101,7 +101,10 @@ def draw_maps(
         planes = [np.nan_to_num(values(tissue)).astype(np.float32) for tissue in maps]
         samplers = [partial(interpolated, each, first.cell_size) for each in planes]
         data = layer_data(samplers, np.float32, place) if is_fine else of_cells(planes)
-        layers.put(role, "image", data, where, visible=role in shown, **ramp_style(role, opacity))
+        old, style = layers.get(role), ramp_style(role, opacity)
+        layer = layers.put(role, "image", data, where, visible=role in shown, **style)
+        if layer is not old:
+            layer.colorbar.visible = True
 
     def put_labels(
         role: str, planes: list[SmoothLabels], legend: Mapping[int, tuple[str, str]], **style: Any

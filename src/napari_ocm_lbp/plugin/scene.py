@@ -11,6 +11,7 @@ from napari_ocm_lbp.plugin.brush import ANNOTATIONS, Brush
 from napari_ocm_lbp.plugin.histology_layers import HISTOLOGY_MARKS, SPECIMEN_MARKS, HistologyLayers
 from napari_ocm_lbp.plugin.layer_set import LayerSet, spacing_options
 from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY, UNFAMILIAR
+from napari_ocm_lbp.plugin.measure_layers import AREA, MARGIN, MARGIN_LENGTH, MeasureLayers
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.plugin.region_layer import REGIONS, RegionLayer
 from napari_ocm_lbp.workbench.cells import Box, outline
@@ -32,6 +33,7 @@ class Scene:
         self._session, self._layers, self._brush = session, layers, brush
         self._viewer, self._regions = layers.viewer, regions
         self.histology = HistologyLayers(session, layers)
+        self.measures = MeasureLayers(session, layers)
         self.place: Placement | None = None
         self.overlay: str | None = TISSUE
         self.tissue_style = map_layers.TissueStyle()
@@ -64,6 +66,9 @@ class Scene:
 
     def _steps(self) -> Iterator[None]:
         view = self._session.view
+        if self.measures.holds_canvas:
+            yield from self.measures.follow(self.place, is_shown=True)
+            return
         if view or not self._session.is_loading:
             yield from self._follow_picture(view)
             self._regions.follow(self.place if view and view.takes_regions else None)
@@ -73,6 +78,7 @@ class Scene:
             yield from self._follow_maps(view)
             self._follow_left_out(view)
             yield
+            yield from self.measures.follow(self.place, self.overlay is not None)
         else:
             self._follow_brush()
         self.histology.follow(self.place)
@@ -140,19 +146,22 @@ class Scene:
 
     def fit_lines(self) -> None:
         self._regions.restyle()
-        for layer in self._layers.present(FOCI, BLOCK, HISTOLOGY_MARKS, SPECIMEN_MARKS):
+        for layer in self._layers.present(
+            FOCI, MARGIN, AREA, BLOCK, HISTOLOGY_MARKS, SPECIMEN_MARKS
+        ):
             map_layers.fit_lines(layer, self._viewer.scene.camera.zoom)
 
     def restore(self) -> None:
         """Draw again whatever the user has deleted."""
         self._maps = self._foci = self._left_out = None
+        self.measures.restore()
         if self._layer not in self._viewer.layers:
             self._picture = None
 
     def _restack(self) -> None:
         """Lines lie over areas, and the annotation over all."""
-        roles = (*map_layers.MAP_ROLES, LEFT_OUT, BLOCK, SPECIMEN_MARKS, ANNOTATIONS, REGIONS)
-        ours = self._layers.present(*roles)
+        lines = (MARGIN, MARGIN_LENGTH, AREA, BLOCK, SPECIMEN_MARKS)
+        ours = self._layers.present(*map_layers.MAP_ROLES, LEFT_OUT, *lines, ANNOTATIONS, REGIONS)
         for depth, layer in enumerate(reversed(ours), 1):
             self._layers.move(layer, len(self._viewer.layers) - depth)
         self._brush.take_focus()
@@ -220,8 +229,8 @@ class Scene:
         """A layer's axes and units cannot be changed."""
         if picture.layer is not None:
             return place.units == tuple(picture.layer.units)
-        has_same_units = (place.spacing_um is None) == (self._spacing(picture) is None)
-        return has_same_units and len(place.shape) == len(picture.stack.axes) + 2
+        units = spacing_options(picture.stack, self._spacing(picture))["units"]
+        return bool(tuple(map(str, place.units)) == units)
 
     def _show_picture(self, picture: Picture) -> None:
         layer, stack = picture.layer, picture.stack
@@ -238,6 +247,8 @@ class Scene:
             layer.visible = True
             self._restack()
         self.place, self._layer = Placement.of(layer), layer
+        if picture.layer is None:
+            self._viewer.canvas.overlays.scale_bar.visible = self.place.spacing_um is not None
         for name in ("scale", "translate", "rotate", "shear", "affine", "units"):
             getattr(layer.events, name).connect(self._moved)
         layer.events.data.connect(self._refilled)
@@ -269,8 +280,11 @@ class Scene:
 
     def _follow_maps(self, view: View | None) -> Iterator[None]:
         session = self._session
-        mapped, stack = session.learner.mapped, session.results.stack_maps(view)
-        maps = stack or ((mapped.tissue,) if mapped and mapped.tissue else ())
+        tissue = session.learner.mapped.tissue if session.learner.mapped else None
+        if tissue is None and view and (volume := session.results.volume_of(view)):
+            # Until the live map of this slice is there.
+            tissue = volume.slice(view.plane) if view.plane in volume.planes else None
+        maps = (tissue,) if tissue else ()
         if view and (mode := (view.kind, session.blinding.is_on)) != self._mode:
             self._mode = mode
             if view.kind == "nbi":
@@ -291,7 +305,7 @@ class Scene:
         # Not "yield from", which would close what is left when this pass stops.
         for _ in self._undrawn:
             yield
-        tissue = session.tissue or maps[view.plane]
+        tissue = session.tissue or maps[0]
         if tissue is not self._foci:
             self._foci = tissue
             map_layers.show_foci(self._layers, self.place, tissue, view.plane)

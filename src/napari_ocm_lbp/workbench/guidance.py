@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.learning.table import classifier_named
-from napari_ocm_lbp.mapping.verdict import to_log_odds
+from napari_ocm_lbp.mapping.verdict import shares_of_tissue
 from napari_ocm_lbp.reports.measurement_text import amount_text
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.wording import counted
 from napari_ocm_lbp.workbench.frame_text import grade_text, next_frame_step, region_names
 from napari_ocm_lbp.workbench.learner import LANES
 from napari_ocm_lbp.workbench.session import Session
 
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
+    from napari_ocm_lbp.mapping.volume_map import VolumeMap
 
 PRESET_TITLES = {
     "robust": "Fine and coarse texture",
@@ -215,13 +217,11 @@ def verdict_text(tissue: TissueMap, regions: tuple[Region, ...] = ()) -> tuple[s
     basis = f"Score {score:.{digits}f}, threshold {threshold:.{digits}f}."
     if tissue.grades is None:
         count = int(tissue.foci.max())
-        area = f", {area_text(tissue, tissue.area_of(tissue.foci > 0))}" if count else ""
+        area = (
+            f", {amount_text(tissue.area_of(tissue.foci > 0), tissue.area_unit)}" if count else ""
+        )
         basis += f"\n{count or 'No'} {'foci' if count > 1 else 'focus'}{area}."
     return tissue.verdict.capitalize(), basis + grades + corrections
-
-
-def area_text(tissue: TissueMap, area: float) -> str:
-    return amount_text(area, tissue.area_unit)
 
 
 def cell_text(tissue: TissueMap, cell: tuple[int, int]) -> str:
@@ -235,22 +235,53 @@ def cell_text(tissue: TissueMap, cell: tuple[int, int]) -> str:
     return text + (" · unfamiliar" if tissue.unfamiliar[cell] else "")
 
 
-def legend_rows(tissue: TissueMap) -> list[tuple[str, str, str]]:
-    """The color, name and area of each class and, if there are any, of the unfamiliar cells."""
+def legend_rows(found: TissueMap | VolumeMap) -> list[tuple[str, str, str]]:
+    """Each class's color, name and amount and, if there are any, those of the unfamiliar cells."""
+    from napari_ocm_lbp.mapping.volume_map import VolumeMap  # These load Numba, which is slow.
     from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
 
-    rows = [(c.color, c.name, tissue.areas[c.name]) for c in tissue.tissue_classes]
-    if tissue.unfamiliar.any():
-        rows.append((UNFAMILIAR_COLOR, "unlike the training", tissue.area_of(tissue.unfamiliar)))
-    return [(color, name, area_text(tissue, area)) for color, name, area in rows]
+    if isinstance(found, VolumeMap):
+        amounts, unit = found.volumes, found.volume_unit
+    else:
+        amounts, unit = found.areas, found.area_unit
+    texts = _amounts_with_shares(amounts, found.shares, unit)
+    rows = [(each.color, each.name, texts[each.name]) for each in found.tissue_classes]
+    if not isinstance(found, VolumeMap) and found.unfamiliar.any():
+        area = amount_text(found.area_of(found.unfamiliar), unit)
+        rows.append((UNFAMILIAR_COLOR, "unlike the training", area))
+    return rows
 
 
-def stack_text(maps: Sequence[TissueMap], threshold: float | None) -> str:
-    """Each slice has its own verdict; none is drawn from them all."""
-    if not maps or not maps[0].has_verdict:
-        return f"All {len(maps)} slices are mapped." if maps else ""
-    at = maps[0].threshold_log_odds if threshold is None else to_log_odds(threshold)
-    found = Counter(each.evidence.verdict(at) for each in maps if each.evidence)
-    highest = max(range(len(maps)), key=lambda plane: maps[plane].score or 0)
-    counts = ", ".join(f"{count} {verdict}" for verdict, count in found.items())
-    return f"Slices: {counts}. Slice {highest} scores highest."
+def drawn_area_text(tissue: TissueMap, corners: Array) -> str:
+    """Each class's area inside an outline, and its share of the tissue there."""
+    areas = tissue.areas_in(corners)
+    shares = shares_of_tissue(areas, tissue.tissue_classes)
+    texts = _amounts_with_shares(areas, shares, tissue.area_unit)
+    lines = [f"{name}: {text}" for name, text in texts.items() if areas[name]]
+    return "\n".join([f"Inside: {amount_text(sum(areas.values()), tissue.area_unit)}", *lines])
+
+
+def _amounts_with_shares(
+    amounts: Mapping[str, float], shares: Mapping[str, float], unit: str
+) -> dict[str, str]:
+    return {
+        name: amount_text(amount, unit) + (f" · {shares[name]:.0%}" if name in shares else "")
+        for name, amount in amounts.items()
+    }
+
+
+def volume_text(volume: VolumeMap) -> tuple[str, str]:
+    """A headline for a whole stack, and what it rests on."""
+    slices = counted(len(volume.planes), "slice")
+    if volume.verdict is None:
+        return "No verdict", f"All {slices} are mapped."
+    basis = volume.reason or f"Score {volume.score:.2f}, threshold {volume.threshold:.2f}."
+    return f"All {slices}: {volume.verdict}", basis
+
+
+def slice_text(volume: VolumeMap, plane: int) -> str:
+    """One slice's verdict within its volume."""
+    if plane not in volume.slice_verdicts:
+        return ""
+    verdict, reason = volume.slice_verdicts[plane]
+    return f"Slice {plane}: {verdict}. {reason or ''}".strip()

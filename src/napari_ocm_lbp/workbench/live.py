@@ -150,7 +150,7 @@ def fit(samples: StudySamples, batches: tuple[Batch, ...]) -> Model | None:
 
 def judged(tissue: TissueMap) -> TissueMap:
     """The map with its foci and verdict worked out, so that the window need not wait for them."""
-    _ = tissue.foci, tissue.evidence
+    _ = tissue.focus_table, tissue.evidence
     return tissue
 
 

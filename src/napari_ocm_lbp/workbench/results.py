@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.progress import tell, track
+from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.specimens import Specimens
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from napari_ocm_lbp.batch.summary import Summary
     from napari_ocm_lbp.mapping.model import Model
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
+    from napari_ocm_lbp.mapping.volume_map import VolumeMap
     from napari_ocm_lbp.validation.results import Evaluation
 
 T = TypeVar("T")
@@ -39,13 +40,14 @@ _MAP_LANES = ("view", *LANES)
 
 
 @dataclass(frozen=True, eq=False)
-class StackMaps:
-    """A model's map of every slice."""
+class _MappedStack:
+    """A volume's map, and all that it was made from."""
 
     stack: Image
     model: Model
     digest: str
-    maps: tuple[TissueMap, ...]
+    threshold: float | None
+    volume: VolumeMap
 
 
 class Results:
@@ -64,7 +66,7 @@ class Results:
         """Of the loaded model."""
         self._loaded: Model | None = None
         self._batch_model: Model | None = None
-        self._stack_maps: StackMaps | None = None
+        self._mapped_stack: _MappedStack | None = None
         self._at_threshold: tuple[TissueMap, float, TissueMap] | None = None
         learner.changed.connect(self._follow_loaded_model)
 
@@ -84,7 +86,7 @@ class Results:
         return self._batch_model is not self._learner.model
 
     def forget(self) -> None:
-        self.threshold = self.evaluation = self.summary = self.report = self._stack_maps = None
+        self.threshold = self.evaluation = self.summary = self.report = self._mapped_stack = None
         self._recall_validation()
 
     @property
@@ -104,12 +106,20 @@ class Results:
         self.threshold = threshold
         self._learner.changed.emit()
 
-    def stack_maps(self, view: View | None) -> tuple[TissueMap, ...]:
-        """The maps of all the view's slices, while they are those of the model in use."""
-        found = self._stack_maps
-        is_ours = found and view and found.stack is view.picture.stack
-        is_ours = is_ours and found and found.digest == self._document.digest
-        return found.maps if found and is_ours and found.model is self._learner.model else ()
+    def volume_of(self, view: View | None) -> VolumeMap | None:
+        """The map of the view's whole stack, while it is up to date."""
+        found = self._mapped_stack
+        if found is None or view is None or found.stack is not view.picture.stack:
+            return None
+        now = self._learner.model, self._document.digest, self.threshold
+        return found.volume if (found.model, found.digest, found.threshold) == now else None
+
+    def slice_to_paint(self, view: View | None) -> int | None:
+        """The slice of a mapped stack on which strokes would help most."""
+        if view is None or self._learner.origin == "loaded" or not (volume := self.volume_of(view)):
+            return None
+        marked = file_of(self._document.study, view.row).marked_planes(len(volume.planes))
+        return volume.slice_to_paint({plane.number or 0 for plane in marked})
 
     @property
     def is_evaluation_stale(self) -> bool:
@@ -203,7 +213,8 @@ class Results:
     def export_into(self, parent: PathLike) -> None:
         """``export`` to a subfolder named after the image, so that no map replaces another's."""
         view = self._learner.mapped.view if self._learner.mapped else None
-        name = re.sub(r"[^\w-]+", "_", view.title if view else "")
+        title = (view.image.name if self.volume_of(view) else view.title) if view else ""
+        name = re.sub(r"[^\w-]+", "_", title)
         names = (f"{name}-{number}" if number > 1 else name for number in count(1))
         self._export(next(Path(parent, each) for each in names if not Path(parent, each).exists()))
 
@@ -219,11 +230,14 @@ class Results:
         if self._learner.is_stale:
             raise InputError("The map is out of date. Update it, and then export it.")
         model = replace(mapped.model, threshold_log_odds=tissue.threshold_log_odds)
+        view, volume = mapped.view, self.volume_of(mapped.view)
 
         def work() -> None:
             from napari_ocm_lbp.batch.exports import export_map
 
-            export_map(folder, mapped.view.image, tissue, model)
+            export_map(
+                folder, view.picture.stack if volume else view.image, volume or tissue, model
+            )
 
         self.jobs.submit("export", "Exporting", work, partial(self._tell, f"Exported to {folder}."))
 
@@ -242,25 +256,28 @@ class Results:
 
     @command("stack", after=_MAP_LANES)
     def map_stack(self) -> None:
-        """Map each slice of the image on show, by itself."""
+        """Map the stack on show as one volume, over the slices that its verdict covers."""
         mapped, study, resample = self._learner.mapped, self._document.study, self._learner.resample
         if mapped is None or mapped.tissue is None:
             raise InputError("Map one slice first.")
-        stack, model, digest = mapped.view.picture.stack, mapped.model, self._document.digest
-        file = file_of(study, mapped.view.row)
+        view, digest, threshold = mapped.view, self._document.digest, self.threshold
+        stack, file = view.picture.stack, file_of(study, view.row)
+        planes = range(stack.plane_count)
+        if file.rows[0] in study.rows:
+            covered = study.verdict_planes(file.plane(view.plane).source, stack.plane_count)
+            planes = range(covered[0], covered[-1] + 1)
 
-        def map_plane(number: int) -> TissueMap:
-            from napari_ocm_lbp.workbench.live import judged
+        def work() -> _MappedStack:
+            volume = mapped.model.with_threshold(threshold).predict_volume(
+                stack,
+                planes=planes,
+                markup_of=lambda number: file.plane(number).read_markup(stack.shape),
+                resample=resample,
+            )
+            _ = volume.slice_verdicts, volume.focus_table  # So that the window need not wait.
+            return _MappedStack(stack, mapped.model, digest, threshold, volume)
 
-            markup = file.plane(number).read_markup(stack.shape)
-            prepared = model.prepare(stack.narrow(plane=number), markup, resample=resample)
-            return judged(model.judge(prepared.describe()))
-
-        def work() -> StackMaps:
-            planes = track(range(stack.plane_count), "Mapping slices")
-            return StackMaps(stack, model, digest, tuple(map(map_plane, planes)))
-
-        self.jobs.submit("stack", "Mapping slices", work, partial(setattr, self, "_stack_maps"))
+        self.jobs.submit("stack", "Mapping slices", work, partial(setattr, self, "_mapped_stack"))
 
     def _with_finished(
         self,

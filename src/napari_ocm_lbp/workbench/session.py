@@ -120,16 +120,19 @@ class Session(Viewing):
         self.jobs.submit("open", "Opening the study", work, show)
 
     @command("open")
-    def open_sample(self, nbi: bool = False) -> None:
+    def open_sample(self, nbi: bool = False, volume: bool = False) -> None:
         """Write a small synthetic study among the drafts, and open it."""
 
         def show(study: Study) -> None:
             self._begin(study)
             self.video.map_when_ready()
+            if volume:
+                self.results.map_stack()
 
         self.leaving.emit()
         self.tell("")
-        self.jobs.submit("open", "Making the sample", partial(sources.make_sample, nbi), show)
+        kind = "volume" if volume else "nbi" if nbi else "ocm"
+        self.jobs.submit("open", "Making the sample", partial(sources.make_sample, kind), show)
 
     def warm_up(self) -> None:
         """Ready the code of a map now, while the user is still choosing an image."""

@@ -31,14 +31,13 @@ _BAND_ROWS = 1024
 _SAMPLE_FRAME = 88
 
 
-def make_sample(nbi: bool) -> Study:
+def make_sample(kind: str) -> Study:
     from napari_ocm_lbp.batch.demo import make_demo
 
-    kind = "nbi" if nbi else "ocm"
     if made := untouched_samples(kind):
         return Study.open(made[0], check_files=False)
-    study = make_demo(new_draft(SAMPLE_DRAFT), nbi)
-    study = _with_video(study) if nbi else study
+    study = make_demo(new_draft(SAMPLE_DRAFT), kind)
+    study = _with_video(study) if kind == "nbi" else study
     mark_as_made(study.folder, kind)
     return study
 

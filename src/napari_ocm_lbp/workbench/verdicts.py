@@ -71,7 +71,7 @@ def _judge(model: Model, study: Study, row: Row, resample: bool, is_blind: bool)
     try:
         plane = file_of(study, row).plane(row.plane)
         image = plane.read_image()
-        if image.plane_count > 1:
+        if image.plane_count > 1 or (image.slice_of and not model.modality.is_endoscopy):
             return RowVerdict(None, "For all its slices or frames, show it and map them.")
         markup = plane.read_markup(image.shape)
         if (

@@ -15,6 +15,7 @@ from psygnal import Signal
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import sources
@@ -138,6 +139,28 @@ class Viewing:
             self._load(row if index is None else self.study.rows[index], index, view.picture)
 
     @in_order
+    @in_order
+    def reslice(self, side: str | None) -> None:
+        """Work in the stack's planes as seen from the ``"top"`` or the ``"left"``, or as stored.
+
+        Planes that are annotated stay in the study, and go on teaching the model.
+        """
+        if (view := self.view) is None or view.row.reslice == side:
+            return
+        whole = replace(file_of(self.study, view.row).source, reslice=side, planes=None)
+        if view.index is None and self.document.find(replace(view.row, plane=None)) is None:
+            self._load(whole, None)
+            return
+
+        def edit(study: Study) -> Study:
+            kept = [r for r in study.rows if r.file_key != view.row.file_key or r.has_samples]
+            is_there = any(row.file_key == whole.file_key for row in kept)
+            return replace(study, rows=(*kept, *([] if is_there else [whole]))).save()
+
+        self.close_view()
+        self.document.commit(edit)
+        self.show([row.file_key for row in self.study.rows].index(whole.file_key))
+
     def set_windows(self, block: int | None, stride: int | None) -> None:
         """Set block and stride, unless the image on show would get too many cells."""
         if view := self.view:

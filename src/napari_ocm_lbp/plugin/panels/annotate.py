@@ -31,6 +31,7 @@ from napari_ocm_lbp.plugin.panels.controls import (
     swatch,
 )
 from napari_ocm_lbp.plugin.panels.map_look import MapLook
+from napari_ocm_lbp.plugin.panels.open_widget import SIDES
 from napari_ocm_lbp.plugin.panels.regions import RegionGrades, RegionTools
 from napari_ocm_lbp.study.classes import NBI_CLASSES, OCM_CLASSES, TissueClass
 from napari_ocm_lbp.workbench.guidance import annotation_note
@@ -55,6 +56,8 @@ class AnnotatePanel(Panel):
         super().__init__(bench)
         self.note = Text()
         self.add(self.note)
+        self.sides = self.menu_button("Work in", self._side_entries, "Cut the stack another way")
+        self.add(self.sides)
         self.region_tools, self.grades = RegionTools(bench), RegionGrades(bench)
         self.classes = ClassList(bench)
         self.role_question = RoleQuestion(bench)
@@ -91,7 +94,16 @@ class AnnotatePanel(Panel):
         self.column.addStretch(1)
         self.follow()
 
+    def _side_entries(self) -> MenuEntries:
+        return [(text, partial(self.session.reslice, side or None)) for text, side in SIDES.items()]
+
     def refresh(self) -> None:
+        shown = self.session.view
+        self.sides.setHidden(not (shown and shown.picture.stack.is_volume and shown.row.image))
+        side = next(
+            text for text, side in SIDES.items() if side == ((shown and shown.row.reslice) or "")
+        )
+        self.sides.setText(f"Work in: {side[0].lower()}{side[1:]}")
         brush, view = self.bench.brush, self.session.view
         self.note.say(annotation_note(self.session))
         is_nbi = view.takes_regions if view else self.session.study.settings.kind == "nbi"

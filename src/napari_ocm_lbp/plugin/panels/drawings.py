@@ -12,7 +12,7 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.workbench.cells import Histograms
 
 SIDE = 140
-_PAPER, _INK, _RULE = QColor("#d5d8dc"), QColor("#202020"), QColor("#b4b8bd")
+_PAPER, INK, _RULE = QColor("#d5d8dc"), QColor("#202020"), QColor("#b4b8bd")
 
 
 class Neighborhood(QWidget):
@@ -24,7 +24,7 @@ class Neighborhood(QWidget):
         self.bits: list[Array] = []
 
     def paintEvent(self, event: Any) -> None:  # noqa: N802
-        painter = _painter(self)
+        painter = paper_painter(self)
         reach = int(np.ceil(max((np.abs(bit).max() for bit in self.bits if bit.size), default=1)))
         pixel, middle = SIDE / (2 * reach + 1), SIDE / 2
         painter.setPen(_RULE)
@@ -37,7 +37,7 @@ class Neighborhood(QWidget):
             painter.setBrush(QColor.fromHsvF(number / len(self.bits), 0.9, 0.75))
             for dy, dx in bit:
                 painter.drawEllipse(QPointF(middle + dx * pixel, middle + dy * pixel), dot, dot)
-        painter.setBrush(_INK)
+        painter.setBrush(INK)
         painter.drawEllipse(QPointF(middle, middle), dot, dot)
         painter.end()
 
@@ -52,7 +52,7 @@ class HistogramPlot(QWidget):
         self.colors: Mapping[str, str] = {}
 
     def paintEvent(self, event: Any) -> None:  # noqa: N802
-        painter = _painter(self)
+        painter = paper_painter(self)
         if found := self.histograms:
             cell = np.sqrt(np.abs(found.cell))
             lines = {name: np.sqrt(np.abs(means)) for name, means in found.means.items()}
@@ -66,13 +66,13 @@ class HistogramPlot(QWidget):
                 painter.setPen(QPen(QColor(self.colors.get(name, "black")), 1.8))
                 points = [QPointF((k + 0.5) * step, floor - v * rise) for k, v in enumerate(means)]
                 painter.drawPolyline(QPolygonF(points))
-            painter.setPen(_INK)
+            painter.setPen(INK)
             legend = "Bars: this cell. Lines: class means." if found.means else "Bars: this cell."
             painter.drawText(4, 13, legend)
         painter.end()
 
 
-def _painter(widget: QWidget) -> QPainter:
+def paper_painter(widget: QWidget) -> QPainter:
     """On gray paper, where white and black classes both show, in either theme."""
     painter = QPainter(widget)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)

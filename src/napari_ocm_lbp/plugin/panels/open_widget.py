@@ -20,11 +20,7 @@ from napari_ocm_lbp.plugin.panels.form import Form, offer
 from napari_ocm_lbp.workbench.guidance import step_without_dock
 from napari_ocm_lbp.workbench.previews import Preview, preview_file
 
-_RESLICINGS = [
-    ("The stored slices", ""),
-    ("En face, from the top", "top"),
-    ("From the left", "left"),
-]
+SIDES = {"The stored slices": "", "En face, from the top": "top", "From the left": "left"}
 _KINDS = [("OCM: map the tissue", "ocm"), ("NBI: grade endoscopy frames", "nbi")]
 
 
@@ -46,7 +42,7 @@ class OpenWidget(Form):
             label="Pixel size, µm", tooltip="For oblong pixels, height x width"
         )
         self.z_step = LineEdit(label="Z step, µm", tooltip="From one slice to the next")
-        self.reslice = ComboBox(label="Work in", choices=_RESLICINGS)
+        self.reslice = ComboBox(label="Work in", choices=list(SIDES.items()))
         self.rows = field(SpinBox(label="Rows of tiles", max=999), look, "0 if they are no grid")
         self.columns = field(SpinBox(label="Columns", max=999), look)
         self.overlap = field(FloatSpinBox(label="Overlap, %", max=90, step=1), look)
@@ -58,6 +54,8 @@ class OpenWidget(Form):
         self.log = field(CheckBox(text="Log scale"), self._prepare, "For raw intensities")
         self.contrast = field(CheckBox(text="Contrast"), self._prepare, "Clip 0.5% at each end")
         self.invert = field(CheckBox(text="Invert"), self._prepare, "Swap dark and bright")
+        tip = "Give the deeper slices of a stack the range of gray of its strongest one"
+        self.attenuation = field(CheckBox(text="Compensate for attenuation"), self._prepare, tip)
         self.limits = LineEdit(label="Black to white")
         self.limits.native.editingFinished.connect(lambda: self._bench.attempt(self._set_limits))
         self._chosen = row(self._picture, self._facts)
@@ -73,6 +71,7 @@ class OpenWidget(Form):
         self._add(self._choices, self._grid, self._actions, self.kind_row)
         self._add(Text("Prepare every image of the study:"))
         self._add(self._group(self.log, self.contrast, self.invert, across=True), self._limits)
+        self._add(self._group(self.attenuation))
         self._show(self._preview)
         self._finish(alone)
 
@@ -93,6 +92,7 @@ class OpenWidget(Form):
         if not self._session.jobs.is_busy("contrast"):
             show_value(self.log, preparation.log)
             show_value(self.invert, preparation.invert)
+            show_value(self.attenuation, preparation.attenuation)
             show_value(self.contrast, preparation.contrast is not None)
         if preparation != self._preparation:
             self._preparation = preparation
@@ -171,7 +171,10 @@ class OpenWidget(Form):
     def _prepare(self) -> None:
         old, view = self._session.study.settings.preparation, self._session.view
         new = Preparation(
-            self.log.value, old.contrast if self.contrast.value else None, self.invert.value
+            self.log.value,
+            old.contrast if self.contrast.value else None,
+            self.invert.value,
+            self.attenuation.value,
         )
         configure = self._session.document.configure
         if not self.contrast.value or (old.contrast and new.log == old.log):

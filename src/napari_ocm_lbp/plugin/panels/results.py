@@ -9,10 +9,11 @@ from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.map_layers import HEAT, TISSUE, UNCERTAINTY
 from napari_ocm_lbp.plugin.panels.controls import Collapsible, Panel, Text, narrow, swatch
 from napari_ocm_lbp.plugin.panels.drawings import HistogramPlot
+from napari_ocm_lbp.plugin.panels.measurements import AreaPanel, FociPanel, VolumePanel
 from napari_ocm_lbp.plugin.panels.outputs import OutputPanel
 from napari_ocm_lbp.plugin.panels.validation import ValidationPanel
 from napari_ocm_lbp.workbench import cells
-from napari_ocm_lbp.workbench.guidance import cell_text, legend_rows, stack_text, verdict_text
+from napari_ocm_lbp.workbench.guidance import cell_text, legend_rows, verdict_text, volume_text
 
 _OVERLAYS = {
     "Tissue": (TISSUE, "The most probable class"),
@@ -62,16 +63,19 @@ class MapPanel(Panel):
         self._grid.setColumnStretch(1, 1)
         self._lines: list[tuple[QLabel, Text, QLabel]] = []
         self.uncertain = self.button("Go to the most uncertain place", self._go_to_doubt)
-        self.map_stack = self.button("Map all slices", self.session.results.map_stack)
-        self.stack, self.notes = Text(), Text()
+        self.volume, self.foci, self.area = VolumePanel(bench), FociPanel(bench), AreaPanel(bench)
+        self.notes = Text()
         self.add(self.verdict)
         self.add(self.basis)
+        self.add(self.volume)
+        self.add(self.foci)
         self._threshold_row = self.add(QLabel("Threshold"), self.threshold, self.reset)
         self._overlay_row = self.add(*self.overlays.values())
-        for widget in (self.legend, self.notes, self.uncertain, self.map_stack, self.stack):
+        for widget in (self.legend, self.notes, self.area, self.uncertain):
             self.add(widget)
         self._visited: list[cells.Cell] = []
         self._shown: object = None
+        self._legend: object = None
         self.follow()
 
     def refresh(self) -> None:
@@ -82,12 +86,14 @@ class MapPanel(Panel):
         for widget in (self._overlay_row, self.legend, self.uncertain):
             widget.setHidden(tissue is None)
         self._threshold_row.setHidden(not (tissue and tissue.has_verdict))
-        is_stack = view and view.picture.stack.plane_count > 1 and not view.is_video
-        self.map_stack.setHidden(not (tissue and is_stack))
-        self.stack.say(stack_text(session.results.stack_maps(view), session.results.threshold))
-        headline, basis = (
-            verdict_text(tissue, mapped.view.regions) if tissue and mapped else ("No map yet", "")
-        )
+        volume = session.results.volume_of(view)
+        headline, basis = "No map yet", ""
+        if volume:
+            headline, basis = volume_text(volume)
+        elif tissue and mapped:
+            headline, basis = verdict_text(tissue, mapped.view.regions)
+            if mapped.view.picture.stack.is_volume and tissue.has_verdict:
+                headline = f"Slice {mapped.view.plane} alone: {headline.lower()}"
         if session.blinding.withholds_frame and session.model:
             headline = "Your grade first"
             basis = (
@@ -99,7 +105,7 @@ class MapPanel(Panel):
         if mapped and tissue and session.results.threshold is not None:
             basis += f"\nThe threshold is moved; the model's is {mapped.model.threshold:.2f}."
         self.basis.say(basis)
-        self.notes.say(" ".join(tissue.notes) if tissue else "")
+        self.notes.say(" ".join((volume or tissue).notes) if tissue else "")
         self.reset.setEnabled(session.results.threshold is not None)
         if tissue and tissue is not self._shown:
             self._shown, self._visited = tissue, []
@@ -107,7 +113,9 @@ class MapPanel(Panel):
             self.threshold.blockSignals(True)
             self.threshold.setValue(round(100 * tissue.threshold))
             self.threshold.blockSignals(False)
-            self._show_legend(legend_rows(tissue))
+        if (found := volume or tissue) and found is not self._legend:
+            self._legend = found
+            self._show_legend(legend_rows(found))
 
     def _show_legend(self, rows: list[tuple[str, str, str]]) -> None:
         for at in range(len(self._lines), len(rows)):

@@ -86,8 +86,13 @@ class StudyPanel(Panel):
             partial(session.open_sample, nbi=True),
             "A synthetic video, and frames with graded regions",
         )
+        self.volume_sample = button(
+            "Try the volume sample",
+            partial(session.open_sample, volume=True),
+            "A synthetic depth stack, with strokes on three slices",
+        )
         samples, earlier = row(self.sample, self.nbi_sample), row(self.recent, self.recover)
-        self._welcome = self.add(column(Text(_WELCOME), samples, earlier))
+        self._welcome = self.add(column(Text(_WELCOME), samples, self.volume_sample, earlier))
         self.place = Text()
         self.save_as = button("Save as…", self._save_as, "Go on with this study in another folder")
         self.new = button("New", session.new_study, "Close this study and begin another")
