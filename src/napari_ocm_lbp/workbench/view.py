@@ -78,6 +78,11 @@ class View:
         return self.row.plane or 0
 
     @property
+    def is_volume(self) -> bool:
+        """Whether it is one slice of a depth stack. Endoscopy frames never are."""
+        return self.picture.stack.is_volume and self.kind != "nbi"
+
+    @property
     def takes_regions(self) -> bool:
         """Whether it is outlined and graded, and not painted on."""
         return self.kind == "nbi" and not isinstance(self.annotation, Mask)

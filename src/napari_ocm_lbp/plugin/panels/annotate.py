@@ -99,7 +99,7 @@ class AnnotatePanel(Panel):
 
     def refresh(self) -> None:
         shown = self.session.view
-        self.sides.setHidden(not (shown and shown.picture.stack.is_volume and shown.row.image))
+        self.sides.setHidden(not (shown and shown.is_volume and shown.row.image))
         side = next(
             text for text, side in SIDES.items() if side == ((shown and shown.row.reslice) or "")
         )

@@ -129,8 +129,7 @@ class VolumePanel(Panel):
     def refresh(self) -> None:
         session, view = self.session, self.session.view
         volume = session.results.volume_of(view)
-        is_volume = view and view.picture.stack.is_volume and not view.takes_regions
-        self.setHidden(not (is_volume and session.model))
+        self.setHidden(not (view and view.is_volume and session.model))
         self.map_stack.setHidden(volume is not None)
         self.map_stack.setEnabled(not session.jobs.is_busy("stack"))
         self.plot.setHidden(not (volume and volume.has_verdict))

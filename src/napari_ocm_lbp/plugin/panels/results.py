@@ -92,7 +92,7 @@ class MapPanel(Panel):
             headline, basis = volume_text(volume)
         elif tissue and mapped:
             headline, basis = verdict_text(tissue, mapped.view.regions)
-            if mapped.view.picture.stack.is_volume and tissue.has_verdict:
+            if mapped.view.is_volume and tissue.has_verdict:
                 headline = f"Slice {mapped.view.plane} alone: {headline.lower()}"
         if session.blinding.withholds_frame and session.model:
             headline = "Your grade first"
