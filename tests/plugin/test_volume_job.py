@@ -68,6 +68,7 @@ def test_a_volume_is_mapped_measured_and_exported(user, dock, tmp_path):
     assert session.results.volume_of(session.view) is None
 
 
+@pytest.mark.filterwarnings("ignore:No samples")
 def test_the_slider_keeps_its_length_when_one_map_follows_a_stack_of_them(user, painted_study):
     stack = np.stack([pixels()] * 6)
     layer = user.viewer.add_image(stack)
