@@ -134,6 +134,7 @@ def outlined(tmp_path_factory):
         frame[:, 100:] = texture(number % 2, number, 160)[..., None] * [0.8, 0.6, 0.5]
         picture = PIL.Image.fromarray(frame)
         PIL.ImageDraw.Draw(picture).text((6, 20), "DOE\n1961", fill="white", font_size=20)
+        PIL.ImageDraw.Draw(picture).text((150, 60), "DOE", fill=(200, 200, 255), font_size=12)
         picture.save(folder / f"DOE {number}.png")
         # The first is labelled wrongly, and so is among the worst mistakes.
         label = CLASSES[number % 2 or number == 0].name
@@ -158,6 +159,7 @@ def test_the_page_names_nobody_and_shows_nothing_from_the_surround(outlined):
     for data in pictures:
         pixels = np.asarray(PIL.Image.open(io.BytesIO(base64.b64decode(data))))
         assert pixels[:, : pixels.shape[1] // 3].max() < 10
+        assert (pixels[..., 2] <= pixels[..., 0] + 20.0).all()  # The bluish print is gone too.
 
 
 def test_the_unaided_figure_leads(outlined):

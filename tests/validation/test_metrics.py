@@ -61,6 +61,15 @@ def test_a_class_of_one_specimen_has_a_wide_interval():
     assert (low < 0.25, high > 0.95) == (True, True)
 
 
+def test_only_a_cross_validated_interval_reaches_up_to_chance():
+    ones = np.ones(40)
+    weights = FIXED.weights(np.arange(40))
+    poor, good = share(0.1 * ones, ones, weights), share(0.9 * ones, ones, weights)
+    assert (poor - good).interval == pytest.approx((-0.8, -0.8))
+    assert FIXED.reaching(0.5, poor).interval[1] < 0.2
+    assert Resampling(is_cross_validated=True).reaching(0.5, poor).interval[1] == 0.5
+
+
 def test_merged_classes_add_up_the_confusion():
     own = class_metrics("abcd", LABELS, LOGS, OWNERS, FIXED).confusion
     merged = merged_metrics(NBI_CLASSES, LABELS, LOGS, OWNERS, FIXED)

@@ -259,8 +259,8 @@ def _maps(evaluation: Evaluation, found: PixelMetrics) -> Section:
     columns += [Column("Area error of an image, median size", SHARE, "typical_area_error")]
     rows = [(c.name, c.iou, c.dice, c.area_error, c.typical_area_error) for c in found.per_class]
     caption = (
-        "The held-out maps of the first round, wherever a dense mask gives a class. A pixel that "
-        "the map leaves out, such as glare, counts as missed."
+        "The held-out maps of the first round, wherever a dense mask gives a class within the "
+        "field of view. A pixel that the map leaves out, such as glare, counts as missed."
     )
     table = ReportTable("iou", "Each class", caption, columns, rows)
     return Section("Maps, by pixel", tables=[table], pictures=maps_beside_truth(evaluation))

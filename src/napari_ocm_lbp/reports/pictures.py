@@ -12,12 +12,14 @@ from collections.abc import Sequence
 import numpy as np
 import PIL.Image
 import PIL.ImageColor
+from scipy import ndimage
 
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.endoscopy.artifacts import find_artifacts
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.coverage import Enlarged
+from napari_ocm_lbp.features.modality import MODALITIES
 from napari_ocm_lbp.files.annotation import EXCLUDED
 from napari_ocm_lbp.files.overview import shrink
 from napari_ocm_lbp.progress import tell, track
@@ -32,6 +34,8 @@ _MISTAKES = 12
 _MISTAKES_IN_A_TURN = 2
 _MAPS = 4
 _SIDE = 256
+_WIDEST_STROKE = 1 / 150
+"""Of printed text, over the width of the frame."""
 _MOST_READ = 1024
 """Pixels along a side. A larger box is read at a step."""
 
@@ -105,13 +109,27 @@ def _read(evaluation: Evaluation, row: Row, box: Sequence[int] | None) -> tuple[
     part = np.s_[top:bottom:step, left:right:step]
     pixels = np.asarray(image.pixels[part])
     hidden = np.zeros(pixels.shape[:2], bool)
-    # Whatever the study's kind: folders of frames open as OCM until the user says otherwise.
-    could_be_frame = image.is_color or evaluation.study.settings.kind == "nbi"
-    if could_be_frame and math.prod(image.shape) <= limits.FRAME_PIXELS:
-        hidden |= find_artifacts(image.pixels[:, :]).surround[part]
+    is_endoscopy = MODALITIES[evaluation.study.settings.kind].is_endoscopy
+    # Folders of frames open as OCM until the user says otherwise.
+    has_border = any(e.surround for e in evaluation.images if e.row.image == row.image)
+    if (is_endoscopy or has_border or image.is_color) and math.prod(
+        image.shape
+    ) <= limits.FRAME_PIXELS:
+        surround = find_artifacts(image.pixels[:, :]).surround
+        hidden |= surround[part]
+        if is_endoscopy or surround.any():
+            pixels = _without_print(pixels, image.shape[1] / step)
     if excluded := plane.read_markup(image.shape).excluded:
         hidden |= Enlarged(excluded.labels == EXCLUDED, excluded.scale, image.shape)[part]
     return pixels, hidden
+
+
+def _without_print(pixels: Array, frame_width: float) -> Array:
+    """Some endoscopes print over the mucosa. An opening erases thin bright strokes, not vessels."""
+    side = 1 + math.ceil(_WIDEST_STROKE * frame_width)
+    return np.asarray(
+        ndimage.grey_opening(pixels.astype(np.float32), (side, side, 1)[: pixels.ndim])
+    )
 
 
 def _map(labels: Array, classes: Sequence[TissueClass]) -> str:

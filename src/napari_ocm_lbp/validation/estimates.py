@@ -28,7 +28,7 @@ class Estimate:
     draws: Array = field(default_factory=lambda: np.zeros(0), repr=False)
     specimens: float | None = None
     """For a figure from 0 to 1, the effective number of specimens that it rests on."""
-    chance: float = 0.0
+    chance: float = -np.inf
     """The interval reaches up to this at least.
 
     A specimen that is held out tilts the training against its own class. With nothing to learn,
