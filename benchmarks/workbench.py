@@ -31,7 +31,6 @@ class Window:
         self._timer = QTimer()
         self._timer.timeout.connect(self._heartbeat)
         self._timer.start(5)
-        self._set_aside_layer_creation()
         self.pause(1)
 
     def open_dock(self):
@@ -85,19 +84,6 @@ class Window:
     def _heartbeat(self):
         now = time.perf_counter()
         self.freeze, self._beat = max(self.freeze, now - self._beat), now
-
-    def _set_aside_layer_creation(self):
-        from napari_ocm_lbp.plugin.layer_set import LayerSet
-
-        add = LayerSet.add
-
-        def add_off_the_clock(*arguments, **options):
-            start = time.perf_counter()
-            layer = add(*arguments, **options)
-            self._beat += time.perf_counter() - start
-            return layer
-
-        LayerSet.add = add_off_the_clock
 
 
 def measure(data: Path, scratch: Path):
