@@ -42,22 +42,25 @@ RECORDINGS = {
     "three quarters": lambda pixels: resized(pixels, 0.75),
     "larger": lambda pixels: resized(pixels, 1.5),
     "on a wide screen": lambda pixels: np.pad(pixels, ((20, 20), (400, 60), (0, 0))),
-    "compressed": lambda pixels: through_h264(pixels, 28),
+    "compressed": lambda pixels: through_h264(pixels, 33),
     "16-bit": lambda pixels: pixels.astype(np.uint16) * 257,
 }
 
 
 @pytest.mark.parametrize("recording", RECORDINGS)
 def test_another_recording_gets_the_same_verdict(model, frames, recording):
-    for name, pixels in frames.items():
-        assert model.predict(RECORDINGS[recording](pixels)).verdict == VERDICTS[name]
+    assert _verdicts(model, frames, RECORDINGS[recording]) == VERDICTS
+
+
+def _verdicts(model, frames, record):
+    return {name: model.predict(record(pixels)).verdict for name, pixels in frames.items()}
 
 
 def test_without_the_copies_compression_loses_the_verdict(study, frames, monkeypatch):
     monkeypatch.setattr("napari_ocm_lbp.features.frames.compressed_copies", lambda *_: [])
     model = ocm.train(study, "robust", "lda")
-    assert model.predict(frames["normal"]).verdict == "benign"
-    assert model.predict(RECORDINGS["compressed"](frames["normal"])).verdict != "benign"
+    assert _verdicts(model, frames, np.asarray) == VERDICTS
+    assert _verdicts(model, frames, RECORDINGS["compressed"]) != VERDICTS
 
 
 def test_a_frame_that_lacks_the_detail_is_inconclusive(model, frames):

@@ -36,9 +36,8 @@ def test_a_region_that_is_classed_as_tumor_is_malignant(unsure):
 
 
 def test_a_focus_is_of_the_cells_that_are_classed_as_tumor(unsure):
-    tissue = replace(unsure, grades_frames=False).predict(
-        make_frame((200, 200), 3, "Group IV").pixels
-    )
+    model = replace(unsure, grades_frames=False, min_focus=300)
+    tissue = model.predict(make_frame((200, 200), 3, "Group IV").pixels)
     assert np.nanmax(tissue.tumor_probability) < 0.4
     assert tissue.verdict == "malignant"
     assert set(tissue.labels[tissue.foci > 0]) == {4}

@@ -19,6 +19,7 @@ from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array, Shape, Sliceable
 from napari_ocm_lbp.endoscopy.artifacts import Artifacts, find_artifacts
 from napari_ocm_lbp.endoscopy.compression import through_h264
+from napari_ocm_lbp.endoscopy.levels import to_8_bit, white_level
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.lazy import Box, LazyArray, read_only, slices
 from napari_ocm_lbp.properties import Deferred
@@ -37,7 +38,9 @@ _STRONG_QUANTIZER = 30
 _SMALL_COPY_QUANTIZER = 24
 _SMALL_COPY_SIZE = 2 / 3
 _QUANTIZERS_PER_DOUBLING = 6
-_HIGHEST_QUANTIZER = 42
+_LARGEST_COPY_SIZE = 3
+_LONGEST_RECORDED_SIDE = 4096
+"""No endoscope records more, so a larger image has no copies."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +114,14 @@ def compressed_copies(frame: Image, shape: Shape, surround: Array | None) -> lis
 
     The surround becomes black first, or compression would carry its print into the tissue.
     """
+    if max(shape) > _LONGEST_RECORDED_SIDE:
+        return []
+    zoom = min(frame.shape[0] / shape[0], _LARGEST_COPY_SIZE)
     # Shrinking averages errors away, so a larger frame is compressed harder to end up alike.
-    harder = _QUANTIZERS_PER_DOUBLING * math.log2(max(1, frame.shape[0] / shape[0]))
+    harder = _QUANTIZERS_PER_DOUBLING * math.log2(max(1, zoom))
+    size = frame.shape if zoom < _LARGEST_COPY_SIZE else _scaled(shape, zoom)
     recordings = [
-        (frame.shape, min(round(_STRONG_QUANTIZER + harder), _HIGHEST_QUANTIZER)),
+        (size, round(_STRONG_QUANTIZER + harder)),
         (_scaled(shape, _SMALL_COPY_SIZE), _SMALL_COPY_QUANTIZER),
     ]
     return [
@@ -137,11 +144,14 @@ def _scaled(shape: Shape, factor: float) -> Shape:
 
 
 def _derived(frame: Image, shape: Shape, step: str, compute: Callable[[Array], Array]) -> Image:
-    valid = None if frame.valid is None else _nearest(frame.valid[:, :], shape)
+    valid = None if frame.valid is None else frame.valid[:, :]
+    if frame.pixels.dtype.kind == "f":
+        is_finite = np.isfinite(np.atleast_3d(frame.pixels[:, :])).all(axis=2)
+        valid = is_finite if valid is None else valid & is_finite
     return replace(
         frame,
         pixels=_Computed(frame, shape, compute),
-        valid=valid,
+        valid=None if valid is None else _nearest(valid, shape),
         spacing_um=None,
         levels=(),
         origin=frame.origin and frame.origin.then(f"{step} to {shape}"),
@@ -152,16 +162,9 @@ def _resize(pixels: Array, shape: Shape) -> Array:
     """Pillow is about ten times as fast as the lazy resampling of images that may be huge."""
     if pixels.shape[:2] == shape:
         return pixels
-    if pixels.dtype != np.uint8 and pixels.ndim == 3:
-        return np.dstack([_resize(channel, shape) for channel in np.moveaxis(pixels, -1, 0)])
     is_shrunk = shape[0] < pixels.shape[0]
     method = PIL.Image.Resampling.BILINEAR if is_shrunk else PIL.Image.Resampling.BICUBIC
-    if pixels.dtype == np.uint8:
-        return np.asarray(PIL.Image.fromarray(pixels).resize(shape[::-1], method))
-    values = np.asarray(PIL.Image.fromarray(pixels.astype(np.float32)).resize(shape[::-1], method))
-    if pixels.dtype.kind != "f":
-        values = np.rint(values).clip(pixels.min(), pixels.max())
-    return values.astype(pixels.dtype)
+    return np.asarray(PIL.Image.fromarray(pixels).resize(shape[::-1], method))
 
 
 def _nearest(mask: Array, shape: Shape) -> Array:
@@ -174,12 +177,17 @@ class _Computed(LazyArray):
     """A function of a frame's pixels. Where the counts are cached, it is never called."""
 
     def __init__(self, frame: Image, shape: Shape, compute: Callable[[Array], Array]) -> None:
-        self._values = Deferred(partial(_apply, compute, frame.pixels))
+        self._values = Deferred(partial(_in_8_bits, compute, frame.pixels))
         super().__init__((*shape, *frame.pixels.shape[2:]), frame.pixels.dtype)
 
     def read(self, box: Box) -> Array:
         return self._values()[slices(box)]
 
 
-def _apply(compute: Callable[[Array], Array], pixels: Sliceable) -> Array:
-    return read_only(compute(pixels[:, :]))
+def _in_8_bits(compute: Callable[[Array], Array], pixels: Sliceable) -> Array:
+    """Rounding decides which neighbors tie, so it must not depend on the number type."""
+    values = pixels[:, :]
+    levels = compute(to_8_bit(values).reshape(values.shape))
+    if values.dtype != np.uint8:
+        levels = (levels * (white_level(values) / 255)).astype(values.dtype)
+    return read_only(levels)

@@ -69,6 +69,10 @@ class PreparedImage:
         found = frames.field_of(self.frame or self.image).artifacts
         return frames.resized_artifacts(found, self.image.shape)
 
+    def uncounted(self) -> "PreparedImage":
+        """The same, but light to keep: it holds no counts, and not its frame's masks."""
+        return replace(self, image=replace(self.image), frame=self.frame and replace(self.frame))
+
     def compressed_copies(self) -> "list[PreparedImage]":
         """Those that a model of adapted frames also learns from. They have no small cells."""
         if not self.extraction.adapts_frames:

@@ -257,6 +257,7 @@ class Model(ModelData):
                 None if plane.regions else self.focus_offset,
                 plane.doubt or self._faintness(plane.depth),
                 is_above_strongest=plane.depth.is_above_strongest,
+                has_learned_windows=self.window_classifier is not None,
                 masks_artifacts=self.extraction.mask_artifacts,
             )
             for plane, vectors in zip(planes, graded, strict=True)

@@ -82,6 +82,8 @@ class TissueMap:
     """It is a slice that lies above the one with the most signal."""
     masks_artifacts: bool = False
     """Cells may be unmapped for glare, and not for lack of data."""
+    has_learned_windows: bool = False
+    """Its cells are classed by a classifier of the windows inside outlined regions."""
 
     def __repr__(self) -> str:
         rows, columns = self.windows.shape
@@ -102,6 +104,11 @@ class TissueMap:
     @property
     def valid_pixels(self) -> Array:
         return self.cell_scores().valid_pixels
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether borders run between the cells' centers, and not along their edges."""
+        return self.detail == "fine" or self.has_learned_windows
 
     @property
     def cell_size(self) -> tuple[float, float]:
@@ -148,7 +155,7 @@ class TissueMap:
         return self._on_pixels(self.unfamiliar.astype(np.uint8), np.ones(self.windows.shape))
 
     def _on_pixels(self, values: Array, leads: Array, strokes: Sequence[Mask] = ()) -> SmoothLabels:
-        if self.detail == "blocks":
+        if not self.is_smooth:
             return SmoothLabels(values, None, self.cell_size, self.image_shape)
         overlays = [*strokes, self.excluded] if self.excluded else strokes
         return SmoothLabels(values, leads, self.cell_size, self.image_shape, overlays)
@@ -207,21 +214,26 @@ class TissueMap:
         if not self.has_verdict:
             return None
         found = self._focus_evidence if self.grades is None else frame_evidence(self.grades)
-        if self._has_focus_beside_grade:
-            found = verdicts.specimen_evidence([found, self._focus_evidence])
+        if beside := self._evidence_beside_grade:
+            found = verdicts.specimen_evidence([found, beside])
         if self.doubt and not found.shows_no_tissue:
             return Evidence(found.log_odds, self.doubt)
         return found
 
     @property
-    def _has_focus_beside_grade(self) -> bool:
-        """Whether a frame that is graded whole is judged by its map too."""
-        is_wanted = self.has_verdict and self.grades is not None and self.focus_offset is not None
-        return is_wanted and not self._focus_evidence.shows_no_tissue
+    def _evidence_beside_grade(self) -> Evidence | None:
+        """That of the map, for a frame that is graded whole and judged by its foci too."""
+        if not self.has_verdict or self.grades is None or self.focus_offset is None:
+            return None
+        found = self._focus_evidence
+        if self.has_learned_windows or found.doubt is None:
+            return None if found.shows_no_tissue else found
+        # A model of whole frames finds many ordinary windows odd, so only the frame casts doubt.
+        return Evidence(found.log_odds) if found.doubt_is_partial else None
 
     def graded_by_its_focus(self) -> "TissueMap":
         """The map with its largest focus as the frame's grade, if the whole frame hides that."""
-        if not (self.grades and self._has_focus_beside_grade and self.verdict == "malignant"):
+        if not (self.grades and self._evidence_beside_grade and self.verdict == "malignant"):
             return self
         whole, log_odds = self.grades[0], self._focus_evidence.log_odds
         if whole and whole.evidence.verdict(self.threshold_log_odds) == "malignant":
@@ -331,7 +343,7 @@ class TissueMap:
     @cached_property
     def areas(self) -> dict[str, float]:
         """Each class's area, in ``area_unit``."""
-        if self.detail == "blocks":
+        if not self.is_smooth:
             return {name: self.area_of(self.labels == k) for k, name in enumerate(self.classes, 1)}
         labels, _ = self.pixel_labels.raster
         each = math.prod(self.image_shape) / labels.size * self._pixel_area

@@ -129,7 +129,7 @@ def _tissue_panel(tissue: TissueMap, size: Shape) -> Image.Image:
 def _heat_panel(photo: Image.Image, tissue: TissueMap, probability: Array) -> Image.Image:
     points = _panel_points(tissue, photo.size)
     opacity = np.nan_to_num(probability) * _HEAT_OPACITY * 255
-    if tissue.detail == "fine":
+    if tissue.is_smooth:
         opacity = interpolated(opacity, tissue.cell_size, *points)
     else:
         opacity = SmoothLabels(opacity, None, tissue.cell_size, tissue.image_shape).at(*points)

@@ -98,8 +98,8 @@ class PreparedPlane:
     def fine_cells_on_call(self, *, keep: bool) -> Callable[[], FineCells]:
         """Small cells are large. Unless told to ``keep`` them, each call reads them again."""
         if keep:
-            return lambda: self.fine_cells
-        return partial(_fine_cells_anew, replace(self.prepared))
+            return Deferred(lambda: self.fine_cells)
+        return partial(_fine_cells_anew, self.prepared.uncounted())
 
     @cached_property
     def frame_problem(self) -> Literal["dark", "blurred"] | None:
@@ -171,7 +171,7 @@ class PreparedPlane:
 
 
 def _fine_cells_anew(uncounted: PreparedImage) -> FineCells:
-    prepared = replace(uncounted)
+    prepared = uncounted.uncounted()
     return prepared.fine_cells(prepared.cells())
 
 

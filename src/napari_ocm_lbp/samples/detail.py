@@ -32,10 +32,10 @@ def with_detail(extraction: Extraction, study: Study, headers: Sequence[Header])
 
 def _is_fine(study: Study, extraction: Extraction) -> bool:
     settings = study.settings
-    if settings.detail == "blocks" or not _labels_cells(study):
+    if settings.detail:
+        return settings.detail == "fine"
+    if not _labels_cells(study):
         return False
-    if settings.detail == "fine":
-        return True
     is_papers = names_papers_presets(settings.features or "")
     # A threshold that is fitted on whole tiles holds for blocks of their size alone.
     judges_tiles = are_tiles(study) and bool(study.diagnoses)

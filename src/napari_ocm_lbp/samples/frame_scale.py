@@ -1,9 +1,11 @@
 """The extraction that suits a study: for endoscopy, at what scale, and how it meets compression."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median, median_low
 
+from napari_ocm_lbp import limits
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.families.gabor import Gabor
 from napari_ocm_lbp.features.families.lbp import Operator
@@ -23,6 +25,8 @@ def has_field_of_view(study: Study, headers: Sequence[Header]) -> bool:
     """Whether the images are whole endoscopy frames, with no pixel size to give their scale."""
     modality = MODALITIES[study.settings.kind]
     if not (modality.is_endoscopy and headers) or most_have_size(headers):
+        return False
+    if any(math.prod(header.shape) > limits.FRAME_PIXELS for header in headers):
         return False
     is_small = median_low(min(header.shape) for header in headers) <= modality.largest_tile
     is_square = median(max(h.shape) / min(h.shape) for h in headers) < _NARROWEST_FRAME
@@ -48,10 +52,10 @@ def study_extraction(
         features=features,
         field_width=width,
         adapts_frames=adapts,
-        learns_windows=adapts and not is_tiled,
+        learns_windows=adapts and not is_tiled and settings.detail != "blocks",
     )
     shapes = [header.shape for header in resized_headers(headers, field_widths, extraction)]
-    windows = settings.extraction(shapes, is_tiled)
+    windows = settings.extraction(shapes, is_tiled and not (adapts and width))
     return replace(extraction, block=windows.block, stride=windows.stride)
 
 

@@ -309,8 +309,8 @@ def _region_samples(
             outline = area.geometry if region else shapely.box(0, 0, shape[1], shape[0])
             graded.append(Region(outline, label, confidence=confidences[-1]))
     fine = None
-    if labels and row.label and not prepared.modality.grades_regions:
-        mask = partial(_labelled_area, row.label, regions[0], shape)
+    if graded:
+        mask = partial(_labelled_areas, graded, regions[0] is None, shape)
         fine = _fine_samples(study, row, prepared, mask, at_once=False)
     width = column_count(prepared.prepared.extraction.features)
     learns_windows = graded and prepared.prepared.extraction.learns_windows
@@ -354,10 +354,10 @@ def _windows_in(
     )
 
 
-def _labelled_area(label: str, region: Region | None, shape: Shape) -> Mask:
-    if region is None:
-        return Mask(np.ones((1, 1), np.uint8), (label,), shape)
-    return regions_to_mask([Region(region.geometry, label)], shape)
+def _labelled_areas(regions: Sequence[Region], is_whole: bool, shape: Shape) -> Mask:
+    if is_whole:
+        return Mask(np.ones((1, 1), np.uint8), (str(regions[0].label),), shape)
+    return regions_to_mask(regions, shape)
 
 
 def _by_confidence(study: Study, confidences: list[float | None]) -> tuple[Array, Array]:

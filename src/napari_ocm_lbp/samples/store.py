@@ -46,6 +46,7 @@ from napari_ocm_lbp.workers import map_images
 
 _KEPT_FRAMES = 1000
 """Of all a study's videos together, so that their features fit in memory."""
+_KEPT_FINE_FRAMES = 250
 _LEAST_FRAMES = 25
 _MEASURED_FRAMES = 9
 """The field of view of so many stands for that of a study."""
@@ -312,7 +313,8 @@ class SampleStore:
         described = DescribedVideo(part)  # One saved model can judge every frame as it is read.
         if self._model_profile is None:
             videos = sum(isinstance(each, Video) for each in survey.files)
-            described = describe_video(part, prepare, max(_LEAST_FRAMES, _KEPT_FRAMES // videos))
+            kept = _KEPT_FINE_FRAMES if extraction.cell else _KEPT_FRAMES
+            described = describe_video(part, prepare, max(_LEAST_FRAMES, kept // videos))
         return [video_entry(described, extraction)]
 
     def _raise_if_strict(self, study: Study, problems: Mapping[Row, str]) -> None:

@@ -45,7 +45,10 @@ def describe_video(
 
     def describe(_number: int, frame: Image) -> DescribedPlane | None:
         prepared = prepare(frame)
-        return None if prepared.frame_problem else prepared.describe()
+        described = None if prepared.frame_problem else prepared.describe()
+        if described and described.fine:
+            described.fine()  # Now, so that the frame's pixels can go.
+        return described
 
     numbers = video.frames[::step]
     frames = dict(zip(numbers, map_frames(describe, image, numbers), strict=True))

@@ -64,7 +64,7 @@ def with_held_out_thresholds(model: Model, folds: Sequence[Fold], maps: bool = T
         familiarity = NoveltyDetector.fit(batches, len(model.classes), columns)
         for group in fold.held_out:
             ordinary = np.array([_is_mostly_known(image, known) for image in group.images])
-            if maps or not model.grades_frames or model.focus_offset is not None:
+            if maps or not model.grades_frames or model.window_classifier:
                 needs = _least_cell_thresholds(model, familiarity, group)[ordinary]
                 cells.append(needs[:, 0])
                 patches.append(needs[:, 1])

@@ -103,7 +103,7 @@ def fit_and_tune(
         if threshold := tuned.threshold(settings.sensitivity):
             model = replace(model, threshold_log_odds=threshold, scores_by_lead=False)
     if verdicts:
-        model = with_focus_threshold(model, samples, folds)
+        model = with_focus_threshold(model, samples, folds, partial(fitted, choice.method))
     return replace(tuned, model=model)
 
 
