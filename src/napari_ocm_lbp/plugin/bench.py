@@ -181,9 +181,13 @@ class Bench(QObject):
             return None
         extraction = samples and samples.extraction
         extraction = extraction or self.session.study.settings.extraction([view.image.shape])
-        windows = extraction.windows(view.image.shape)
-        cell = int(y // windows.stride) * windows.shape[1] + int(x // windows.stride)
-        top, left, bottom, right = windows.boxes(np.array([cell]))[0].tolist()
+        # A frame may be counted at another size than its own.
+        reading, shape = self.session.frames.reading, view.image.shape
+        windows = extraction.windows(reading.plane.prepared.image.shape if reading else shape)
+        zoom = np.divide(shape, windows.image_shape)
+        row, column = (np.divide((y, x), zoom) // windows.stride).astype(int)
+        cell = np.array([row * windows.shape[1] + column])
+        top, left, bottom, right = (windows.boxes(cell)[0] * np.tile(zoom, 2)).tolist()
         return top, left, bottom, right
 
     def show_block(self, shown: bool) -> None:

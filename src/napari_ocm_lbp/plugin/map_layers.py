@@ -91,7 +91,7 @@ def draw_maps(
     from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
 
     first = maps[0]
-    is_fine = first.detail == "fine"
+    is_fine = first.is_smooth
     where = place.over((1, 1) if is_fine else first.cell_size, plane if len(maps) == 1 else None)
 
     def of_cells(planes: Sequence[Array]) -> Array:
@@ -154,7 +154,7 @@ def warm_up() -> None:
 
 def show_foci(layers: LayerSet, place: Placement, tissue: TissueMap, plane: int) -> None:
     if tissue.has_verdict and tissue.grades is None:
-        is_fine = tissue.detail == "fine"
+        is_fine = tissue.is_smooth
         edges = _contours(tissue.pixel_foci.margins) if is_fine else outline(tissue.foci > 0)
         show_lines(layers, FOCI, place, edges * tissue.cell_size, plane, FOCI_COLOR)
     else:
