@@ -147,7 +147,7 @@ def unaided(data):
         counts = (share(verdicts, "malignant") for verdicts in found.values())
         rows.append([name, *counts, share(found["polyp-free"], "inconclusive")])
     header = ["Mucosa outlined in training", "Found with the outline", "Found unaided"]
-    header += ["Unaided, through H.264", "False alarms on the polyp-free part", "Inconclusive there"]
+    header += ["Unaided, through H.264", "False alarms without the polyp", "Inconclusive there"]
     publish("unaided", header, rows)
 
 
