@@ -94,7 +94,7 @@ def write_volume_study(
     truth = folder / "truth/synthetic-volume.tif"
     write_stack(truth, volume.labels, slices, scale, *sizes, colors=colors)
     # The middle slice comes first, so that the study opens on the tumor.
-    painted = [slices // 2, slices // 12, slices - 1 - slices // 8]
+    painted = [slices // 2, slices // 4, slices * 3 // 4]
     rows = tuple(Row(image, "synthetic-volume", diagnosis="malignant", plane=k) for k in painted)
     strokes = (Mask(make_strokes(volume.slices[k], k), first.classes, scale, True) for k in painted)
     settings = Settings(preparation=Preparation(attenuation=True))
