@@ -67,8 +67,11 @@ class MeasureLayers:
         style = {"size": 1, "face_color": MARGIN_COLOR, "border_width": 0, "blending": _ON_TOP}
         label = self._layers.put(MARGIN_LENGTH, "points", ends.mean(axis=0)[None], where, **style)
         label.editable = False
-        text = {"constant": "  " + margin_text(focus, found.length_unit)}
-        label.text = {"string": text, "color": MARGIN_COLOR, "size": 14, "anchor": "upper_left"}
+        # Toward the middle of the image, where the canvas has room for it.
+        side = "right" if ends[:, place.yx[1]].mean() > place.shape[place.yx[1]] / 2 else "left"
+        text = {"constant": f"  {margin_text(focus, found.length_unit)}  "}
+        style = {"color": MARGIN_COLOR, "size": 14, "blending": _ON_TOP}
+        label.text = {"string": text, "anchor": f"upper_{side}", **style}
         self._margin = wanted
 
     def restore(self) -> None:
