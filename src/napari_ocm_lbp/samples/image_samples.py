@@ -176,6 +176,8 @@ def _merged(truths: Sequence[Array], prepared: PreparedPlane) -> Array | None:
     truth, shape = np.maximum.reduce(truths), prepared.image.shape
     if excluded := prepared.markup.excluded:
         truth[Enlarged(excluded.labels, excluded.scale, shape)[truth_lattice(shape)] > 0] = 0
+    if artifacts := prepared.prepared.artifacts:
+        truth[Enlarged(artifacts.surround, prepared.zoom, shape)[truth_lattice(shape)]] = 0
     return truth if truth.any() else None
 
 
