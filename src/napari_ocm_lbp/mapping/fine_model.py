@@ -57,6 +57,8 @@ class FineModel:
     """(2, ``COLOR_COLUMNS``): the least and the most in training, if tone was counted."""
     block_weight: float = 0.0
     """The say of the classifier that reads the blocks."""
+    learned_tiles: bool = False
+    """If so, an image of a tile's size is classed whole, as the tiles were in validation."""
 
     def to_arrays(self) -> dict[str, Array]:
         """All but the weights and the smoothing."""

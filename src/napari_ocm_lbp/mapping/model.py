@@ -240,7 +240,7 @@ class Model(ModelData):
             TissueMap(
                 self.tissue_classes,
                 Deferred(partial(self._score_plane, plane)),
-                (self.fine and plane.fine_windows) or plane.cells.windows,
+                (self._fine_for(plane) and plane.fine_windows) or plane.cells.windows,
                 plane.cells.windows,
                 plane.image_shape,
                 self.has_verdict,
@@ -251,7 +251,7 @@ class Model(ModelData):
                 plane.regions,
                 tuple(next(grades) for _ in vectors) or None,
                 (*plane.notes, *self._notes()),
-                self.detail,
+                "fine" if self._fine_for(plane) else "blocks",
                 plane.excluded,
                 self.scores_by_lead,
                 None if plane.regions else self.focus_offset,
@@ -283,11 +283,15 @@ class Model(ModelData):
             return replace(self, fine=fine)
         return replace(self, fine=fine, profile=self._without_unused_features().profile)
 
+    def _fine_for(self, plane: DescribedPlane) -> FineModel | None:
+        is_tile = min(plane.cells.windows.image_shape) < 2 * self.block
+        return None if self.fine and self.fine.learned_tiles and is_tile else self.fine
+
     def _score_plane(self, plane: DescribedPlane) -> CellScores:
         blocks = self._score_cells(plane.cells)
-        if self.fine is None:
+        if (fine := self._fine_for(plane)) is None:
             return blocks
-        return score_fine_cells(self.fine, self.tissue_classes, plane, blocks)
+        return score_fine_cells(fine, self.tissue_classes, plane, blocks)
 
     def _score_cells(self, cells: Cells) -> CellScores:
         shape, described = cells.windows.shape, cells.described

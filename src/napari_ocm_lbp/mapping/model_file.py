@@ -104,6 +104,7 @@ class _Fine(BaseModel):
     cell: _Pixels
     weights: dict[str, _Weight] = Field(min_length=1)
     block_weight: _Weight
+    learned_tiles: bool
     smoothing: float = Field(ge=0, le=MOST_SMOOTHING)
 
 
@@ -262,7 +263,7 @@ def _fine_model(
 ) -> FineModel:
     arrays, widths = _arrays(archive, "fine"), field_widths(features)
     fine = FineModel.from_arrays(found.weights, arrays, widths, class_count)
-    return replace(fine, smoothing=found.smoothing, block_weight=found.block_weight)
+    return replace(fine, **found.model_dump(exclude={"cell", "weights"}))
 
 
 def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:

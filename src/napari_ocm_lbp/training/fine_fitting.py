@@ -35,7 +35,8 @@ _BORDER_DISTANCES = (0.5, 8.0)
 _PULL_TO_PRIOR = 0.02
 _LEAST_WEIGHT = 0.02
 """Of an expert on texture, which has to take over where tone is of no use."""
-_SHARE_OF_SMALLEST = 0.12
+_SHARE_OF_SMALLEST, _SHARE_OF_TREES = 0.11, 0.35
+_CLOSE_ACCURACY = 0.1
 _TOTAL_WEIGHTS = (0.7, 2.0)
 """Held-out samples without a mistake would drive the total up forever, and ones at chance to 0."""
 
@@ -252,12 +253,25 @@ def _choose_weights(
 
     bounds = [(0 if spec.reads_tone else _LEAST_WEIGHT, _TOTAL_WEIGHTS[1]) for spec in specs]
     weights = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
+    accuracies = (beliefs.argmax(axis=1) == labels) @ shares
+    for k, least in enumerate(_least_shares(specs, accuracies)):
+        weights[k] = max(weights[k], least / (1 - least) * (weights.sum() - weights[k]))
     if not weights.any():
         weights = prior
-    # No stroke shows a true border, which only the smallest window can place.
-    smallest = min(range(len(specs)), key=lambda k: (specs[k].reads_tone, specs[k].sigma))
-    weights[smallest] = max(weights[smallest], _SHARE_OF_SMALLEST * weights.sum())
     return np.asarray(weights * np.clip(weights.sum(), *_TOTAL_WEIGHTS) / weights.sum()).round(2)
+
+
+def _least_shares(specs: Sequence[ExpertSpec], accuracies: Array) -> Array:
+    """Of the total weight, for what held-out strokes cannot show."""
+    shares = np.zeros(len(specs))
+    # They show no true border, which only the smallest window can place.
+    smallest = min(range(len(specs)), key=lambda k: (specs[k].reads_tone, specs[k].sigma))
+    shares[smallest] = _SHARE_OF_SMALLEST
+    # They flatter the patterns, whose many columns also learn the speckle of a few specimens.
+    for k, spec in enumerate(specs):
+        if not spec.is_linear and accuracies[k] >= accuracies.max() - _CLOSE_ACCURACY:
+            shares[k] = _SHARE_OF_TREES
+    return shares
 
 
 def _with_borders(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.samples.detail import are_tiles
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.store import StudySamples
 from napari_ocm_lbp.training.fine_fitting import SampledMask, fit_fine
@@ -27,7 +28,7 @@ def with_fine_maps(model: Model, samples: StudySamples, images: Sequence[ImageSa
         # Other classifiers are too slow for small cells, so one that is asked for reads the blocks.
         total = sum(expert.weight for expert in fine.experts)
         fine = replace(fine, block_weight=round(_SAY_OF_BLOCKS * total, 2))
-    return model.with_fine(fine)
+    return model.with_fine(replace(fine, learned_tiles=are_tiles(samples.study)))
 
 
 def images_of(groups: Sequence[Group]) -> list[ImageSamples]:
