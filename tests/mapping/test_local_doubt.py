@@ -58,3 +58,12 @@ def test_a_tumor_elsewhere_still_counts_and_an_excluded_tile_does_not(model):
     labels = np.zeros(healthy.shape, np.uint8)
     labels[TILE] = EXCLUDED
     assert model.predict(healthy, annotation=Mask(labels, ())).verdict == "benign"
+
+
+def test_a_missing_tile_inside_the_tissue_rules_out_benign_until_it_is_excluded(model):
+    image = specimen().astype(np.float32)
+    image[TILE] = np.nan
+    tissue = model.predict(image)
+    assert (tissue.verdict, "missing tile" in tissue.reason) == ("inconclusive", True)
+    labels = np.where(np.isnan(image), EXCLUDED, 0).astype(np.uint8)
+    assert model.predict(image, annotation=Mask(labels, ())).verdict == "benign"
