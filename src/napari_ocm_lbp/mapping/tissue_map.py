@@ -249,14 +249,16 @@ class TissueMap:
         trusted = self._trusted(self.tumor_log_odds)
         log_odds = focus_score(trusted, self.valid_pixels, self.min_focus)
         share = self.unfamiliar_share
+        is_empty = self.valid_pixels[self.is_tissue].sum() <= self.min_focus
+        # Air far from any tissue was never painted. Being faint and on top tells it well enough.
+        if is_empty and self.is_above_strongest and (self.doubt or not share):
+            return Evidence(log_odds, _TOO_LITTLE, shows_no_tissue=True, is_air=True)
         if share > verdicts.MUCH_UNFAMILIAR or (share and log_odds is None):
             # The guess still ranks the image, though it gives no verdict.
             guess = focus_score(self.tumor_log_odds, self.valid_pixels, self.min_focus)
             return Evidence(guess, f"{share:.0%} of the tissue is unlike anything in training.")
-        if log_odds is None or self.valid_pixels[self.is_tissue].sum() <= self.min_focus:
-            return Evidence(
-                log_odds, _TOO_LITTLE, shows_no_tissue=True, is_air=self.is_above_strongest
-            )
+        if log_odds is None or is_empty:
+            return Evidence(log_odds, _TOO_LITTLE, shows_no_tissue=True)
         if (patch := self._patch_that_could_hide_a_focus(self.tumor_log_odds)).any():
             y, x = np.multiply(np.add(ndimage.center_of_mass(patch), 0.5), self.cell_size)
             doubt = (
