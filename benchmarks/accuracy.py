@@ -54,12 +54,14 @@ def main():
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
     studies = [ocm.Study.open(options.data / name) for name in STUDIES]
-    seconds = []
+    seconds, confounders = [], []
     for study in studies:
         start = time.perf_counter()
-        ocm.evaluate(study)
+        found = ocm.evaluate(study)
         seconds.append(f"{time.perf_counter() - start:.0f} s")
-    publish("evaluate", ("", *STUDIES), [("`evaluate` with defaults", *seconds)])
+        confounders.append(", ".join(each.name for each in found.confounders) or "none")
+    rows = [("`evaluate` with defaults", *seconds), ("Confounders that it names", *confounders)]
+    publish("evaluate", ("", *STUDIES), rows)
     framed = studies[STUDIES.index("ce-nbi")]
     unmasked = replace(framed, settings=replace(framed.settings, mask_artifacts=False))
     table = np.transpose([scores(study, options.rounds) for study in (*studies, unmasked)])

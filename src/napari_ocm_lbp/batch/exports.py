@@ -24,7 +24,7 @@ from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.volume_map import VolumeMap
-from napari_ocm_lbp.reports.depth_picture import write_depth_plot
+from napari_ocm_lbp.reports.batch_plots import write_depth_plot
 from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR, write_overview
 from napari_ocm_lbp.samples.described import with_channel
 

@@ -15,7 +15,7 @@ from napari_ocm_lbp.mapping.stretches import Stretch
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.video import FrameResult, map_video
 from napari_ocm_lbp.mapping.video_map import VideoMap, main_class
-from napari_ocm_lbp.reports.video_picture import write_curve
+from napari_ocm_lbp.reports.batch_plots import write_curve
 from napari_ocm_lbp.wording import listing
 
 _STRETCH_COLUMNS = ("verdict", "start_s", "end_s", "first_frame", "last_frame", "score", "reason")
