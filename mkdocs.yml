@@ -11,6 +11,7 @@ nav:
   - index.md
   - Tutorials:
       - OCM specimens: ocm.md
+      - Margins and volumes: volumes.md
       - NBI frames and video: nbi.md
       - scripting.md
   - Reference:

@@ -78,6 +78,12 @@ def photograph_steps(dock: Any, scratch: Path) -> None:
     viewer.scene.camera.zoom *= 1.9
     photograph(dock, window, "ocm-annotate.jpg")
 
+    session.open_sample(volume=True)
+    settle(dock)
+    dock.tabs.setCurrentIndex(RESULTS)
+    viewer.fit_to_view()
+    photograph(dock, window, "ocm-volume.jpg")
+
 
 def in_a_new_window(steps: Callable[[Any, Path], None]) -> None:
     """Give ``steps`` the dock and a scratch folder."""

@@ -48,6 +48,7 @@ def files(tmp_path_factory):
     write_ocm_study(folder / "other-hospital", 2, 700, seed=1)
     shutil.copytree(study.folder / "images", folder / "more-scans")
     shutil.copy(study.path_of(study.rows[0].image), folder / "scan.tif")
+    tifffile.imwrite(folder / "stack.tif", [tifffile.imread(folder / "scan.tif")] * 2)
     metadata = {"axes": "ZCYX", "Channel": {"Name": ["OCM", "DAPI"]}}
     stack = np.zeros((5, 2, 64, 64), np.uint8)
     tifffile.imwrite(folder / "specimen.ome.tif", stack, metadata=metadata)
