@@ -114,6 +114,7 @@ def edits(session, rng, tmp_path):
         "block": lambda: document.configure(block=35),
         "features": lambda: document.configure(features="lbp(8,1)+albp(8,2)"),
         "preparation": lambda: document.configure(preparation=Preparation(invert=True)),
+        "smoothing": lambda: document.configure(smoothing=2.5),
         "weights": lambda: document.configure(weight_by_confidence=True),
         "save as": lambda: session.save_as(tmp_path / "copy"),
     }

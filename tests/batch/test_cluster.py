@@ -94,7 +94,7 @@ def tiles_counted(cluster):
     ("command", "output", "compared"),
     [
         ("features {study} --features robust+clbp(8,1)", "table.csv", "table.csv"),
-        ("train {study} --features mlbp --classifier lda", "model.ocmlbp", "model.ocmlbp"),
+        ("train {study} --features mlbp+tone --detail fine", "model.ocmlbp", "model.ocmlbp"),
         ("evaluate {study} --features mlbp --classifier lda", ".", "predictions.csv"),
         ("predict {model} {study}", ".", "summary.csv"),
     ],

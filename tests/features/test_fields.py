@@ -30,5 +30,7 @@ def test_a_window_is_the_gaussian_mean_of_the_known_entries(seed):
 def test_another_grid_is_interpolated_between_the_centers(seed):
     _, field = random_field(seed)
     places = np.meshgrid((np.arange(9) + 0.5) * 5 / 4, (np.arange(7) + 0.5) * 3 / 6, indexing="ij")
-    expected = map_coordinates(field.values[..., 1], np.array(places) - 0.5, order=1, mode="nearest")
+    expected = map_coordinates(
+        field.values[..., 1], np.array(places) - 0.5, order=1, mode="nearest"
+    )
     np.testing.assert_allclose(field.on_grid((9, 7), (5, 3))[..., 1], expected, atol=1e-5)
