@@ -1,4 +1,4 @@
-"""How often a verdict is withheld: on ordinary new specimens, on other tissue, and on noise.
+"""How often a verdict is withheld: on other tissue, on noise, and after little training.
 
     python benchmarks/unfamiliar.py STUDY [STUDY ...]
 
@@ -20,11 +20,10 @@ from napari_ocm_lbp.errors import Notice
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.mapping.verdict import MUCH_UNFAMILIAR
 from napari_ocm_lbp.synthetic.studies import write_nbi_study, write_ocm_study
-from napari_ocm_lbp.training.groups import assign_folds, folds_of
+from napari_ocm_lbp.training.groups import whole_specimens
+from napari_ocm_lbp.training.judging import judge
 from napari_ocm_lbp.training.methods import collect_for, open_methods
-from napari_ocm_lbp.training.training import train_on_samples
 from napari_ocm_lbp.training.tuning import fit_and_tune
-from napari_ocm_lbp.validation.splits import whole_specimens
 
 SHOWN = 40
 """Images of each other study."""
@@ -42,19 +41,12 @@ def withholds(model, image):
     return is_unfamiliar(model, tissue, tissue.grades) or tissue.verdict == "inconclusive"
 
 
-def doubts(model, image):
-    tissue = model.judge(image.plane)
-    return is_unfamiliar(model, tissue, tissue.grades)
-
-
-def ordinary(samples, methods):
-    """The shares of held-out images, and of specimens, that are unfamiliar."""
-    groups, _ = whole_specimens(samples)
-    found = []
-    for fold in folds_of(groups, assign_folds(groups, 10, np.random.default_rng(0))):
-        model = fit_and_tune(samples, fold.training, methods, maps=False).model
-        found += [[doubts(model, image) for image in group.images] for group in fold.held_out]
-    return np.concatenate(found).mean(), np.mean([any(images) for images in found])
+def is_inconclusive(model, specimen):
+    """Without a tumor class there is no verdict, so then: whether any image is unfamiliar."""
+    if model.has_verdict:
+        return judge(model, specimen.images).verdict(model.threshold_log_odds) == "inconclusive"
+    maps = model.judge_lazily([image.plane for image in specimen.images])
+    return any(is_unfamiliar(model, tissue, tissue.grades) for tissue in maps)
 
 
 def non_tissue(model):
@@ -81,14 +73,12 @@ def real_studies(studies):
         for study in studies
     }
     for study in studies:
-        samples, (methods,) = collect_for(study, [open_methods(study.settings)])
-        model, (images, specimens) = train_on_samples(samples, methods), ordinary(samples, methods)
+        model = ocm.train(study)
         others = [image for key, some in shown.items() if key != study.folder for image in some]
         across.append(np.mean([withholds(model, image) for image in others] or np.nan))
-        shares = (f"{share:.1%}" for share in (images, specimens, across[-1]))
-        rows.append([study.folder.name, *shares, refused_non_tissue(model)])
-    header = ["Model of", "New images", "New specimens", "Other studies' images", "Noise and blank"]
-    publish("unfamiliar", header, [*rows, ["Mean", "", "", f"{np.mean(across):.1%}", ""]])
+        rows.append([study.folder.name, f"{across[-1]:.1%}", refused_non_tissue(model)])
+    header = ["Model of", "Other studies' images", "Noise and blank"]
+    publish("unfamiliar", header, [*rows, ["Mean", f"{np.mean(across):.1%}", ""]])
 
 
 def small_studies(folder):
@@ -103,7 +93,7 @@ def small_studies(folder):
             found = []
             for order in (np.random.default_rng(seed).permutation(groups) for seed in range(10)):
                 model = fit_and_tune(samples, order[:count], methods[:1], maps=False).model
-                found += [any(doubts(model, image) for image in g.images) for g in order[count:]]
+                found += [is_inconclusive(model, group) for group in order[count:]]
             rows.append([name, count, f"{np.mean(found):.1%}", refused_non_tissue(model)])
     header = ["Synthetic study", "Specimens", "New specimens", "Noise and blank"]
     publish("unfamiliar-small", header, rows)

@@ -1,8 +1,8 @@
-"""Whether NBI verdicts hold at another size, through H.264, and without outlines.
+"""Whether verdicts hold at other sizes, through H.264 and unaided, and how many are withheld.
 
-    python benchmarks/verdicts.py DATA [--runs recordings unaided patients]
+    python benchmarks/verdicts.py DATA [--runs recordings unaided patients inconclusive]
 
-DATA holds the studies ce-nbi and kvasir-seg. All models are trained with the default settings.
+DATA holds the public sets as studies. All models are trained with the default settings.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import numpy as np
 import PIL.Image
 import shapely
 from tables import publish
+from unfamiliar import is_inconclusive
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.errors import Notice
@@ -29,7 +30,9 @@ from napari_ocm_lbp.mapping.verdict import specimen_evidence
 from napari_ocm_lbp.training.groups import assign_folds, folds_of, whole_specimens
 from napari_ocm_lbp.training.methods import collect_for, open_methods
 from napari_ocm_lbp.training.tuning import fit_and_tune
+from napari_ocm_lbp.workers import map_on_threads
 
+SETS = ("ce-nbi", "kather2016", "kvasir-seg", "larynx-nbi", "octdl")
 FOLDS = 5
 TRAINING_FRAMES = 60
 CLEARANCE = 15
@@ -70,21 +73,36 @@ def share(found, of="benign"):
     return f"{sum(each == of for each in found)} of {len(found)}"
 
 
+def fold_models(study):
+    """For each fold, the model that ``train`` makes of the other specimens, and its own."""
+    samples, (methods,) = collect_for(study, [open_methods(study.settings)])
+    groups, _ = whole_specimens(samples)
+    folds = folds_of(groups, assign_folds(groups, FOLDS, np.random.default_rng(0)))
+    models = map_on_threads(lambda fold: fit_and_tune(samples, fold.training, methods).model, folds)
+    return [(model, fold.held_out) for model, fold in zip(models, folds, strict=True)]
+
+
+def judge_recordings(study, model, patient):
+    """The evidence of each of a patient's frames, in each recording."""
+    originals = [PIL.Image.open(study.path_of(each.row.image)) for each in patient.images]
+    return {
+        name: [model.predict(np.asarray(frame)).evidence for frame in record(originals)]
+        for name, record in RECORDINGS.items()
+    }
+
+
 def recordings(data):
     """Each patient is judged by a model that was trained on the other folds' frames as they are."""
     study = ocm.Study.open(data / "ce-nbi")
-    samples, (methods,) = collect_for(study, [open_methods(study.settings)])
-    groups, _ = whole_specimens(samples)
     frames, patients = defaultdict(list), defaultdict(list)
-    for fold in folds_of(groups, assign_folds(groups, FOLDS, np.random.default_rng(0))):
-        model = fit_and_tune(samples, fold.training, methods).model.pruned()
-        for group in fold.held_out:
+    for model, held_out in fold_models(study):
+        judged = map_on_threads(partial(judge_recordings, study, model.pruned()), held_out)
+        for group, by_name in zip(held_out, judged, strict=True):
             diagnosis = group.diagnoses[group.name]
-            originals = [PIL.Image.open(study.path_of(each.row.image)) for each in group.images]
-            for name, record in RECORDINGS.items():
-                maps = [model.predict(np.asarray(frame)) for frame in record(originals)]
-                evidence = specimen_evidence(tissue.evidence for tissue in maps)
-                frames[name, diagnosis] += [tissue.verdict for tissue in maps]
+            for name, found in by_name.items():
+                verdicts = [each.verdict(model.threshold_log_odds) for each in found]
+                frames[name, diagnosis] += verdicts
+                evidence = specimen_evidence(found)
                 patients[name, diagnosis].append(evidence.verdict(model.threshold_log_odds))
     found, rows = np.array(frames["As they are", "malignant"]) == "malignant", []
     for name in RECORDINGS:
@@ -156,12 +174,29 @@ def _even(pixels):
 
 
 def patients(data):
-    result = ocm.evaluate(ocm.Study.open(data / "ce-nbi"))
-    print(result.summary())
+    found = ocm.evaluate(ocm.Study.open(data / "ce-nbi")).specimens
+    point = found.POINT
+    rates = point.sensitivity, point.specificity, point.inconclusive
+    row = ["ce-nbi", f"{found.auc.value:.3f}", *(f"{rate.value:.1%}" for rate in rates)]
+    publish("patients", ["Patients of", "AUC", "Sensitivity", "Specificity", "Inconclusive"], [row])
+
+
+def inconclusive(data):
+    """Each specimen of each set, by a model that has not seen it."""
+    found = {}
+    for name in SETS:
+        found[name] = [
+            is_inconclusive(model, group)
+            for model, held_out in fold_models(ocm.Study.open(data / name))
+            for group in held_out
+        ]
+    found["Together"] = [each for own in found.values() for each in own]
+    rows = [[name, f"{share(own, True)} ({np.mean(own):.1%})"] for name, own in found.items()]
+    publish("inconclusive", ["Set", "New specimens that are inconclusive"], rows)
 
 
 def main():
-    runs = {run.__name__: run for run in (recordings, unaided, patients)}
+    runs = {run.__name__: run for run in (recordings, unaided, patients, inconclusive)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--runs", nargs="+", choices=runs, default=list(runs))
