@@ -175,7 +175,7 @@ def _even(pixels):
 
 def patients(data):
     found = ocm.evaluate(ocm.Study.open(data / "ce-nbi")).specimens
-    point = found.POINT
+    point = found.point
     rates = point.sensitivity, point.specificity, point.inconclusive
     row = ["ce-nbi", f"{found.auc.value:.3f}", *(f"{rate.value:.1%}" for rate in rates)]
     publish("patients", ["Patients of", "AUC", "Sensitivity", "Specificity", "Inconclusive"], [row])
