@@ -1,6 +1,6 @@
 """Run the demo or the tests from a fresh clone, with nothing but Python installed.
 
-    python run.py demo [--nbi] [--out DIR]
+    python run.py demo [--nbi | --volume] [--out DIR]
     python run.py test [pytest's arguments]
     python run.py check
 
@@ -71,7 +71,8 @@ def run_with_screen(*command, **options):
 
 def demo(arguments):
     if IS_HEADLESS and not any(argument.startswith("--out") for argument in arguments):
-        folder = ROOT / "demo-output" / ("nbi" if "--nbi" in arguments else "ocm")
+        kind = next((each[2:] for each in arguments if each in ("--nbi", "--volume")), "ocm")
+        folder = ROOT / "demo-output" / kind
         print(f"There is no display, so the demo goes to {folder}.", flush=True)
         arguments = [*arguments, "--out", folder]
     run_with_screen(PROGRAMS / "ocm-lbp", "demo", *arguments)

@@ -227,6 +227,23 @@ def test_each_slice_has_its_own_strokes_and_map(session, tmp_path):
     assert [is_right(volume.slice(plane)) for plane in volume.planes] == [1, 0, 1]
 
 
+def test_b_scans_are_painted_and_mapped_en_face(session, tmp_path):
+    en_face = np.stack([pixels(0), pixels(1), pixels(2)[:, ::-1]])
+    tifffile.imwrite(
+        tmp_path / "scans.tif", en_face.swapaxes(0, 1), imagej=True, metadata={"axes": "ZYX"}
+    )
+    session.open_study(tmp_path)
+    session.reslice("top")
+    session.wait(60)
+    assert np.array_equal(session.view.image.pixels[:, :], en_face[1])
+    paint(session, strokes())
+    assert [(row.reslice, row.plane) for row in Study.open(tmp_path).rows] == [("top", 1)]
+    session.results.map_stack()
+    session.wait(60)
+    volume = session.results.volume_of(session.view)
+    assert [is_right(volume.slice(plane)) for plane in volume.planes] == [1, 1, 0]
+
+
 def test_an_edited_import_keeps_its_file_and_its_samples(session, tmp_path):
     write_image(tmp_path / "a.tif")
     PIL.Image.fromarray(np.repeat([[1, 2]], 50, 1).repeat(100, 0).astype(np.uint8)).save(

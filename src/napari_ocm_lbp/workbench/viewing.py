@@ -139,7 +139,6 @@ class Viewing:
             self._load(row if index is None else self.study.rows[index], index, view.picture)
 
     @in_order
-    @in_order
     def reslice(self, side: str | None) -> None:
         """Work in the stack's planes as seen from the ``"top"`` or the ``"left"``, or as stored.
 
@@ -159,8 +158,13 @@ class Viewing:
 
         self.close_view()
         self.document.commit(edit)
-        self.show([row.file_key for row in self.study.rows].index(whole.file_key))
+        index = [row.file_key for row in self.study.rows].index(whole.file_key)
+        self.show(index)
+        if not self.study.rows[index].has_samples:
+            # The first plane lies at the volume's side, where there is seldom any tissue.
+            self.show_plane(self.study.image(whole).plane_count // 2)
 
+    @in_order
     def set_windows(self, block: int | None, stride: int | None) -> None:
         """Set block and stride, unless the image on show would get too many cells."""
         if view := self.view:
