@@ -210,7 +210,7 @@ class Jobs:
 
     def _may_start(self, call: _Command) -> bool:
         if call.lane is None:
-            return not self.is_running(*STUDY_LANES)
+            return not self.is_running(*STUDY_LANES, *call.after)
         return not self.is_running(self._command_lane or call.lane, *STUDY_LANES, *call.after)
 
     def _begin(self, call: _Command) -> None:

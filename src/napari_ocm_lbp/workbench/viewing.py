@@ -44,6 +44,7 @@ class Viewing:
         self.view: View | None = None
         self._is_annotating = False
         self._position = -1
+        self._asked_for: tuple[Row, Picture | None] | None = None
         self.document.changed.connect(self._edited)
         self.jobs.changed.connect(self.changed)
         self.learner.changed.connect(self.changed)
@@ -132,13 +133,13 @@ class Viewing:
     @in_order
     def show_plane(self, plane: int) -> None:
         """Show another slice of the image. Each has a row and an annotation of its own."""
-        if view := self.view:
+        shown = self.view and (self.view.row, self.view.picture)
+        if latest := self._asked_for if self.jobs.is_running("view") else shown:
             own = dict.fromkeys(("annotation", "label", "histology", "histology_points", "line"))
-            row = replace(view.row, plane=plane, confidence=None, extra={}, **own)  # type: ignore[arg-type]
-            index = self.document.find(row)
-            self._load(row if index is None else self.study.rows[index], index, view.picture)
+            row = replace(latest[0], plane=plane, confidence=None, extra={}, **own)  # type: ignore[arg-type]
+            self._load(row, self.document.find(row), latest[1])
 
-    @in_order
+    @command(None, after=("view",))
     def reslice(self, side: str | None) -> None:
         """Work in the stack's planes as seen from the ``"top"`` or the ``"left"``, or as stored.
 
@@ -253,9 +254,11 @@ class Viewing:
         self.leaving.emit()
         row = row if index is None else self.study.rows[index]
         study, digest = self.study, self.document.digest
+        self._asked_for = row, picture
         self._position = self._position if index is None else index
 
         def shown(view: View) -> None:
+            self._asked_for = None
             if digest != self.document.digest:
                 self._load(row, None if index is None else self.document.find(row), view.picture)
             else:
