@@ -6,6 +6,7 @@ The kernels are compiled anew and the cache of counts is empty. The 46 synthetic
 
 import argparse
 import os
+import shutil
 import statistics
 import tempfile
 import time
@@ -93,9 +94,9 @@ def measure(data: Path, scratch: Path):
     yield "Dock opens", f"{time.perf_counter() - start:.2f} s", "1.5 s"
     session, dock = window.session, window.dock
     window.longest_freeze()
-    seconds = window.timed(dock.study.sample.click)
-    assert session.tissue is not None
-    yield "Sample to first map, compiling included", f"1 click, {seconds:.0f} s", "3 clicks"
+    seconds = window.timed(dock.study.sample.click, lambda: session.tissue)
+    yield "Sample to first map, compiling included", f"1 click, {seconds:.1f} s", "3 clicks"
+    window.timed(dock.update)
     yield "Longest freeze while compiling", f"{window.longest_freeze():.2f} s", "0.25 s"
 
     from napari_ocm_lbp import Study
@@ -127,8 +128,11 @@ def measure(data: Path, scratch: Path):
     yield "Longest freeze, one specimen", f"{window.longest_freeze():.2f} s", "0.25 s"
 
     many = f"{len(study.rows)} annotated specimens"
-    seconds = window.timed(lambda: session.open_study(study.folder))
-    yield f"{many}: first map, nothing cached", f"{seconds:.0f} s", ""
+    window.timed(session.new_study)
+    shutil.rmtree(os.environ["OCM_LBP_CACHE"])
+    seconds = window.timed(lambda: session.open_study(study.folder), lambda: session.tissue)
+    yield f"{many}: provisional map", f"{seconds:.1f} s", "5 s"
+    yield "The same, until all are read", f"{seconds + window.timed(dock.update):.0f} s", ""
     times = [window.stroke(1 + k % 5, k) for k in range(7)]
     yield f"Stroke to new map, {many}", f"{statistics.median(times):.2f} s", "1 s"
     times, memory = [], []

@@ -13,11 +13,11 @@ from napari_ocm_lbp.workbench.guidance import row_status
 from napari_ocm_lbp.workbench.sources import make_sample, needs_choice
 from tests.workbench.specimens import (
     FINE,
+    SIDE,
     contents,
     is_right,
     strokes,
     write_image,
-    write_painted_study,
 )
 
 
@@ -122,11 +122,16 @@ def test_a_color_does_not_outdate_a_validation_nor_a_notice_outlast_a_stroke(ope
 
 
 def test_an_untouched_sample_serves_again_and_needs_no_recovery(session, monkeypatch):
-    monkeypatch.setattr(demo, "make_demo", lambda at, _: Study.open(write_painted_study(at)))
-    first = make_sample("ocm").folder
-    assert (make_sample("ocm").folder, list_drafts()) == (first, [])
+    monkeypatch.setattr(demo, "_SIDE", SIDE)
+    monkeypatch.setattr(demo, "_SPECIMENS", 3)
+    mapped_with = []
+    session.changed.connect(lambda: session.tissue and mapped_with.append(len(session.study.rows)))
     session.open_sample()
     session.wait(60)
+    first, whole = session.study.folder, demo.make_demo(session.study.folder.parent.parent / "all")
+    assert (mapped_with[0], session.study.rows) == (1, whole.rows)
+    assert {*contents(first / "images").values()} == {*contents(whole.folder / "images").values()}
+    assert (make_sample("ocm").folder, list_drafts()) == (first, [])
     session.annotate(strokes([FINE]))
     assert make_sample("ocm").folder != first
     assert list_drafts() == [first]

@@ -71,6 +71,8 @@ class StudySamples:
     images: tuple[ImageSamples, ...]
     problems: Mapping[Row, str] = field(default_factory=dict)
     """Why a row cannot be used."""
+    pending: int = 0
+    """How many planes were left for later, and so have no samples here."""
 
     @property
     def grades_frames(self) -> bool:
@@ -204,8 +206,12 @@ class SampleStore:
         survey: Survey,
         extraction: Extraction,
         reuse: Callable[[PreparedPlane], PreparedPlane] = lambda prepared: prepared,
+        choose: Callable[[list[Plane | Video]], list[Plane | Video]] = lambda parts: parts,
     ) -> StudySamples:
-        """Describe what is new. ``reuse`` may hand a plane what the caller has counted of it."""
+        """Describe what is new, or those of it that ``choose`` returns.
+
+        ``reuse`` may hand a plane what the caller has counted of it.
+        """
         study, problems, keys = survey.study, dict(survey.problems), {}
         extraction = survey.with_network(extraction)
         profile = self._model_profile or Profile.of(survey.training_headers, extraction)
@@ -230,12 +236,13 @@ class SampleStore:
             return [self._keep(each, study.settings.seed) for each in found]
 
         self._samples = {key: self._samples[key] for key in keys.values() if key in self._samples}
-        new = [part for part, key in keys.items() if key not in self._samples]
+        unknown = [part for part, key in keys.items() if key not in self._samples]
+        new = choose(unknown)
         results = map_images(sample, new, lambda part: _pixels(part, survey.files[part].header))
         tracked = track_stream(results, "Describing images", len(new))
         for result, part in zip(tracked, new, strict=True):
             self._samples[keys[part]] = result
-        images = []
+        images, keys = [], {part: key for part, key in keys.items() if key in self._samples}
         for part, key in keys.items():
             if isinstance(found := self._samples[key], str):
                 problems |= dict.fromkeys(_rows_of(part), found)
@@ -251,7 +258,8 @@ class SampleStore:
                 f"{size_text(stated.spacing_um)} of the others for its own, nor check new images "
                 "against it. Give it in the column pixel_size_um."
             )
-        return StudySamples(study, extraction, profile, tuple(images), problems)
+        pending = len(unknown) - len(new)
+        return StudySamples(study, extraction, profile, tuple(images), problems, pending)
 
     def _measure_fields(self, survey: Survey) -> list[int]:
         """Of a draw of the marked frames, which one more frame seldom changes."""

@@ -1,6 +1,7 @@
 """Writes whole studies of synthetic specimens and frames."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,13 +52,28 @@ def write_ocm_study(
     malignant = -(-specimens // 2) if malignant is None else malignant
     if specimens < 1 or not 0 <= malignant <= specimens:
         raise InputError(f"{folder}: cannot make {specimens} specimens, {malignant} malignant.")
-    folder, shape = _new_folder(folder), _shape_of(size)
+    # The malignant ones are spread evenly, so that any few specimens hold both kinds.
+    tumors = {index: index * malignant % specimens < malignant for index in range(specimens)}
+    folder = _new_folder(folder)
+    rows = write_ocm_specimens(folder, tumors, size, seed, strokes, compression, histology)
+    return Study(folder, rows, OCM_CLASSES).save()
+
+
+def write_ocm_specimens(
+    folder: Path,
+    tumors: Mapping[int, bool],
+    size: int | Shape,
+    seed: int = 0,
+    strokes: bool = False,
+    compression: str | None = None,
+    histology: bool = False,
+) -> tuple[Row, ...]:
+    """The files and rows of ``write_ocm_study``. ``tumors`` says, by index, which hold one."""
     colors = {tissue.name: tissue.color for tissue in OCM_CLASSES}
-    seeds = _seeds(seed, specimens)
+    shape, seeds = _shape_of(size), _seeds(seed, max(tumors) + 1)
 
     def write(index: int) -> Row:
-        # The malignant ones are spread evenly, so that any few specimens hold both kinds.
-        specimen = make_specimen(shape, seeds[index], index * malignant % specimens < malignant)
+        specimen = make_specimen(shape, seeds[index], tumors[index])
         name = f"synthetic-{index + 1:02}"
         image, mask = f"images/{name}.tif", f"annotations/{name}.png"
         _write_tiff(folder / image, specimen, compression)
@@ -74,9 +90,8 @@ def write_ocm_study(
             row = replace(row, histology=slide, histology_points=points)
         return row
 
-    written = map_images(write, range(specimens), lambda _: shape[0] * shape[1])
-    rows = progress.track_stream(written, "Writing synthetic specimens", specimens)
-    return Study(folder, tuple(rows), OCM_CLASSES).save()
+    written = map_images(write, tumors, lambda _: shape[0] * shape[1])
+    return tuple(progress.track_stream(written, "Writing synthetic specimens", len(tumors)))
 
 
 def write_volume_study(

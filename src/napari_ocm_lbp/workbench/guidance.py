@@ -54,6 +54,8 @@ def next_step(session: Session) -> str:
         return step
     if learner.awaits_update:
         return "The map is out of date."
+    if learner.is_provisional:
+        return "This first map rests on a few images, while the rest are read. You can annotate."
     if frame_step := next_frame_step(session):
         return frame_step
     if learner.is_stale and session.jobs.is_busy("slow", "train"):

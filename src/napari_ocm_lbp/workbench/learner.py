@@ -38,6 +38,7 @@ class _Request:
     sample: bool
     refit: bool
     resample: bool
+    hurry: bool
 
     def answered_by(self, loop: Callable[[], LiveLoop]) -> _Answer:
         turn = loop().take_turn(
@@ -47,6 +48,7 @@ class _Request:
             sample=self.sample,
             refit=self.refit,
             resample=self.resample,
+            hurry=self.hurry,
         )
         return _Answer(turn, self.refit)
 
@@ -83,7 +85,7 @@ def _answer_at_once(
     with suppress(NetworkWouldBeSlowError), only_if_quick():
         return request.with_network().answered_by(loop)
     answer = request.without_network().answered_by(stand_in)
-    return replace(answer, postponed=request.with_network())
+    return replace(answer, postponed=replace(request.with_network(), hurry=False))
 
 
 class Learner:
@@ -129,6 +131,11 @@ class Learner:
         is_current = self.mapped.model is self.model and self.mapped.view is self._view
         return not (is_current and self.is_trained)
 
+    @property
+    def is_provisional(self) -> bool:
+        """Whether the map on show rests on a part of the study, while there is no model yet."""
+        return self.mapped is not None and self.model is None
+
     def look_at(self, view: View | None) -> None:
         """Map this view from now on. The map of another image goes at once."""
         if not (view and self._view and view.image is self._view.image):
@@ -165,11 +172,15 @@ class Learner:
 
     def update(self, retrain: bool = False) -> None:
         """Bring samples and map up to date; the model too, if ``live`` or asked to ``retrain``."""
+        self._take_turn(retrain, may_hurry=True)
+
+    def _take_turn(self, retrain: bool, may_hurry: bool) -> None:
         self._document.look_for_changes()
         self._follow_colors()
         study, digest = self._study(), self._document.digest
         sample, refit = self.origin != "loaded", (self.live or retrain) and not self.is_trained
-        request = _Request(study, self._view, self.model, sample, refit, self.resample)
+        hurry = may_hurry and refit and self.model is None
+        request = _Request(study, self._view, self.model, sample, refit, self.resample, hurry)
         # A stroke lets the running turn finish, but counts for other settings are of no use.
         settings, was = self._document.study.settings, self._counting
         self._counting = settings.features, settings.block, settings.stride, settings.preparation
@@ -187,7 +198,9 @@ class Learner:
                     _answer_at_once, request, self._loop, self._stand_in_loop, is_running
                 )
         done = partial(self._turned, digest)
-        self._jobs.submit("live", "Updating the map", work, done, interrupt=was != self._counting)
+        # Nor must a stroke on a provisional map wait until the whole study is read.
+        interrupt = was != self._counting or (hurry and self.is_provisional)
+        self._jobs.submit("live", "Updating the map", work, done, interrupt=interrupt)
         self.changed.emit()
 
     def _run_network(self, request: _Request) -> None:
@@ -224,6 +237,11 @@ class Learner:
         turn, refit = answer.turn, answer.is_refit
         if answer.postponed and not self._jobs.is_running("network"):
             self._run_network(answer.postponed)
+        if turn.samples and turn.samples.pending:
+            self.mapped = turn.mapped
+            if not self._jobs.is_running("live"):  # A newer turn goes on by itself.
+                self._take_turn(retrain=True, may_hurry=False)
+            return
         self.samples = turn.samples or self.samples
         is_newest = digest == self._document.digest
         if turn.is_fitted:
@@ -233,7 +251,8 @@ class Learner:
 
             work = partial(fit, turn.samples, turn.batches)
             self._jobs.submit("slow", "Training", work, partial(self._fitted, digest))
-        if turn.model is self.model:
+        is_awaited = self.is_provisional and self._jobs.is_running("slow")
+        if turn.model is self.model and not is_awaited:
             self.mapped = turn.mapped
         if is_newest and turn.samples and turn.samples.images:
             extraction = turn.samples.extraction

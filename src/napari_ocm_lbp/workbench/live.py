@@ -1,6 +1,7 @@
 """One turn of the live loop: sample what changed, fit, and map the image on show."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from napari_ocm_lbp.training.groups import by_specimen, specimen_batch, window_b
 from napari_ocm_lbp.training.methods import methods_within, recipe_of
 from napari_ocm_lbp.training.tuning import fit_model
 from napari_ocm_lbp.training.unaided import with_windows
+from napari_ocm_lbp.workbench.provisional import first_planes
 from napari_ocm_lbp.workbench.view import View
 
 _WHOLE_SPECIMEN = (2500, 2500)
@@ -71,16 +73,20 @@ class LiveLoop:
         sample: bool,
         refit: bool,
         resample: bool,
+        hurry: bool = False,
     ) -> Turn:
-        """A slow classifier is left to ``fit``, on another thread."""
+        """A slow classifier is left to ``fit``, on another thread.
+
+        In a ``hurry``, a large study is read only in part, and its samples have some ``pending``.
+        """
         samples, batches, is_fitted = None, tuple[Batch, ...](), False
         previous = self._shown
         if sample:
-            samples = self._collect(study, view)
+            samples = self._collect(study, view, hurry)
             batches = self._batches_of(samples)
         if samples and refit:
             is_quick = classifier_named(recipe_of(study.settings).classifier).live
-            if is_fitted := is_quick or not _can_fit(samples):
+            if is_fitted := is_quick or samples.pending > 0 or not _can_fit(samples):
                 model = fit(samples, batches)
         # If the store has just read the plane on show, its annotations need no second reading.
         markup = self._shown.markup if self._shown and self._shown is not previous else None
@@ -93,7 +99,7 @@ class LiveLoop:
             _ = self._show(prepare_plane(view.image, markup, samples.extraction, modality)).cells
         return Turn(samples, batches, model, is_fitted, None)
 
-    def _collect(self, study: Study, view: View | None) -> StudySamples:
+    def _collect(self, study: Study, view: View | None, hurry: bool) -> StudySamples:
         def reuse(plane: PreparedPlane) -> PreparedPlane:
             return self._show(plane) if view and plane.image.origin == view.image.origin else plane
 
@@ -105,7 +111,11 @@ class LiveLoop:
             extraction = with_detail(extraction, study, [Header.of(view.image)])
         else:
             extraction = study.settings.extraction([_WHOLE_SPECIMEN])
-        samples = self._store.collect(survey, extraction, reuse)
+        if hurry and view:
+            choose = partial(first_planes, survey, view)
+            samples = self._store.collect(survey, extraction, reuse, choose)
+        else:
+            samples = self._store.collect(survey, extraction, reuse)
         # The frame on show says so on the region itself.
         shown = view.row if view and view.takes_regions else None
         small = {name for row, names in samples.too_small.items() if row != shown for name in names}

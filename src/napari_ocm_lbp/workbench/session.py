@@ -17,7 +17,13 @@ from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import network, sources
 from napari_ocm_lbp.workbench.blinding import Blinding
 from napari_ocm_lbp.workbench.document import blank_study
-from napari_ocm_lbp.workbench.drafts import is_sample, move_study, note_recent
+from napari_ocm_lbp.workbench.drafts import (
+    is_sample,
+    mark_as_made,
+    move_study,
+    note_recent,
+    untouched_samples,
+)
 from napari_ocm_lbp.workbench.frame_reading import FrameReader
 from napari_ocm_lbp.workbench.imports import Imports
 from napari_ocm_lbp.workbench.jobs import command
@@ -119,20 +125,38 @@ class Session(Viewing):
         self.tell("")
         self.jobs.submit("open", "Opening the study", work, show)
 
-    @command("open")
     def open_sample(self, nbi: bool = False, volume: bool = False) -> None:
         """Write a small synthetic study among the drafts, and open it."""
+        self._begin_sample("volume" if volume else "nbi" if nbi else "ocm")
+        if not (nbi or volume):
+            self._complete_sample()
 
+    @command("open")
+    def _begin_sample(self, kind: str) -> None:
         def show(study: Study) -> None:
             self._begin(study)
             self.video.map_when_ready()
-            if volume:
+            if kind == "volume":
                 self.results.map_stack()
 
         self.leaving.emit()
         self.tell("")
-        kind = "volume" if volume else "nbi" if nbi else "ocm"
         self.jobs.submit("open", "Making the sample", partial(sources.make_sample, kind), show)
+
+    @command("add", after=("view", "live", "draw"))
+    def _complete_sample(self) -> None:
+        """Add the other specimens, once the first has its map."""
+
+        def add(rows: tuple[Row, ...]) -> None:
+            self.document.add_rows(rows)
+            if is_untouched:
+                mark_as_made(folder, "ocm")
+
+        self.leaving.emit()
+        if is_sample(folder := self.study.folder) and len(self.study.rows) == 1:
+            is_untouched = folder in untouched_samples()
+            work = partial(sources.rest_of_sample, folder)
+            self.jobs.submit("add", "Making the sample", work, add)
 
     def warm_up(self) -> None:
         """Ready the code of a map now, while the user is still choosing an image."""

@@ -32,14 +32,21 @@ _SAMPLE_FRAME = 88
 
 
 def make_sample(kind: str) -> Study:
+    """A new OCM sample has only its first specimen, so that its map comes sooner."""
     from napari_ocm_lbp.batch.demo import make_demo
 
     if made := untouched_samples(kind):
         return Study.open(made[0], check_files=False)
-    study = make_demo(new_draft(SAMPLE_DRAFT), kind)
+    study = make_demo(new_draft(SAMPLE_DRAFT), kind, begin_only=True)
     study = _with_video(study) if kind == "nbi" else study
     mark_as_made(study.folder, kind)
     return study
+
+
+def rest_of_sample(folder: Path) -> tuple[Row, ...]:
+    from napari_ocm_lbp.batch.demo import rest_of_demo
+
+    return rest_of_demo(folder)
 
 
 def _with_video(study: Study) -> Study:

@@ -99,6 +99,8 @@ class MapPanel(Panel):
             basis = (
                 "The model answers once you have graded this frame, or untick Blind in Annotate."
             )
+        elif tissue and session.learner.is_provisional:
+            headline, basis = "Provisional map", "The verdict follows once all images are read."
         elif tissue and session.learner.is_stale:
             headline += " (out of date)"
         self.verdict.say(headline)
