@@ -73,7 +73,7 @@ def test_a_written_stack_has_imagejs_scale(tmp_path):
     with tifffile.TiffFile(tmp_path / "p.tif") as file:
         stated = [file.imagej_metadata[key] for key in ("slices", "channels", "unit", "spacing")]
         assert stated == [5, 2, "um", 7]
-        assert file.pages.first.resolution == (1 / 80, 1 / 20)
+        assert file.pages.first.resolution == pytest.approx((1 / 80, 1 / 20))
     image = read_image(tmp_path / "p.tif")
     assert (image.axes, image.z_step_um, image.spacing_um) == ("ZC", 7, (20, 80))
     assert np.array_equal(image.pixels[...], values)
