@@ -71,27 +71,27 @@ def run(data: Path, scratch: Path, cases: list[str], features: str | None) -> No
 
     rows = []
 
-    def report(work: str, cost: Cost, target: str) -> None:
+    def report(work: str, cost: Cost) -> None:
         times = f"{cost.seconds:.1f} s", f"{cost.cpu_seconds:.1f} s"
-        rows.append([work, *times, f"{cost.megabytes:.0f} MB", target])
+        rows.append([work, *times, f"{cost.megabytes:.0f} MB"])
 
     one = measure_predict(model, first, scratch / "one")
-    report("One specimen of 10,000 x 10,000", one, "10 s, 1 GB")
+    report("One specimen of 10,000 x 10,000", one)
     if "huge" in cases:
         write_huge(first, scratch / "huge.tif")
         huge = measure_predict(model, scratch / "huge.tif", scratch / "huge")
         ratio = f"{huge.seconds / one.seconds:.1f} times as long"
-        report(f"One of 40,000 x 40,000: {ratio}", huge, "18 times, 1.5 GB")
+        report(f"One of 40,000 x 40,000: {ratio}", huge)
     if "cohort" in cases:
         work = f"{len(study.rows)} compressed specimens"
-        report(work, measure_predict(model, data, scratch / "cohort"), "180 s")
-        report("The same, up to date", measure_predict(model, data, scratch / "cohort"), "")
+        report(work, measure_predict(model, data, scratch / "cohort"))
+        report("The same, up to date", measure_predict(model, data, scratch / "cohort"))
     if "patches" in cases:
         write_patches(first, scratch / "patches")
         cost = measure_predict(small_model, scratch / "patches", scratch / "patch-maps")
-        report("1,000 patches of 150 x 150, each with its exports", cost, "")
+        report("1,000 patches of 150 x 150, each with its exports", cost)
     work = f"`predict` with `{trained.features}`"
-    publish("cohort", [work, "Time", "CPU time", "Peak memory", "Target"], rows)
+    publish("cohort", [work, "Time", "CPU time", "Peak memory"], rows)
 
 
 def main() -> None:

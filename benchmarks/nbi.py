@@ -57,22 +57,21 @@ def measure(folder: Path):
     def drawing():
         return f"{statistics.median(draw(window, number) for number in range(7)):.3f} s"
 
-    yield "Region of 500 px drawn, to its class: live model", drawing(), "0.1 s"
+    yield "Region of 500 px drawn, to its class: live model", drawing()
     window.timed(lambda: session.results.save_model(folder / "model.ocmlbp"))
     window.timed(lambda: session.results.load_model(folder / "model.ocmlbp"))
-    yield "The same, with a loaded model", drawing(), "0.1 s"
+    yield "The same, with a loaded model", drawing()
 
     window.longest_freeze()
     times, freezes = [], []
     for frame in (24, 3, 49, 21, 45, 13, 38):
         times.append(window.timed(partial(dims.set_point, 0, frame)))
         freezes.append(window.longest_freeze())
-    yield "Jump of the time slider, to the frame's map", f"{statistics.median(times):.2f} s", ""
-    yield "Longest freeze in those jumps", f"{max(freezes):.2f} s", "0.25 s"
+    yield "Jump of the time slider, to the frame's map", f"{statistics.median(times):.2f} s"
+    yield "Longest freeze in those jumps", f"{max(freezes):.2f} s"
     yield (
         "Map the video",
         f"{FRAMES / window.timed(window.dock.video.map.click):.0f} frames/s",
-        "10",
     )
     window.viewer.close()
 
@@ -83,9 +82,9 @@ def main():
             os.environ[variable] = str(Path(scratch, variable)) + ".yaml" * ("CONFIG" in variable)
         rows = []
         for row in measure(Path(scratch, "study")):
-            print(*row[:2], sep=": ", flush=True)
+            print(*row, sep=": ", flush=True)
             rows.append(row)
-    publish("nbi", ["NBI, 1920 x 1080 px", "Measured", "Target"], rows)
+    publish("nbi", ["NBI, 1920 x 1080 px", "Measured"], rows)
 
 
 if __name__ == "__main__":

@@ -56,10 +56,10 @@ def run(data: Path, scratch: Path, minutes: float) -> None:
     study, video, frames = ocm.Study.open(data), scratch / "long.mp4", round(minutes * 60 * RATE)
     repeat(data / "clip.mp4", video, max(3, -(-frames // CLIP_FRAMES)))
     rows = []
-    for features, count, target in (("ish", frames, 25), (DEFAULT_FEATURES, min(frames, 300), 10)):
+    for features, count in (("ish", frames), (DEFAULT_FEATURES, min(frames, 300))):
         cells = measure(ocm.train(study, features, "lda"), video, count)
-        rows.append([f"`{features}`", *cells, f"{target} frames a second"])
-    header = ["Features", "Frames", "Frames a second", "CPU a frame", "Memory", "Target"]
+        rows.append([f"`{features}`", *cells])
+    header = ["Features", "Frames", "Frames a second", "CPU a frame", "Memory"]
     publish("video", header, rows)
 
 

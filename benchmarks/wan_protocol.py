@@ -16,10 +16,10 @@ from napari_ocm_lbp.synthetic.studies import write_ocm_study
 
 WAN = "--features integrated --block 500 --stride 500 --test-block 400 --test-stride 400"
 RUNS = {
-    "pixels": ("`lda`, from the pixels", f"{WAN} --classifier lda", "300 s, 2 GB"),
-    "cached": ("`lda`, counts cached", f"{WAN} --classifier lda", "30 s"),
-    "mlp": ("`mlp`, counts cached, one round", f"{WAN} --classifier mlp --rounds 1", ""),
-    "defaults": ("Not Wan's: all defaults (stride 100, `auto`), from the pixels", "", ""),
+    "pixels": ("`lda`, from the pixels", f"{WAN} --classifier lda"),
+    "cached": ("`lda`, counts cached", f"{WAN} --classifier lda"),
+    "mlp": ("`mlp`, counts cached, one round", f"{WAN} --classifier mlp --rounds 1"),
+    "defaults": ("Not Wan's: all defaults (stride 100, `auto`), from the pixels", ""),
 }
 
 
@@ -34,14 +34,14 @@ def main():
         if not (study / "study.csv").exists():
             write_ocm_study(study, 46, 10_000, malignant=19, compression="zlib")
         for name in arguments.runs:
-            (title, options, target), out = RUNS[name], Path(arguments.out or scratch, name)
+            (title, options), out = RUNS[name], Path(arguments.out or scratch, name)
             cost = measure("evaluate", study, "--out", out, *options.split(), cache=scratch)
             found = json.loads((out / "metrics.json").read_text())
             costs = f"{cost.seconds:.0f} s", f"{cost.cpu_seconds:.0f} s", f"{cost.megabytes:.0f} MB"
             shares = "balanced_accuracy", "specimen_sensitivity", "specimen_specificity"
             figures = (f"{found[share]:.1%}" for share in shares)
-            rows.append([title, *costs, target, *figures, f"{found['specimen_auc']:.3f}"])
-    header = ["`evaluate`, on synthetic specimens", "Time", "CPU time", "Peak memory", "Target"]
+            rows.append([title, *costs, *figures, f"{found['specimen_auc']:.3f}"])
+    header = ["`evaluate`, on synthetic specimens", "Time", "CPU time", "Peak memory"]
     publish("wan", [*header, "Balanced accuracy", "Sensitivity", "Specificity", "AUC"], rows)
 
 

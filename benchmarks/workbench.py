@@ -91,13 +91,13 @@ def measure(data: Path, scratch: Path):
     window = Window()
     start = time.perf_counter()
     window.open_dock()
-    yield "Dock opens", f"{time.perf_counter() - start:.2f} s", "1.5 s"
+    yield "Dock opens", f"{time.perf_counter() - start:.2f} s"
     session, dock = window.session, window.dock
     window.longest_freeze()
     seconds = window.timed(dock.study.sample.click, lambda: session.tissue)
-    yield "Sample to first map, compiling included", f"1 click, {seconds:.1f} s", "3 clicks"
+    yield "Sample to first map, compiling included", f"1 click, {seconds:.1f} s"
     window.timed(dock.update)
-    yield "Longest freeze while compiling", f"{window.longest_freeze():.2f} s", "0.25 s"
+    yield "Longest freeze while compiling", f"{window.longest_freeze():.2f} s"
 
     from napari_ocm_lbp import Study
     from napari_ocm_lbp.study.editing import save_as
@@ -107,13 +107,13 @@ def measure(data: Path, scratch: Path):
     window.longest_freeze()
     session.new_study()
     closing = "Freeze on closing a study, while napari removes its layers"
-    yield closing, f"{window.longest_freeze():.2f} s", "0.25 s"
+    yield closing, f"{window.longest_freeze():.2f} s"
     shown = window.timed(lambda: session.add_images([first]), lambda: session.view)
-    yield "10,000 x 10,000 TIFF: until painting starts", f"{shown:.1f} s", ""
-    yield "The same, until it can be mapped", f"{shown + window.timed(dock.update):.1f} s", "6 s"
+    yield "10,000 x 10,000 TIFF: until painting starts", f"{shown:.1f} s"
+    yield "The same, until it can be mapped", f"{shown + window.timed(dock.update):.1f} s"
     times = [window.stroke(1 + k % 5, k) for k in range(9)][2:]
-    yield "Stroke to new map, one specimen", f"{statistics.median(times):.2f} s", "0.3 s"
-    yield "Exclude stroke to new map", f"{window.stroke(255, 9):.2f} s", ""
+    yield "Stroke to new map, one specimen", f"{statistics.median(times):.2f} s"
+    yield "Exclude stroke to new map", f"{window.stroke(255, 9):.2f} s"
     window.timed(lambda: session.add_images([second]), lambda: session.view.index)
     window.pause(0.5)
 
@@ -123,26 +123,25 @@ def measure(data: Path, scratch: Path):
     yield (
         "Cancel while counting",
         f"{window.timed(dock.status.cancel.click, has_stopped):.2f} s",
-        "1 s",
     )
-    yield "Longest freeze, one specimen", f"{window.longest_freeze():.2f} s", "0.25 s"
+    yield "Longest freeze, one specimen", f"{window.longest_freeze():.2f} s"
 
     many = f"{len(study.rows)} annotated specimens"
     window.timed(session.new_study)
     shutil.rmtree(os.environ["OCM_LBP_CACHE"])
     seconds = window.timed(lambda: session.open_study(study.folder), lambda: session.tissue)
-    yield f"{many}: provisional map", f"{seconds:.1f} s", "5 s"
-    yield "The same, until all are read", f"{seconds + window.timed(dock.update):.0f} s", ""
+    yield f"{many}: provisional map", f"{seconds:.1f} s"
+    yield "The same, until all are read", f"{seconds + window.timed(dock.update):.0f} s"
     times = [window.stroke(1 + k % 5, k) for k in range(7)]
-    yield f"Stroke to new map, {many}", f"{statistics.median(times):.2f} s", "1 s"
+    yield f"Stroke to new map, {many}", f"{statistics.median(times):.2f} s"
     times, memory = [], []
     for _ in study.rows[1:]:
         times.append(window.timed(dock.next.click))
         memory.append(psutil.Process().memory_info().rss / 1e9)
-    yield "Step to the next specimen and its map", f"{statistics.median(times):.1f} s", ""
+    yield "Step to the next specimen and its map", f"{statistics.median(times):.1f} s"
     thirds = ", ".join(f"{part.max():.2f}" for part in np.array_split(memory, min(3, len(memory))))
-    yield "Memory in each third of the steps", f"{thirds} GB", "2 GB"
-    yield f"Longest freeze, {many}", f"{window.longest_freeze():.2f} s", "0.25 s"
+    yield "Memory in each third of the steps", f"{thirds} GB"
+    yield f"Longest freeze, {many}", f"{window.longest_freeze():.2f} s"
     window.viewer.close()
 
 
@@ -159,9 +158,9 @@ def main():
             write_specimens(data)
         rows = []
         for row in measure(data, scratch):
-            print(*row[:2], sep=": ", flush=True)
+            print(*row, sep=": ", flush=True)
             rows.append(row)
-    publish("workbench", ["Work", "Measured", "Target"], rows)
+    publish("workbench", ["Work", "Measured"], rows)
 
 
 def write_specimens(folder):
