@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 PRESET_TITLES = {
     "robust": "Fine and coarse texture",
-    "deep": "Texture and a pretrained network",
+    "deep": "Texture and the network",
     "coarse": "Coarse texture alone",
     "integrated": "All the patterns of Wan et al.",
     "mlbp": "Patterns around a pixel",

@@ -74,18 +74,16 @@ class _Answer:
 
 
 def _answer_at_once(
-    request: _Request,
-    loop: Callable[[], LiveLoop],
-    stand_in: Callable[[], LiveLoop],
-    network_is_running: bool,
+    request: _Request, network_loop: Callable[[], LiveLoop], plain_loop: Callable[[], LiveLoop]
 ) -> _Answer:
     """With the network if that is quick, and otherwise with the patterns alone."""
-    if network_is_running:
-        return request.without_network().answered_by(stand_in)
     with suppress(NetworkWouldBeSlowError), only_if_quick():
-        return request.with_network().answered_by(loop)
-    answer = request.without_network().answered_by(stand_in)
-    return replace(answer, postponed=replace(request.with_network(), hurry=False))
+        answer = request.with_network().answered_by(network_loop)
+        plain_loop().forget_shown()
+        return answer
+    network_loop().forget_shown()
+    answer = request.without_network().answered_by(plain_loop)
+    return replace(answer, postponed=request.with_network())
 
 
 class Learner:
@@ -107,14 +105,14 @@ class Learner:
         self._chosen: str | None = None
         self._counting: object = None
         self._loop: Callable[[], LiveLoop] = cache(_new_loop)
-        self._stand_in_loop: Callable[[], LiveLoop] = cache(_new_loop)
-        """Maps without the network, until that has seen the images."""
+        self._network_loop: Callable[[], LiveLoop] = cache(_new_loop)
+        """For features with the network. The other stands in until this has seen the images."""
 
     def forget_study(self) -> None:
         """A loaded model outlives the study."""
         self._jobs.cancel(*LANES)
         self._loop, self.samples, self._trained_on = cache(_new_loop), None, None
-        self.mapped, self._chosen, self._stand_in_loop = None, None, cache(_new_loop)
+        self.mapped, self._chosen, self._network_loop = None, None, cache(_new_loop)
         if self.origin != "loaded":
             self.model, self.origin = None, "live"
 
@@ -188,27 +186,29 @@ class Learner:
             self._jobs.cancel("network")
         if refit:
             self._jobs.cancel("slow")
-        work = partial(request.answered_by, self._loop)
-        if sample and names_network(settings.features):
-            if what_is_missing(study):
-                work = partial(request.without_network().answered_by, self._stand_in_loop)
-            elif self.live and (refit or self.origin == "live"):
-                is_running = self._jobs.is_running("network")
-                work = partial(
-                    _answer_at_once, request, self._loop, self._stand_in_loop, is_running
-                )
+        work = self._work_for(request)
         done = partial(self._turned, digest)
         # Nor must a stroke on a provisional map wait until the whole study is read.
         interrupt = was != self._counting or (hurry and self.is_provisional)
         self._jobs.submit("live", "Updating the map", work, done, interrupt=interrupt)
         self.changed.emit()
 
+    def _work_for(self, request: _Request) -> Callable[[], _Answer]:
+        if not (request.sample and names_network(request.study.settings.features)):
+            self._network_loop = cache(_new_loop)
+            return partial(request.answered_by, self._loop)
+        if what_is_missing(request.study) or self._jobs.is_running("network"):
+            return partial(request.without_network().answered_by, self._loop)
+        if self.live and (request.refit or self.origin == "live"):
+            return partial(_answer_at_once, request, self._network_loop, self._loop)
+        return partial(request.answered_by, self._network_loop)
+
     def _run_network(self, request: _Request) -> None:
         """In a loop of its own, so that strokes stay live. That loop then takes over."""
         loop = cache(_new_loop)
 
         def take_over(_: object) -> None:
-            self._loop = loop
+            self._network_loop = loop
             self.update()
 
         self._jobs.submit(

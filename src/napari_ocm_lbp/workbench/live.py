@@ -99,6 +99,10 @@ class LiveLoop:
             _ = self._show(prepare_plane(view.image, markup, samples.extraction, modality)).cells
         return Turn(samples, batches, model, is_fitted, None)
 
+    def forget_shown(self) -> None:
+        """Free the plane on show, which is most of a loop's memory."""
+        self._shown = None
+
     def _collect(self, study: Study, view: View | None, hurry: bool) -> StudySamples:
         def reuse(plane: PreparedPlane) -> PreparedPlane:
             return self._show(plane) if view and plane.image.origin == view.image.origin else plane
