@@ -1,7 +1,7 @@
 """A map as the files that other tools read."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from napari_ocm_lbp.files.ome_tiff import write_mask_tiff, write_ome_tiff, write
 from napari_ocm_lbp.files.outlines import cell_edges
 from napari_ocm_lbp.files.owned_folder import publishing
 from napari_ocm_lbp.files.reading import as_image
-from napari_ocm_lbp.files.tables import write_table
+from napari_ocm_lbp.files.tables import row_bytes, write_lines, write_table
 from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
@@ -138,20 +138,24 @@ def _write_cells(path: Path, tissue: TissueMap) -> None:
         "y": tops[rows],
         "width": np.diff(lefts)[columns],
         "height": np.diff(tops)[rows],
-        "class": np.array([None, *tissue.classes])[tissue.labels],
-        "unfamiliar": tissue.unfamiliar.astype(np.uint8),
     }
+    scores: dict[str, Array] = {"unfamiliar": tissue.unfamiliar.astype(np.uint8)}
     if (tumor := tissue.tumor_probability) is not None:
-        table |= {"focus": tissue.foci, "tumor_probability": tumor.round(_DECIMALS)}
-    by_class = np.moveaxis(tissue.probabilities.round(_DECIMALS), -1, 0)
-    table |= zip(probability_headings(tissue.classes), by_class, strict=True)
-    write_table(path, list(table), _rows_of([values.ravel() for values in table.values()]))
+        scores |= {"focus": tissue.foci, "tumor_probability": tumor}
+    by_class = np.moveaxis(tissue.probabilities, -1, 0)
+    scores |= zip(probability_headings(tissue.classes), by_class, strict=True)
+    names = np.array([b"", *(row_bytes([name]) for name in tissue.classes)], object)
+    parts = zip(_as_text(table), names[tissue.labels.ravel()], _as_text(scores), strict=True)
+    write_lines(path, [*table, "class", *scores], (b"%b,%b,%b\r\n" % each for each in parts))
 
 
-def _rows_of(columns: Sequence[Array]) -> Iterator[tuple[object, ...]]:
-    """A table's rows as Python values, of which only a few exist at once."""
+def _as_text(table: Mapping[str, Array]) -> Iterator[bytes]:
+    """Each row of a table of numbers, of which only a few exist at once. NaN is left empty."""
+    columns = [values.ravel() for values in table.values()]
+    form = b",".join(b"%%.%df" % _DECIMALS if c.dtype.kind == "f" else b"%d" for c in columns)
     for first in range(0, len(columns[0]), 1000):
-        yield from zip(*(column[first : first + 1000].tolist() for column in columns), strict=True)
+        rows = zip(*(column[first : first + 1000].tolist() for column in columns), strict=True)
+        yield from b"\n".join([form % row for row in rows]).replace(b"nan", b"").split(b"\n")
 
 
 def _graded(tissue: TissueMap) -> list[Region]:
