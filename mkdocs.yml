@@ -27,6 +27,7 @@ nav:
       - limits.md
   - Background:
       - method.md
+      - maps.md
       - classifiers.md
       - benchmarks.md
       - contributing.md

@@ -61,12 +61,14 @@ contributions:
         - "*.nii.gz"
         - "*.nrrd"
         - "labels.ome.tif"
+        - "pixel-labels.ome.tif"
         - "unfamiliar.ome.tif"
         - "probabilities.ome.tif"
         - "tumor-probability.ome.tif"
         # npe2 takes a drive letter for a URL's scheme, and then matches the whole path.
         - '*[/\]study.csv'
         - '*[/\]labels.ome.tif'
+        - '*[/\]pixel-labels.ome.tif'
         - '*[/\]unfamiliar.ome.tif'
         - '*[/\]probabilities.ome.tif'
         - '*[/\]tumor-probability.ome.tif'

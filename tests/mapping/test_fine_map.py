@@ -207,7 +207,7 @@ def test_exports_have_the_borders_of_the_pixel_labels(fine, tmp_path):
     tissue = fine.predict(image)
     ocm.export_map(tmp_path / "map", image, tissue, fine)
     np.testing.assert_array_equal(
-        tifffile.imread(tmp_path / "map/labels.ome.tif"), tissue.pixel_labels
+        tifffile.imread(tmp_path / "map/pixel-labels.ome.tif"), tissue.pixel_labels
     )
     for region in read_geojson(tmp_path / "map/classes.geojson"):
         assert region.geometry.area == pytest.approx(tissue.areas[region.label], rel=0.01)

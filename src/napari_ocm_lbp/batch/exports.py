@@ -85,6 +85,10 @@ def write_exports(folder: Path, title: str, backdrop: Array, tissue: TissueMap) 
     place = tissue.cell_size, tissue.spacing_um
     files = folder / "labels.ome.tif", folder / "classes.geojson"
     _write_areas(*files, tissue.pixel_labels, colors, tissue)
+    if tissue.detail == "fine":
+        values, scale = tissue.pixel_labels.raster
+        smooth = Mask(values, tuple(colors), scale)
+        write_mask_tiff(folder / "pixel-labels.ome.tif", smooth, colors, tissue.spacing_um)
     if tissue.unfamiliar.any():
         files = folder / "unfamiliar.ome.tif", folder / "unfamiliar.geojson"
         _write_areas(*files, tissue.pixel_unfamiliar, {_UNFAMILIAR: UNFAMILIAR_COLOR}, tissue)
@@ -108,8 +112,8 @@ def _write_areas(
     tiff: Path, geojson: Path, labels: SmoothLabels, colors: dict[str, str], tissue: TissueMap
 ) -> None:
     """``colors`` names the labels in their order."""
-    (values, scale), names = labels.raster, tuple(colors)
-    write_mask_tiff(tiff, Mask(values, names, scale), colors, tissue.spacing_um)
+    names = tuple(colors)
+    write_mask_tiff(tiff, Mask(labels.cells, names, tissue.cell_size), colors, tissue.spacing_um)
     areas = labels.outlines().items()
     write_regions(geojson, (Region(area, names[k - 1]) for k, area in areas), colors)
 
