@@ -30,6 +30,8 @@ def test_an_image_is_one_under_any_name(tmp_path, name):
 
 
 REFUSED = {
+    "scan.txt": (b"12\t" * 6400, "matrix of numbers"),
+    "scan.csv": (b"1.5e-03," * 6400, "matrix of numbers"),
     "a.oct": (zipped("Header.xml", "data/Intensity.data"), "Thorlabs.*ThorImage"),
     "a.E2E": (b"CMDb" + PIXELS, "Heidelberg.*Export"),
     "a.mrxs": (b"\xff\xd8\xff" + PIXELS, "MIRAX.*QuPath"),

@@ -60,10 +60,17 @@ def test_a_tumor_elsewhere_still_counts_and_an_excluded_tile_does_not(model):
     assert model.predict(healthy, annotation=Mask(labels, ())).verdict == "benign"
 
 
-def test_a_missing_tile_inside_the_tissue_rules_out_benign_until_it_is_excluded(model):
+@pytest.mark.parametrize("tile", [TILE, np.s_[:200, 200:400], np.s_[:320, :320]])
+def test_a_missing_tile_that_cuts_the_tissue_rules_out_benign_until_it_is_excluded(model, tile):
     image = specimen().astype(np.float32)
-    image[TILE] = np.nan
+    image[tile] = np.nan
     tissue = model.predict(image)
     assert (tissue.verdict, "missing tile" in tissue.reason) == ("inconclusive", True)
     labels = np.where(np.isnan(image), EXCLUDED, 0).astype(np.uint8)
     assert model.predict(image, annotation=Mask(labels, ())).verdict == "benign"
+
+
+def test_no_data_around_the_specimen_raises_no_doubt(model):
+    image = specimen().astype(np.float32)
+    image[np.hypot(*(np.indices(image.shape) - 320)) > 280] = np.nan
+    assert model.predict(image).verdict == "benign"

@@ -66,3 +66,10 @@ def test_the_score_is_the_highest_threshold_that_leaves_a_stretch(seed):
     assert video.evidence.log_odds == expected
     assert video.stretches(expected)
     assert not video.stretches(expected + 1e-9)
+
+
+@pytest.mark.parametrize(("odd", "verdict"), [("T", "malignant"), ("?", "inconclusive")])
+def test_each_plane_of_a_microscopes_series_counts(odd, verdict):
+    frames = {n: FRAMES[letter] for n, letter in enumerate("." * 20 + odd + "." * 20)}
+    assert Timeline(frames, None, is_endoscopy=False).evidence.verdict(0.0) == verdict
+    assert Timeline(frames, None, is_endoscopy=True).evidence.verdict(0.0) == "benign"

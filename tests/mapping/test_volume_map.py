@@ -118,3 +118,10 @@ def test_a_batch_gives_a_stack_one_row_and_stacks_at_their_scale(model, stack, v
         assert (written.plane_count, written.z_step_um) == (SLICES, Z_STEP_UM)
         assert written.pixel_size_um == pytest.approx(volume.cell_size[0])
     assert len((folder / "slices.csv").read_text("utf-8").splitlines()) == SLICES + 1
+
+
+def test_slices_may_be_listed_if_they_follow_each_other(model, stack):
+    assert model.predict_volume(stack, planes=[2, 1]).planes == range(1, 3)
+    for planes in ([], [0, 2]):
+        with pytest.raises(ocm.InputError, match="follow each other"):
+            model.predict_volume(stack, planes=planes)

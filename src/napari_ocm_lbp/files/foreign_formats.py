@@ -26,6 +26,8 @@ _BY_FIJI = "Open it in Fiji and save it as TIFF"
 _BY_QUPATH = "Open it in QuPath and export it as OME-TIFF"
 _BY_VIEWER = "Open it in a picture viewer and save it as PNG or TIFF"
 _BY_VENDOR = "Export it as TIFF or DICOM from the instrument's software"
+_BY_TEXT_IMPORT = "Import it in Fiji as a text image and save it as TIFF"
+_LONG_ROW_OF_NUMBERS = rb"^(\xef\xbb\xbf)? *((-?\d[-+.\deE]*|NaN|nan)[,;\t ]+){64}"
 _IMAGES = (
     _Foreign("a Thorlabs OCT file", "Export it as TIFF from ThorImage OCT", (".oct",)),
     _Foreign("a Heidelberg OCT file", _BY_VENDOR, (".e2e", ".sdb", ".vol"), rb"^(CMDb|HSF-OCT)"),
@@ -44,6 +46,7 @@ _IMAGES = (
     _Foreign("an Analyze volume or raw pixels", _BY_FIJI, (".img",)),
     _Foreign("an MRC or FITS file", _BY_FIJI, (".mrc", ".fits")),
     _Foreign("raw pixels without a header", "Import them in Fiji and save them as TIFF", (".raw",)),
+    _Foreign("a matrix of numbers as text", _BY_TEXT_IMPORT, (), _LONG_ROW_OF_NUMBERS),
     _Foreign("a DICOM file without its preamble", _BY_FIJI, (), rb"^\x08\0[\0\x05\x08\x16]\0"),
     _Foreign("a pickle, which could run code", "Save the array as .npy", (".pkl", ".pickle")),
     _Foreign("an archive", "Unpack it", (".tar", ".7z", ".rar"), rb"^(PK\x03\x04|\x1f\x8b)"),

@@ -148,7 +148,7 @@ class Model(ModelData):
         self,
         image: Image | Any,
         *,
-        planes: range | None = None,
+        planes: Sequence[int] | None = None,
         markup_of: Callable[[int], Markup | None] = lambda _: None,
         resample: bool = False,
         threads: int | None = None,
@@ -160,8 +160,8 @@ class Model(ModelData):
         ----------
         image : Image, array or path
             A depth stack, (Z, Y, X) or (Z, Y, X, 3). `read_image` takes its Z step.
-        planes : range, optional
-            Only these slices.
+        planes : sequence of int, optional
+            Only these slices, which must follow each other.
         markup_of : optional
             What is drawn on each slice, by its number.
         resample, threads, client

@@ -54,7 +54,12 @@ class Stretch:
 class Timeline:
     """The evidence of a video's frames by their numbers, in order. None is dark or blurred."""
 
-    def __init__(self, frames: Mapping[int, Evidence | None], frame_rate: float | None) -> None:
+    def __init__(
+        self,
+        frames: Mapping[int, Evidence | None],
+        frame_rate: float | None,
+        is_endoscopy: bool = True,
+    ) -> None:
         self._frame_count, self._frame_rate = len(frames), frame_rate
         self._seen = {
             n: frame for n, frame in frames.items() if frame and not frame.shows_no_tissue
@@ -63,6 +68,9 @@ class Timeline:
         step = float(np.median(np.diff(list(frames)))) if len(frames) > 1 else 1
         by_time = math.ceil(MIN_STRETCH_SECONDS * (frame_rate or _ASSUMED_FRAME_RATE) / step)
         needed = max(1, min(by_time, math.ceil(len(self._seen) / _SHORT_CLIP_PARTS)))
+        if not (frame_rate or is_endoscopy):
+            # A microscope's series is no film. Each plane may show other tissue, and so counts.
+            needed = 1
         scores = {
             number: frame.log_odds
             for number, frame in self._seen.items()

@@ -10,6 +10,7 @@ import shapely
 from scipy import ndimage
 
 from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.coverage import Enlarged
 from napari_ocm_lbp.features.extraction import Detail
 from napari_ocm_lbp.features.grid import Windows
@@ -282,14 +283,18 @@ class TissueMap:
 
     @property
     def _has_gap_that_could_hide_a_focus(self) -> bool:
-        """Whether tissue surrounds an area without data, which the user has not excluded."""
+        """Whether an area without data cuts into the tissue, and the user has not excluded it."""
         gaps = self.valid_pixels == 0
         if self.masks_artifacts or not gaps.any():
             return False
-        gaps &= ndimage.binary_fill_holes(self.is_tissue)
         if self.excluded:
             scale = np.divide(self.excluded.scale, self.cell_size)
             gaps &= Enlarged(self.excluded.labels, (scale[0], scale[1]), gaps.shape)[:, :] == 0
+        # Tiles that a scanner skipped as empty border on background alone.
+        unmapped = self.labels == 0
+        touching = ndimage.binary_propagation(self.is_tissue, mask=unmapped)
+        hull = shapely.multipoints(np.argwhere(self.is_tissue)).convex_hull
+        gaps &= touching & shapely.intersects_xy(hull, *np.indices(gaps.shape))
         return bool(find_foci(gaps, self.windows.cell_areas(), self.min_focus).any())
 
     def _cells_without_role(self, tumor_log_odds: Array) -> Array:
@@ -363,6 +368,8 @@ class TissueMap:
 
     def areas_in(self, outline: Area | Any) -> dict[str, float]:
         """Each class's area inside a Shapely polygon, or inside (y, x) corners in pixels."""
+        if not isinstance(outline, Area) and (np.shape(outline)[1:] != (2,) or len(outline) < 3):
+            raise InputError("An outline is a polygon, or three or more corners as (y, x).")
         area = outline if isinstance(outline, Area) else shapely.Polygon(np.flip(outline, 1))
         labels, (height, width) = self.pixel_labels.raster
         shrunk = Region(shapely.transform(area, lambda xy: xy / (width, height)))

@@ -83,7 +83,7 @@ class VideoMap:
 
     @cached_property
     def _judged(self) -> tuple[Evidence, list[Stretch]]:
-        timeline = Timeline(self._evidence, self.frame_rate)
+        timeline = Timeline(self._evidence, self.frame_rate, self.model.modality.is_endoscopy)
         return timeline.evidence, timeline.stretches(self.model.threshold_log_odds)
 
 

@@ -4,7 +4,7 @@ import math
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import groupby
 from pathlib import Path
@@ -45,11 +45,14 @@ class SliceResult:
 class VolumeMap:
     """What a model makes of a stack. The slices' maps wait in a temporary folder."""
 
-    def __init__(self, map_slice: Callable[[int], TissueMap], stack: Image, planes: range) -> None:
+    def __init__(
+        self, map_slice: Callable[[int], TissueMap], stack: Image, numbers: Sequence[int]
+    ) -> None:
         if not stack.is_volume:
             kind = "a time series" if stack.is_video else "not a stack along one axis"
             raise InputError(f"{stack.name}: is {kind}, and so is no volume.")
-        if not planes or planes.step != 1:
+        planes = range(min(numbers, default=0), max(numbers, default=0) + 1)
+        if set(numbers) != set(planes):
             raise InputError(
                 f"{stack.name}: a volume is one or more slices that follow each other."
             )

@@ -66,7 +66,7 @@ def _video_evidence(model: Model, described: DescribedVideo) -> Evidence:
         number: model.judge_lazily([frame])[0].evidence if frame else None
         for number, frame in described.frames.items()
     }
-    return Timeline(frames, described.frame_rate).evidence
+    return Timeline(frames, described.frame_rate, model.modality.is_endoscopy).evidence
 
 
 def classify(model: Model, images: Sequence[ImageSamples]) -> Array:
