@@ -125,3 +125,10 @@ def test_slices_may_be_listed_if_they_follow_each_other(model, stack):
     for planes in ([], [0, 2]):
         with pytest.raises(ocm.InputError, match="follow each other"):
             model.predict_volume(stack, planes=planes)
+
+
+def test_each_run_of_a_studys_planes_is_a_volume(model, stack, tmp_path):
+    (tmp_path / "study.csv").write_text(f"image,planes\n{stack},0 to 1 and 3 to 4\n")
+    (tmp_path / "settings.toml").write_text("version = 2\n")
+    rows = ocm.predict_many(model, tmp_path, tmp_path / "maps").rows
+    assert [row.findings.volume_unit for row in rows] == ["mm3", "mm3"]

@@ -131,11 +131,12 @@ class Job:
 def as_volumes(planes: Sequence[Job]) -> list[Job]:
     """Join the jobs of a stack's planes, where those of one specimen follow each other."""
     joined = []
-    for _, own in groupby(planes, lambda job: job.specimen):
-        first, *_ = jobs = list(own)
-        numbers = [job.choices.plane or 0 for job in jobs]
-        slices = range(numbers[0], numbers[-1] + 1)
-        if len(jobs) == len(slices) > 1:
+    runs = groupby(enumerate(planes), lambda p: (p[1].specimen, (p[1].choices.plane or 0) - p[0]))
+    for _, run in runs:
+        first, *_ = jobs = [job for _, job in run]
+        start = first.choices.plane or 0
+        slices = range(start, start + len(jobs))
+        if len(slices) > 1:
             choices, pixels = replace(first.choices, plane=None), first.pixels * len(slices)
             jobs = [replace(first, choices=choices, pixels=pixels, slices=slices)]
         joined += jobs
