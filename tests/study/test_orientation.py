@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from fractions import Fraction
 
 import av
@@ -12,7 +13,9 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files import geojson
 from napari_ocm_lbp.files.annotation import Region, regions_to_mask
 from napari_ocm_lbp.files.geojson import write_regions
+from napari_ocm_lbp.samples.store import SampleStore
 from napari_ocm_lbp.study.editing import rename_class
+from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 
 STORED = np.zeros((16, 24), np.uint8)
@@ -61,6 +64,19 @@ def test_what_could_lie_either_way_is_asked_about(tmp_path, orientation, annotat
         marked(opened(tmp_path, orientation, annotation))
     shown = marked(opened(tmp_path, orientation, annotation, "shown"))
     assert np.array_equal(shown[:16, :16], STORED[:, :16] > 0)
+
+
+def test_the_answer_brings_the_samples_of_a_row_that_was_asked_about(tmp_path):
+    study, store = opened(tmp_path, 6, "r.geojson"), SampleStore()
+    study = replace(study, settings=Settings(features="lbp(8,1)", block=3, stride=3))
+
+    def collect(drawn_on):
+        survey = store.survey(study.with_row(0, replace(study.rows[0], drawn_on=drawn_on)))
+        return store.collect(survey, survey.extraction())
+
+    assert collect(None).problems
+    (shown,), (stored,) = collect("shown").images, collect("stored").images
+    assert set(shown.index) != set(stored.index)
 
 
 @pytest.mark.parametrize(

@@ -24,17 +24,18 @@ def study_digest(study: Study) -> str:
 
 
 def annotation_key(study: Study, row: Row) -> object:
-    """The hash of a row's annotation and, for a mask that names no classes, what names them."""
+    """The hash of a row's annotation, how it lies, and what names its classes if it does not."""
     if not row.annotation:
         return None
     path = study.path_of(row.annotation)
     try:
         content = Origin.of([path]).fingerprint()
         if _names_its_classes(path, content):
-            return content
+            return content, row.drawn_on
     except (OSError, InputError):
         return "unreadable"
-    return content, tuple((c.name, c.color if c.value is None else c.value) for c in study.classes)
+    legend = tuple((c.name, c.color if c.value is None else c.value) for c in study.classes)
+    return content, row.drawn_on, legend
 
 
 @lru_cache(maxsize=65536)
