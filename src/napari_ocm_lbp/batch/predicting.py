@@ -6,15 +6,13 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from napari_ocm_lbp.batch.jobs import Choices, Input, Job, find_jobs
 from napari_ocm_lbp.batch.run import Run
 from napari_ocm_lbp.batch.summary import PAGE, TABLE, Summary, write_summary
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.files.locking import locking
 from napari_ocm_lbp.files.owned_folder import refuse_foreign, refuse_open, remove_drafts
 from napari_ocm_lbp.files.pixel_size import PixelSize
-from napari_ocm_lbp.files.writing import writing_to
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.progress import track, track_stream
 from napari_ocm_lbp.samples.planes import Plane
@@ -92,20 +90,12 @@ def _exported_paths(
 
 @contextmanager
 def _taking(out: Path) -> Iterator[None]:
-    """Keep other runs out of a folder. The system frees the lock of a run that is killed."""
-    lock = FileLock(out / ".ocm-lbp.lock", blocking=False)
-    with writing_to(out):
-        out.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"{out}: another run is writing to this folder.") from None
-    try:
+    """Keep other runs out of a folder, and clear away what a killed one left."""
+    taken = InputError(f"{out}: another run is writing to this folder.")
+    with locking(out / ".ocm-lbp.lock", taken):
         remove_drafts(out)
         refuse_open(out)
         yield
-    finally:
-        lock.release()
 
 
 def _distinct(jobs: Sequence[Job]) -> list[Job]:

@@ -15,6 +15,7 @@ from napari_ocm_lbp.cli.image_commands import show_summary
 from napari_ocm_lbp.cli.outputs import output_folder
 from napari_ocm_lbp.cli.terminal import say
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.study.file_names import ROWS
 
 _SCREEN_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
 
@@ -44,9 +45,7 @@ def demo(
     out, name = output_folder(out), f"synthetic-{kind}"
     folder, model_file = out / name, out / f"{name}.ocmlbp"
     with working(threads):
-        study = (
-            ocm.Study.open(folder) if (folder / "study.csv").exists() else make_demo(folder, kind)
-        )
+        study = ocm.Study.open(folder) if (folder / ROWS).exists() else make_demo(folder, kind)
         model = ocm.train(study)
         model.save(model_file)
         # One specimen cannot be validated.

@@ -17,7 +17,7 @@ def network(
     """Download a pretrained network, or note where its folder is, for models that need it."""
     from napari_ocm_lbp.features.pretrained.weights import fetch, locate
 
-    with working(None, None):
+    with working():
         weights = fetch(name, again=again)
     say(f"{weights.name} is in {locate(weights)}")
     say(f"SHA-256: {weights.sha256}")

@@ -88,7 +88,7 @@ class FieldFamily(FeatureFamily):
         """What the experts of a fine map read, by name."""
 
     @abstractmethod
-    def field_widths(self) -> dict[str, int]:
+    def columns_by_field(self) -> dict[str, int]:
         """The columns of each of ``fields``."""
 
     @abstractmethod

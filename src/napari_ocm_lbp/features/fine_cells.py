@@ -139,14 +139,14 @@ class FineCells:
         return np.hstack([field.sample(centers, sigma) for field in self.fields_of(spec)])
 
 
-def field_widths(features: Features) -> dict[str, int]:
+def columns_by_field(features: Features) -> dict[str, int]:
     """The columns of each field that ``features`` give."""
     widths: dict[str, int] = {}
     for family in tile_families(features):
         for name in _fields_of(family, tile_families(features)):
             widths[name] = widths.get(name, 0) + family.column_count
     for each in field_families(features):
-        widths |= each.field_widths()
+        widths |= each.columns_by_field()
     if TONE in widths:
         widths[SURROUNDINGS] = (2 * len(_SURROUNDING_SIGMAS) - 1) * len(_LOOK)
     return widths

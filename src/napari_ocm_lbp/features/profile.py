@@ -8,11 +8,10 @@ from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.pixel_size import Spacing
 from napari_ocm_lbp.progress import tell
 
 SIZE_TOLERANCE = 0.05
-
-Spacing = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -67,8 +66,8 @@ class Profile:
         ).for_fewer(extraction)
 
     def for_fewer(self, extraction: Extraction) -> "Profile":
-        """Without the demands that the operators of ``extraction`` do not make."""
-        uses_color = any(operator.uses_color for operator in extraction.features)
+        """Without the demands that the features of ``extraction`` do not make."""
+        uses_color = any(family.uses_color for family in extraction.features)
         return replace(
             self,
             needs_color=self.needs_color and uses_color,
@@ -117,7 +116,7 @@ def commonest_size(headers: Sequence[Header]) -> Spacing | None:
 
 def depends_on_scale(extraction: Extraction) -> bool:
     """Whether the same picture would get other features in 8 bits than in 16."""
-    scaled = any(operator.depends_on_scale for operator in extraction.features)
+    scaled = any(family.depends_on_scale for family in extraction.features)
     return scaled or extraction.preparation.contrast is not None
 
 

@@ -23,7 +23,7 @@ from napari_ocm_lbp.files.imported_masks import (
 from napari_ocm_lbp.files.label_stacks import open_label_stack
 from napari_ocm_lbp.files.mask_pixels import read_mask_pixels
 from napari_ocm_lbp.files.masks import MaskHeader, named_mask, read_mask_header
-from napari_ocm_lbp.files.opening import HEAD_BYTES, is_image_file
+from napari_ocm_lbp.files.opening import is_image_file, read_head
 
 
 def read_annotation(
@@ -98,8 +98,8 @@ def annotated_planes(path: Path, stack: Image | None = None) -> tuple[int, ...] 
 
 
 def _head(path: Path) -> bytes:
-    with reading_from(path), path.open("rb") as file:
-        return file.read(HEAD_BYTES)
+    with reading_from(path):
+        return read_head(path)
 
 
 def _header(path: Path) -> MaskHeader | None:

@@ -13,6 +13,7 @@ from napari_ocm_lbp.arrays import Array, Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, EXCLUDED, Mask
 from napari_ocm_lbp.files.mask_pixels import MaskPixels
+from napari_ocm_lbp.wording import listing
 
 _GRAY = 0x010101
 _WHITE = 0xFFFFFF
@@ -237,7 +238,7 @@ def _by_value(
 
 
 def _unknown(path: Path, column: str, found: Sequence[str]) -> InputError:
-    some = ", ".join(found[:8]) + (", ..." if len(found) > 8 else "")
     return InputError(
-        f"{path}: no class has the {column} {some}. Add it to the {column} column of classes.csv."
+        f"{path}: no class has the {column} {listing(found)}. "
+        f"Add it to the {column} column of classes.csv."
     )

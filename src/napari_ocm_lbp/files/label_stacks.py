@@ -17,7 +17,7 @@ from napari_ocm_lbp.files.imported_masks import count_codes
 from napari_ocm_lbp.files.lazy import Pointwise
 from napari_ocm_lbp.files.mask_pixels import MaskPixels, is_only_shown_inverted, signature
 from napari_ocm_lbp.files.masks import MaskHeader
-from napari_ocm_lbp.files.opening import HEAD_BYTES, open_file
+from napari_ocm_lbp.files.opening import open_file, read_head
 from napari_ocm_lbp.properties import cached_property
 
 
@@ -71,8 +71,8 @@ def open_label_stack(path: Path, stack: Image | None = None) -> LabelStack | Non
 @lru_cache(maxsize=4)
 def _open(path: Path, side: str | None, _content: str | None) -> LabelStack | None:
     """Remembered, as a stack is asked for plane by plane."""
-    with reading_from(path), path.open("rb") as file:
-        if labkit.is_labeling(file.read(HEAD_BYTES)):
+    with reading_from(path):
+        if labkit.is_labeling(read_head(path)):
             image, header = labkit.read_labeling(path)
             return LabelStack(path, image.reslice(side), header)
     image = open_file(path)

@@ -85,7 +85,7 @@ FORMATS = (
 )
 SUFFIXES = tuple(dict.fromkeys(suffix for known in FORMATS for suffix in known.suffixes))
 
-HEAD_BYTES = 2100
+_HEAD_BYTES = 2100
 """Enough for every signature."""
 
 SMALLEST_SCAN_BYTES = 4096
@@ -113,7 +113,7 @@ def format_of(path: Path) -> Format:
         return ZARR
     if path.exists() and not path.is_file():
         raise InputError("not an image file")
-    if not (head := _head(path)):
+    if not (head := read_head(path)):
         raise InputError("the file is empty")
     known = _recognize(path, head)
     if foreign := foreign_image(path, head, is_recognized=known is not None):
@@ -123,16 +123,17 @@ def format_of(path: Path) -> Format:
     return known
 
 
-def _head(path: Path) -> bytes:
+def read_head(path: Path) -> bytes:
+    """The first bytes of a file, which tell its format."""
     with path.open("rb") as file:
-        return file.read(HEAD_BYTES)
+        return file.read(_HEAD_BYTES)
 
 
 def _recognize(path: Path, head: bytes) -> Format | None:
     candidates: tuple[Format, ...] = FORMATS
     if head.startswith(b"\x1f\x8b"):
         with gzip.open(path) as file:
-            head, candidates = file.read(HEAD_BYTES), (NIFTI,)
+            head, candidates = file.read(_HEAD_BYTES), (NIFTI,)
     for known in candidates:
         if known.signature is None:
             if known is not ZARR and path.suffix.lower() in known.suffixes:
@@ -190,7 +191,7 @@ def could_be_scan(path: str | os.PathLike[str]) -> bool:
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             return False
-        head = _head(path)
+        head = read_head(path)
         if head.startswith(b"PK"):
             return not _holds_only(path, _ANNOTATION_MEMBERS)
         if foreign_image(path, head, is_recognized=False):

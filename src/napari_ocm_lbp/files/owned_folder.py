@@ -60,9 +60,9 @@ def publishing(folder: Path, drafts: Path | None = None, ledger: str = LEDGER) -
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def refuse_open(folder: Path, ledger: str = LEDGER) -> None:
+def refuse_open(folder: Path) -> None:
     """Refuse, before any slow work, results that another program keeps us from replacing."""
-    for file in (folder / name for name in own_files(folder, ledger)):
+    for file in (folder / name for name in own_files(folder)):
         if file.exists():
             with writing_to(file):
                 move(file, file, in_use=file)

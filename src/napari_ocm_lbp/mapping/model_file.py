@@ -22,7 +22,7 @@ from napari_ocm_lbp.features.families.lbp import Operator
 from napari_ocm_lbp.features.families.network import PATCH_SIDES, network_in, with_network_spec
 from napari_ocm_lbp.features.family import Features, column_count, columns_of
 from napari_ocm_lbp.features.feature_text import parse_features, spelled_out
-from napari_ocm_lbp.features.fine_cells import field_widths
+from napari_ocm_lbp.features.fine_cells import columns_by_field
 from napari_ocm_lbp.features.modality import StudyKind
 from napari_ocm_lbp.features.pretrained.tokens import NetworkSpec
 from napari_ocm_lbp.features.pretrained.weights import NAME_PATTERN, Weights
@@ -261,7 +261,7 @@ def _fine_description(fine: FineModel, extraction: Extraction) -> dict[str, Any]
 def _fine_model(
     found: _Fine, archive: zipfile.ZipFile, features: Features, class_count: int
 ) -> FineModel:
-    arrays, widths = _arrays(archive, "fine"), field_widths(features)
+    arrays, widths = _arrays(archive, "fine"), columns_by_field(features)
     fine = FineModel.from_arrays(found.weights, arrays, widths, class_count)
     return replace(fine, **found.model_dump(exclude={"cell", "weights"}))
 

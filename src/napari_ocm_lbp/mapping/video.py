@@ -4,8 +4,8 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
+from napari_ocm_lbp.endoscopy.quality import FrameProblem
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import read_image
 from napari_ocm_lbp.mapping.model import Model
@@ -23,7 +23,7 @@ class FrameResult:
     frame: int
     time_s: float | None
     """By the mean frame rate; None for a series that states none."""
-    problem: Literal["dark", "blurred"] | None
+    problem: FrameProblem | None
     tissue: TissueMap | None
 
     @property

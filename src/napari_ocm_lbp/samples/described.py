@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal
 
 import numpy as np
 import shapely
 
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.endoscopy.quality import frame_problem
+from napari_ocm_lbp.endoscopy.quality import FrameProblem, frame_problem
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features import frames
 from napari_ocm_lbp.features.extraction import Extraction
@@ -102,7 +101,7 @@ class PreparedPlane:
         return partial(_fine_cells_anew, self.prepared.uncounted())
 
     @cached_property
-    def frame_problem(self) -> Literal["dark", "blurred"] | None:
+    def frame_problem(self) -> FrameProblem | None:
         """Why an endoscopy frame is not worth grading."""
         if not self.modality.is_endoscopy:
             return None

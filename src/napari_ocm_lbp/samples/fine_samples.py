@@ -1,7 +1,7 @@
 """The small cells that a mask labels, as the experts of a fine map see them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from napari_ocm_lbp.features.experts import experts_for
 from napari_ocm_lbp.features.fine_cells import FineCells
 from napari_ocm_lbp.features.grid import Grid, Windows
 from napari_ocm_lbp.files.annotation import Mask
+from napari_ocm_lbp.samples.described import on_counted_pixels
 
 _CELLS_PER_CLASS = 300
 """In one mask. Neighboring cells share most of their windows, so more would add little."""
@@ -51,7 +52,7 @@ def cells_under(mask: Mask, windows: Windows, zoom: tuple[float, float] = (1, 1)
     """
     from scipy.ndimage import maximum_filter
 
-    mask = replace(mask, scale=(mask.scale[0] / zoom[0], mask.scale[1] / zoom[1]))
+    mask = on_counted_pixels(mask, zoom)
     values = [mask.classes.index(name) + 1 for name in mask.used_classes()]
     found, most = np.zeros(windows.shape, np.uint8), np.zeros(windows.shape, np.int64)
     covered = coverage(mask, values, Grid.whole(windows.image_shape).in_cells(windows.stride))

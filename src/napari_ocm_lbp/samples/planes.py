@@ -28,7 +28,7 @@ class Plane:
 
     @property
     def is_marked(self) -> bool:
-        return any(row.label or row.annotation for row in self.rows)
+        return any(row.has_samples for row in self.rows)
 
     def read_image(self) -> Image:
         """Lazily, and before any preparation."""

@@ -8,10 +8,10 @@ from napari_ocm_lbp.study.study import Study
 def shortfall_advice(samples: StudySamples) -> str:
     """A sentence or two on the likeliest cause, and what to do."""
     study, images = samples.study, samples.images
-    if not any(row.label or row.annotation for row in study.rows):
+    if not any(row.has_samples for row in study.rows):
         return _why_unlabelled(study)
     if any(image.too_small for image in images):
-        margin = max(operator.margin for operator in samples.extraction.features)
+        margin = max(family.margin for family in samples.extraction.features)
         return (
             f"Images or regions are too small: these features leave out {margin} px at an image's "
             'edge. Choose features of a smaller radius, such as "lbp(8,1)+lbp(8,2)".'

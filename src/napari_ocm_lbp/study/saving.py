@@ -8,16 +8,16 @@ when the study is next opened or saved.
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.fingerprint import file_hash
+from napari_ocm_lbp.files.locking import locking
 from napari_ocm_lbp.files.writing import FileInUseError, move, write_text, writing_to
 from napari_ocm_lbp.progress import tell, track
 
@@ -135,20 +135,9 @@ def _journal(folder: Path) -> Path:
     return folder / STAGING / "journal.json"
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock of a program that is killed."""
-    lock = FileLock(folder / LOCK)
-    with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(_LOCK_SECONDS, poll_interval=0.005)
-        except Timeout:
-            raise ChangedOnDiskError(f"{folder}: someone else is saving it. Try again.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+def _locked(folder: Path) -> AbstractContextManager[None]:
+    taken = ChangedOnDiskError(f"{folder}: someone else is saving it. Try again.")
+    return locking(folder / LOCK, taken, _LOCK_SECONDS)
 
 
 def _stage(folder: Path, number: int, file: str, write: Writer) -> _Change:

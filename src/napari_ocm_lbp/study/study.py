@@ -169,7 +169,7 @@ class Study:
         study = replace(study, classes=classes)._spelled_alike()
         writers |= files or {}
         seen = (f"{path.parent.name}/{path.name}" for path in self.revisions.hashes)
-        own = [file for file in seen if annotations.is_own_file(file) and ".csv" not in file]
+        own = [file for file in seen if annotations.is_own_file(file) and not file.endswith(".csv")]
         if index := updated_index(self.folder, study.rows, own, dismissed):
             # The index follows from the rows, so another's version of it is no conflict.
             self.revisions.note(self.path_of(INDEX))

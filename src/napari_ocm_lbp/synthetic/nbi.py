@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import PIL.Image
@@ -12,17 +11,16 @@ from PIL import ImageDraw, ImageFilter, ImageFont
 
 from napari_ocm_lbp import limits, progress
 from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.endoscopy.quality import FrameProblem
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.synthetic.mucosa import GROUPS, Patient, make_mucosa
 from napari_ocm_lbp.synthetic.patterns import drift, step
 
-Problem = Literal["blurred", "dark"]
-
 SMALLEST = 64
 LARGEST = 8192
 # Every 25 frames of a video, these are spoiled.
-_SPOILED: dict[int, Problem] = {7: "blurred", 8: "blurred", 17: "dark", 18: "dark"}
+_SPOILED: dict[int, FrameProblem] = {7: "blurred", 8: "blurred", 17: "dark", 18: "dark"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +41,7 @@ class VideoTruth:
     """For each frame, the group at its center and what spoils it, if anything."""
 
     groups: tuple[str, ...]
-    problems: tuple[Problem | None, ...]
+    problems: tuple[FrameProblem | None, ...]
 
 
 def make_frame(
@@ -153,7 +151,7 @@ class _Endoscope:
         self._screen[:, self.corner[1] - 2 :] = 0
 
     def show(
-        self, rng: Generator, mucosa: Array, problem: Problem | None = None
+        self, rng: Generator, mucosa: Array, problem: FrameProblem | None = None
     ) -> tuple[Array, Array]:
         """The screen's pixels, and which of them are glare."""
         height = self.view[0]

@@ -1,7 +1,7 @@
 """The compiled pass over a patch: compare, classify and count, ``WIDTH`` pixels at a time.
 
 The patch is cut into narrow strips that stay in the CPU's cache. This pass is the same for all
-operators and pixel types: what differs is in the `Comparison` that it calls. Its kernels are in
+operators and pixel types: what differs is in the `Comparator` that it calls. Its kernels are in
 one file, because Numba looks for changes only in the file of the kernel that Python calls.
 """
 
@@ -72,14 +72,14 @@ class Tables(NamedTuple):
     """The column of the counts that each counter adds to."""
 
 
-class Comparison(NamedTuple):
+class Comparator(NamedTuple):
     """A compiled ``comparing.trace_codes``, which takes ``lanes`` centers at a call."""
 
     address: int
     lanes: int
 
 
-class Job(NamedTuple):
+class Inputs(NamedTuple):
     """A patch as the pass takes it, in the same types for every image."""
 
     pixels: Array
@@ -91,14 +91,14 @@ class Job(NamedTuple):
     row_cells: Array
     column_cells: Array
     """Padded with -1 to whole strips."""
-    exact: Comparison
-    approximate: Comparison
+    exact: Comparator
+    approximate: Comparator
     """For float32 pixels, to be tried first; or one with no lanes."""
     thresholds: int
     """Their address."""
 
 
-class Results(NamedTuple):
+class Outputs(NamedTuple):
     """What the pass fills. It skips the arrays that are empty."""
 
     narrow_counts: Array
@@ -138,39 +138,41 @@ def row_bytes(margin: int, pixel_bytes: int) -> int:
     return (lines | 1) * 64
 
 
-def _scan_strips(job: Job, tables: Tables, scratch: Scratch, out: Results) -> None:
+def _scan_strips(inputs: Inputs, tables: Tables, scratch: Scratch, out: Outputs) -> None:
     """Count a patch strip by strip, and fill ``out``."""
-    margin, row_cells = tables.margin, job.row_cells
-    shape = job.pixels.shape[0], job.pixels.shape[1] // job.pixel_bytes
+    margin, row_cells = tables.margin, inputs.row_cells
+    shape = inputs.pixels.shape[0], inputs.pixels.shape[1] // inputs.pixel_bytes
     for first in range(0, row_cells.size, ROWS):
         rows = min(ROWS, row_cells.size - first)
         height = rows + 2 * margin
-        for x in range(0, job.column_cells.size, WIDTH):
-            top, left = job.top + first - margin, job.left + x - margin
-            _cut(job.pixels, top, left * job.pixel_bytes, height, scratch.strip)
-            if job.flags.size:
-                _cut(job.flags, top, left, height, scratch.flags)
+        for x in range(0, inputs.column_cells.size, WIDTH):
+            top, left = inputs.top + first - margin, inputs.left + x - margin
+            _cut(inputs.pixels, top, left * inputs.pixel_bytes, height, scratch.strip)
+            if inputs.flags.size:
+                _cut(inputs.flags, top, left, height, scratch.flags)
             else:
                 _flag_inside(shape, top, left, height, scratch.flags)
-            own = load(job.column_cells, x) >= 0
+            own = load(inputs.column_cells, x) >= 0
             _measure_clearance(scratch.flags, margin, rows, own, scratch.gaps, scratch.clearance)
-            largest = _largest(scratch.strip_bits, height) if job.approximate.lanes else np.inf
+            largest = _largest(scratch.strip_bits, height) if inputs.approximate.lanes else np.inf
             exact_until = 0 if largest < _FLOAT32_RANGE[1] else rows
             in_band = 0
             for y in range(rows):
-                at = (y + margin) * scratch.strip.shape[1] + margin * job.pixel_bytes
+                at = (y + margin) * scratch.strip.shape[1] + margin * inputs.pixel_bytes
                 left_to_do = as_bits(load(scratch.clearance, y * WIDTH) > 0)
                 if y >= exact_until:
-                    left_to_do = _compare(job.approximate, job, scratch, at, left_to_do, largest)
+                    left_to_do = _compare(
+                        inputs.approximate, inputs, scratch, at, left_to_do, largest
+                    )
                     if count_ones(left_to_do) > WIDTH // 2:
                         exact_until = y + _EXACT_ROWS
-                _compare(job.exact, job, scratch, at, left_to_do, largest)
+                _compare(inputs.exact, inputs, scratch, at, left_to_do, largest)
                 cell = row_cells[first + y]
                 _classify_row(tables, scratch, y, in_band, out.numbers.size + out.sums.size > 0)
                 if out.weighted.size:
-                    _weigh(tables, scratch, job.column_cells, x, out.weighted, cell)
+                    _weigh(tables, scratch, inputs.column_cells, x, out.weighted, cell)
                 for index in range(out.numbers.shape[0]):
-                    at = (index * row_cells.size + first + y) * job.column_cells.size + x
+                    at = (index * row_cells.size + first + y) * inputs.column_cells.size + x
                     store(out.numbers, at, load(scratch.numbers, index * WIDTH))
                 for part in range(out.sums.shape[0]):
                     for lane in range(WIDTH):
@@ -182,7 +184,7 @@ def _scan_strips(job: Job, tables: Tables, scratch: Scratch, out: Results) -> No
                     _tally(scratch.band, in_band, tables.patterns, scratch.counters)
                     in_band = 0
                 if ends_cell:
-                    _flush(scratch.counters, tables.columns, job.column_cells, x, out, cell)
+                    _flush(scratch.counters, tables.columns, inputs.column_cells, x, out, cell)
 
 
 _scan_strips.__qualname__ = f"scan_strips_{ENGINE_DIGEST}"
@@ -261,20 +263,20 @@ def _largest(bits: Array, rows: int) -> float:
 
 @subroutine
 def _compare(
-    comparison: Comparison, job: Job, scratch: Scratch, at: int, wanted: Any, largest: float
+    comparator: Comparator, inputs: Inputs, scratch: Scratch, at: int, wanted: Any, largest: float
 ) -> Any:
     """Fill the codes and weights of a row whose first center is byte ``at`` of the strip.
 
     ``wanted`` has a bit for each lane that needs them. Return those of them near a tie.
     """
-    near_ties, vector = np.uint64(0), np.uint64((1 << comparison.lanes) - 1)
-    for lane in range(0, WIDTH, comparison.lanes):
+    near_ties, vector = np.uint64(0), np.uint64((1 << comparator.lanes) - 1)
+    for lane in range(0, WIDTH, comparator.lanes):
         own = wanted & (vector << np.uint64(lane))
         if own:
-            pixels = np.intp(scratch.strip.ctypes.data) + at + lane * job.pixel_bytes
+            pixels = np.intp(scratch.strip.ctypes.data) + at + lane * inputs.pixel_bytes
             codes = np.intp(scratch.codes.ctypes.data) + lane * scratch.codes.itemsize
             weights = np.intp(scratch.weights.ctypes.data) + lane * scratch.weights.itemsize
-            if call_traced(comparison.address, pixels, job.thresholds, codes, weights, largest):
+            if call_traced(comparator.address, pixels, inputs.thresholds, codes, weights, largest):
                 near_ties |= own
     return near_ties
 
@@ -340,7 +342,7 @@ def _tally(band: Array, rows: int, patterns: Array, counters: Array) -> None:
 
 @subroutine
 def _flush(
-    counters: Array, columns: Array, cell_of_lane: Array, x: int, out: Results, row: int
+    counters: Array, columns: Array, cell_of_lane: Array, x: int, out: Outputs, row: int
 ) -> None:
     """Move ``counters``, whose lanes start at ``x``, into cells. Spare lanes have cell -1."""
     start = 0

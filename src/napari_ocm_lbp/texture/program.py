@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from napari_ocm_lbp.texture.comparing import Arithmetic, trace_codes
-from napari_ocm_lbp.texture.kernels import ENGINE_DIGEST, PATTERN, Comparison, Tables, row_bytes
+from napari_ocm_lbp.texture.kernels import ENGINE_DIGEST, PATTERN, Comparator, Tables, row_bytes
 from napari_ocm_lbp.texture.patterns import Histogram, Pattern
 from napari_ocm_lbp.texture.sampling import UNIT, Value, sample_count
 from napari_ocm_lbp.texture.tracing import compile_traced, vector_bytes
@@ -30,9 +30,9 @@ class Program:
     is_weighted: bool
     gain: int
     """No side of a comparison passes this many times the largest pixel."""
-    _compiled: dict[Arithmetic, tuple[Any, Comparison]] = field(default_factory=dict)
+    _compiled: dict[Arithmetic, tuple[Any, Comparator]] = field(default_factory=dict)
 
-    def comparison(self, arithmetic: Arithmetic) -> Comparison:
+    def comparator(self, arithmetic: Arithmetic) -> Comparator:
         """The patterns' comparisons in one arithmetic, compiled on first use."""
         if arithmetic not in self._compiled:
             with _compiling:
@@ -40,7 +40,7 @@ class Program:
                     self._compiled[arithmetic] = self._compile(arithmetic)
         return self._compiled[arithmetic][1]
 
-    def _compile(self, arithmetic: Arithmetic) -> tuple[Any, Comparison]:
+    def _compile(self, arithmetic: Arithmetic) -> tuple[Any, Comparator]:
         pixel_bytes = arithmetic.stored.bitwidth // 8
         pitch = row_bytes(self.tables.margin, pixel_bytes) // pixel_bytes
         lanes = vector_bytes() * 8 // arithmetic.summed.bitwidth
@@ -52,7 +52,7 @@ class Program:
             # Fusing would break ties between products that round, and only on some CPUs.
             may_fuse=not arithmetic.subtracts_first,
         )
-        return compiled, Comparison(compiled.address, lanes)
+        return compiled, Comparator(compiled.address, lanes)
 
 
 @lru_cache(maxsize=64)

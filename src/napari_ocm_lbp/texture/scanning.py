@@ -14,9 +14,9 @@ from napari_ocm_lbp.texture.comparing import Arithmetic
 from napari_ocm_lbp.texture.kernels import (
     BAND,
     ROWS,
-    Comparison,
-    Job,
-    Results,
+    Comparator,
+    Inputs,
+    Outputs,
     Scratch,
     row_bytes,
     scan_strips,
@@ -84,14 +84,14 @@ def _run(
     *,
     numbers: bool = False,
     sums: bool = False,
-) -> Results:
+) -> Outputs:
     pixels, exact, rough = _choose_arithmetic(patch.pixels, program)
     is_whole = pixels.dtype.kind != "f" or rough is _ROUGH_WHOLE
     thresholds = _thresholds(program, means, exact, is_whole=is_whole)
     rows, width = patch.row_cells.size, -(-patch.column_cells.size // WIDTH) * WIDTH
     cell_of_lane = np.full(width, -1, np.int32)
     cell_of_lane[: patch.column_cells.size] = patch.column_cells
-    job = Job(
+    inputs = Inputs(
         pixels.view(np.uint8),
         pixels.itemsize,
         patch.flags,
@@ -99,21 +99,21 @@ def _run(
         patch.left,
         patch.row_cells,
         cell_of_lane,
-        program.comparison(exact),
+        program.comparator(exact),
         # Weights have no ties to be near to: they would just be rounded.
-        Comparison(0, 0) if rough is None or program.is_weighted else program.comparison(rough),
+        Comparator(0, 0) if rough is None or program.is_weighted else program.comparator(rough),
         thresholds.ctypes.data,
     )
     shape, nothing = (*patch.cell_shape, program.column_count), (0, 0, 0)
     is_narrow = _most_centers(patch) * program.most_added < 2**16
-    out = Results(
+    out = Outputs(
         np.zeros(shape if is_narrow else nothing, np.uint16),
         np.zeros(nothing if is_narrow else shape, np.uint32),
         np.zeros((2 if program.is_weighted and not sums else 0, *shape)),
         np.empty((len(program.patterns) if numbers else 0, rows, width), np.int16),
         np.zeros((2 if sums else 0, width)),
     )
-    scan_strips(job, program.tables, _scratch(program, min(rows, ROWS), pixels.itemsize), out)
+    scan_strips(inputs, program.tables, _scratch(program, min(rows, ROWS), pixels.itemsize), out)
     return out
 
 

@@ -58,7 +58,7 @@ class Network(FieldFamily):
         layers = {NETWORK_MIDDLE: tokens.middle, NETWORK_LAST: tokens.last}
         return {name: Field(each, tokens.step, tokens.valid > 0) for name, each in layers.items()}
 
-    def field_widths(self) -> dict[str, int]:
+    def columns_by_field(self) -> dict[str, int]:
         weights = self.spec.weights if self.spec else DINOV2_SMALL
         return dict.fromkeys((NETWORK_MIDDLE, NETWORK_LAST), weights.width)
 
