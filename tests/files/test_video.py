@@ -172,3 +172,20 @@ def test_a_title_in_a_windows_encoding_is_no_obstacle(tmp_path):
     assert b"Lavf" in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(b"Lavf", "Öso.".encode("cp1252")))
     assert read_image(path).plane_count == COUNT
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "colors"),
+    [("a.mjpeg", "mjpeg", "yuvj420p"), ("a.h264", "libx264", "yuv420p")],
+)
+def test_a_bare_stream_opens_with_all_its_frames(tmp_path, name, codec, colors):
+    levels = range(20, 220, 25)
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream(codec, 25, width=64, height=48, pix_fmt=colors)
+        for level in levels:
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), level, np.uint8))
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    video = read_image(tmp_path / name)
+    assert video.is_video
+    assert np.asarray(video).mean(axis=(1, 2, 3)) == pytest.approx(levels, abs=3)

@@ -303,6 +303,8 @@ def test_real_labels_and_lossy_masks(shared):
     [
         ("Patient No.", "specimen"),
         ("Pat-ID", "specimen"),
+        ("Sample ID", "specimen"),
+        ("mouse", "specimen"),
         ("specimin", "specimen"),
         ("patinet", "specimen"),
         ("Pixel size (mm)", "pixel_size_um"),
@@ -317,6 +319,14 @@ def test_a_heading_that_may_mean_one_of_ours_is_asked_about(make, heading, meant
     with pytest.raises(InputError, match=f"If it means {meant}, head it '{meant}'"):
         Study.open(make(f"image,{heading}\na.png,1"))
     assert Study.open(make(f"image,my {heading}\na.png,1")).rows[0].extra == {f"my {heading}": "1"}
+
+
+@pytest.mark.parametrize("name", ["classes.csv.csv", "settings.toml.txt"])
+def test_a_file_of_ours_with_a_second_suffix_is_asked_about(make, name):
+    folder = make("image\na.png")
+    (folder / name).touch()
+    with pytest.raises(InputError, match=f"{name} is not read"):
+        Study.open(folder)
 
 
 def test_the_user_s_own_columns_are_left_alone(make):

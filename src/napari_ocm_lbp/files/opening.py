@@ -52,6 +52,8 @@ FORMATS = (
     # These are TIFF or HDF5 on the outside, and would open as a preview or with padding.
     Format("Olympus VSI", "microscopes", (".vsi",)),
     Format("Imaris", "microscopes", (".ims",)),
+    # Its frames are JPEGs, of which only the first would open.
+    Format("Motion JPEG", "video", (".mjpeg", ".mjpg")),
     # DICOM comes before TIFF, because its preamble may be a TIFF header.
     Format("DICOM", "dicom", (".dcm", ".dicom"), rb".{128}DICM"),
     Format("TIFF", "tiff", (".tif", ".tiff", ".btf", ".tf8", ".svs"), rb"II[*+]\0|MM\0[*+]"),
@@ -73,6 +75,7 @@ FORMATS = (
     Format("MPEG", "video", (".mpg", ".mpeg", ".vob"), rb"\0\0\x01[\xba\xb3]"),
     # A transport stream has packets of 188 or 192 bytes, each with a G; the first is not text.
     Format("MPEG", "video", (".mts", ".m2ts"), rb"(?=.*\0)((G.{187}){4}|(.{4}G.{187}){4})"),
+    Format("H.264, H.265", "video", (".h264", ".264", ".h265", ".hevc")),
     Format("WMV", "video", (".wmv", ".asf"), rb"\x30\x26\xb2\x75"),
     Format("FLV", "video", (".flv",), rb"FLV\x01"),
     Format("MXF", "video", (".mxf",), rb"\x06\x0e\x2b\x34"),

@@ -52,3 +52,16 @@ def check_headings(
                 f"'{meant}'. If it is a note of your own, head it 'my {heading}'."
             )
     return faults
+
+
+def check_doubled_suffix(path: Path) -> list[str]:
+    """A fault if a missing file is there with a second suffix, which Windows would hide."""
+    if path.exists():
+        return []
+    doubled = (path.with_name(path.name + suffix) for suffix in (".csv", ".txt", ".xlsx"))
+    return [
+        f"{file.name} is not read. Save it as {path.name}, without the ending {file.suffix}, "
+        "which Windows may hide."
+        for file in doubled
+        if file.exists()
+    ]

@@ -89,7 +89,7 @@ class Row:
 
 
 _COLUMNS = tuple(f.name for f in fields(Row) if f.name not in ("extra", "line"))
-_PERSON = "(specimen|patient|pat|pt|subject|participant|case|donor)s?"
+_PERSON = "(specimen|patient|pat|pt|subject|participant|case|donor|animal|mouse)s?"
 _NUMBERED = "(id|no|nr|num|number|code|name|index|identifier)?"
 # A patient column that went unnoticed would put one patient on both sides of a validation.
 _SYNONYMS = {
@@ -101,7 +101,7 @@ _SYNONYMS = {
     **dict.fromkeys(("annotations", "mask"), "annotation"),
 }
 _LOOKALIKES = {
-    "specimen": rf"{_PERSON}{_NUMBERED}|{_NUMBERED}(of)?{_PERSON}|pid|mrn",
+    "specimen": rf"{_PERSON}{_NUMBERED}|{_NUMBERED}(of)?{_PERSON}|pid|mrn|sample(id|no|name)",
     "pixel_size_um": r"(pixel|px|voxel)(size|spacing|width).*|(um|microns?)(per)?(pixel|px)|mpp",
     "z_step_um": r"(z|slice|depth)(step|spacing|distance|thickness|size).*|voxeldepth.*|dz",
     "plane": rf"(plane|slice|frame|z){_NUMBERED}",

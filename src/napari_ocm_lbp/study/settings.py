@@ -135,6 +135,7 @@ def _fault(name: str, error: ValidationError) -> str:
 _KEYS = ("version", *(each.name for each in fields(Settings)))
 _PREPARATION_KEYS = tuple(each.name for each in fields(Preparation))
 _OTHER_NAMES = {
+    "modality": "kind",
     "feature set": "features",
     "block size": "block",
     "window": "block",
@@ -153,6 +154,8 @@ _OTHER_NAMES = {
 }
 _NO_SETTINGS = {
     "pixel size um": "Give it in the column pixel_size_um of study.csv.",
+    "z step um": "Give it in the column z_step_um of study.csv.",
+    "reslice": "Give it in the column reslice of study.csv.",
     "channel": "Give it in the column channel of study.csv.",
     "planes": "Give them in the column planes of study.csv.",
     "threshold": "Write sensitivity, which it is fitted to, or predict with --threshold.",

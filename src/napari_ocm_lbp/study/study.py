@@ -28,6 +28,7 @@ from napari_ocm_lbp.study.classes import (
 from napari_ocm_lbp.study.file_names import ROWS, STUDY_FILES
 from napari_ocm_lbp.study.folders import rows_from_folder
 from napari_ocm_lbp.study.migration import from_format_1
+from napari_ocm_lbp.study.near_misses import check_doubled_suffix
 from napari_ocm_lbp.study.orientation import may_be_turned, read_on_frame, read_upright
 from napari_ocm_lbp.study.rows import Problem, Row, numbered, read_layout, read_rows, write_rows
 from napari_ocm_lbp.study.saving import Revisions, Writer, read_together, write_together
@@ -84,7 +85,7 @@ class Study:
         rows_file, classes_file, settings_file = files = _files(folder)
         for file in files:
             revisions.note(file)
-        faults: list[str] = []
+        faults = [fault for file in files for fault in check_doubled_suffix(file)]
         problems: list[Problem] = []
         settings, version = Settings(), 1
         if settings_file.exists():

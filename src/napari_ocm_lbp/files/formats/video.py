@@ -19,8 +19,8 @@ from napari_ocm_lbp.files.formats.raw import CUT_OFF, open_unheld
 from napari_ocm_lbp.files.formats.stored import StoredImage, check_decoded_size
 
 # The list keeps FFmpeg from taking the file for a playlist of other files or addresses.
-_CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,h264,hevc,asf,flv,mxf"
-_UNINDEXED = ("mpeg", "mpegts", "mpegvideo", "h264", "hevc")
+_CONTAINERS = "mov,avi,matroska,mpeg,mpegts,mpegvideo,h264,hevc,mjpeg,jpeg_pipe,asf,flv,mxf"
+_UNINDEXED = ("mpeg", "mpegts", "mpegvideo", "h264", "hevc", "mjpeg", "jpeg_pipe")
 """In these, a packet may be half a frame or lack its time, and the header has no duration."""
 # Before version 19, PyAV has to be told to accept a title that is not UTF-8.
 _LENIENT: dict[str, Any] = (
