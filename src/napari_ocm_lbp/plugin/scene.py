@@ -238,8 +238,8 @@ class Scene:
             where = spacing_options(stack, self._spacing(picture))
             layer = self._layers.put_picture(IMAGE, picture, stack.name, where)
             self._layers.move(layer, len(self._layers.others))
-            if stack.frame_rate and len(stack.axes) == 1:
-                layer.axis_labels = ("t", *layer.axis_labels[1:])
+            if len(stack.axes) == 1:
+                layer.axis_labels = ("t" if stack.is_video else "z", *layer.axis_labels[1:])
         else:
             self._layers.remove(IMAGE)
             if layer not in self._viewer.layers:

@@ -223,7 +223,19 @@ def verdict_text(tissue: TissueMap, regions: tuple[Region, ...] = ()) -> tuple[s
             f", {amount_text(tissue.area_of(tissue.foci > 0), tissue.area_unit)}" if count else ""
         )
         basis += f"\n{count or 'No'} {'foci' if count > 1 else 'focus'}{area}."
+        basis += _small_patches_note(tissue)
     return tissue.verdict.capitalize(), basis + grades + corrections
+
+
+def _small_patches_note(tissue: TissueMap) -> str:
+    """Why a map can show tumor and yet have no focus."""
+    if tissue.foci.any() or not (tissue.tumor_probability >= tissue.threshold).any():
+        return ""
+    per_pixel = tissue.area_of(tissue.valid_pixels > 0) / tissue.valid_pixels.sum()
+    least = amount_text(tissue.min_focus * per_pixel, tissue.area_unit)
+    return (
+        f" The map shows tumor, but a patch counts only above {least}, which the block size sets."
+    )
 
 
 def cell_text(tissue: TissueMap, cell: tuple[int, int]) -> str:

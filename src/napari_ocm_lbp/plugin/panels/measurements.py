@@ -78,13 +78,13 @@ class FociPanel(Panel):
 class AreaPanel(Panel):
     """Each class's area inside an outline that the user draws."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, beside: QWidget) -> None:
         super().__init__(bench)
         self._measures = bench.scene.measures
         self.draw = self.button("Measure an area", self._toggle, "Then drag around it on the image")
         self.draw.setCheckable(True)
         self.text = Text()
-        self.add(self.draw)
+        self.add(self.draw, beside)
         self.add(self.text)
         self._shown: object = None
         self.follow()

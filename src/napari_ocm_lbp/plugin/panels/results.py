@@ -62,8 +62,9 @@ class MapPanel(Panel):
         self._grid.setVerticalSpacing(1)
         self._grid.setColumnStretch(1, 1)
         self._lines: list[tuple[QLabel, Text, QLabel]] = []
-        self.uncertain = self.button("Go to the most uncertain place", self._go_to_doubt)
-        self.volume, self.foci, self.area = VolumePanel(bench), FociPanel(bench), AreaPanel(bench)
+        self.uncertain = self.button("Most uncertain place", self._go_to_doubt, "Go there")
+        self.volume, self.foci = VolumePanel(bench), FociPanel(bench)
+        self.area = AreaPanel(bench, beside=self.uncertain)
         self.notes = Text()
         self.add(self.verdict)
         self.add(self.basis)
@@ -71,7 +72,7 @@ class MapPanel(Panel):
         self.add(self.foci)
         self._threshold_row = self.add(QLabel("Threshold"), self.threshold, self.reset)
         self._overlay_row = self.add(*self.overlays.values())
-        for widget in (self.legend, self.notes, self.area, self.uncertain):
+        for widget in (self.legend, self.notes, self.area):
             self.add(widget)
         self._visited: list[cells.Cell] = []
         self._shown: object = None

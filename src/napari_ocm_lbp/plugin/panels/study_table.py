@@ -11,6 +11,7 @@ from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.panels.controls import ERROR_COLOR, as_tip
 from napari_ocm_lbp.study.rows import DIAGNOSES, Row
 from napari_ocm_lbp.workbench.guidance import row_samples, row_status, row_text
+from napari_ocm_lbp.workbench.verdicts import RowVerdict
 
 _COLUMNS = {
     "image": ("Image", 0),
@@ -26,7 +27,7 @@ KEYS = list(_COLUMNS)
 _EDITABLE = ("specimen", "diagnosis", "label", "pixel_size_um")
 _SIZES = {"pixel_size_um": typed_pixel_size, "z_step_um": typed_z_step}
 _VERDICT_TIP = (
-    "The verdict of the model in use on this image or slice alone. It flatters a model that was "
+    "The verdict of the model in use on this image alone. It flatters a model that was "
     "trained on the image; Validate gives the fair figure."
 )
 _SCROLL_PAUSE_MS = 300
@@ -48,11 +49,21 @@ class RowsModel(QAbstractTableModel):
             self._study, self._samples = study, samples
             self.endResetModel()
             return True
-        verdicts = self._session.verdicts.known
+        verdicts = {**self._session.verdicts.known, **self._volume_verdicts()}
         if study is not self._study or samples is not self._samples or verdicts != self._verdicts:
             self._study, self._samples, self._verdicts = study, samples, verdicts
             self.dataChanged.emit(self.index(0, 0), self.index(len(study.rows) - 1, len(KEYS) - 1))
         return False
+
+    def _volume_verdicts(self) -> dict[Row, RowVerdict]:
+        """The rows of a stack that has been mapped whole share its verdict."""
+        view = self._session.view
+        if not (view and (volume := self._session.results.volume_of(view))):
+            return {}
+        verdict = RowVerdict(volume.verdict, "Of all the slices together.")
+        return {
+            row: verdict for row in self._session.study.rows if row.file_key == view.row.file_key
+        }
 
     def rowCount(self, parent: Any = None) -> int:  # noqa: N802
         return len(self._study.rows)

@@ -30,7 +30,7 @@ class ValidationPanel(Panel):
         self.mistakes.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.mistakes.clicked.connect(lambda index: bench.attempt(self._go_to, index.row()))
         self._heading = Text("The worst mistakes. Click one to go there:")
-        self.add(Text("How well does it do on new specimens?", _BOLD))
+        self.add(Text("How good is it on new specimens?", _BOLD))
         self.add(self.validate, self.report)
         self.outcome = self.add(
             column(
