@@ -229,7 +229,8 @@ def verdict_text(tissue: TissueMap, regions: tuple[Region, ...] = ()) -> tuple[s
 
 def _small_patches_note(tissue: TissueMap) -> str:
     """Why a map can show tumor and yet have no focus."""
-    if tissue.foci.any() or not (tissue.tumor_probability >= tissue.threshold).any():
+    tumor = tissue.tumor_probability
+    if tumor is None or tissue.foci.any() or not (tumor >= tissue.threshold).any():
         return ""
     per_pixel = tissue.area_of(tissue.valid_pixels > 0) / tissue.valid_pixels.sum()
     least = amount_text(tissue.min_focus * per_pixel, tissue.area_unit)
