@@ -150,7 +150,8 @@ def with_copies(images: Sequence[ImageSamples]) -> list[ImageSamples]:
 def window_batch(images: Sequence[ImageSamples], seed: int) -> Batch:
     """One specimen's windows: those inside its regions, and those that masks label."""
     found = (image if image.are_cells else image.windows for image in with_copies(images))
-    windows = [replace(each, copies=()) for each in found if each]
+    # The store renames only the images themselves when their specimen is edited.
+    windows = [replace(each, specimen=images[0].specimen, copies=()) for each in found if each]
     return specimen_batch(windows or [images[0].subset(slice(0))], seed)
 
 
