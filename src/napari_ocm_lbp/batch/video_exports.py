@@ -13,8 +13,8 @@ from napari_ocm_lbp.files.tables import write_table
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.stretches import Stretch
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
-from napari_ocm_lbp.mapping.video import FrameResult, map_video
-from napari_ocm_lbp.mapping.video_map import VideoMap, main_class
+from napari_ocm_lbp.mapping.video import map_video
+from napari_ocm_lbp.mapping.video_map import FrameResult, VideoMap, main_class
 from napari_ocm_lbp.reports.batch_plots import write_curve
 from napari_ocm_lbp.wording import listing
 

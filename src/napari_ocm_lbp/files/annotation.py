@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import TypeAlias
@@ -58,13 +58,21 @@ class Mask:
         used = set(values_in(self.labels))
         return tuple(name for value, name in enumerate(self.classes, 1) if value in used)
 
+    def numbers_in(self, classes: Sequence[str]) -> Array:
+        """For each of its values, the number from 1 in ``classes``; 0 for what is not there."""
+        table = np.zeros(EXCLUDED + 1, np.uint8)
+        table[1 : len(self.classes) + 1] = [
+            classes.index(name) + 1 if name in classes else 0 for name in self.classes
+        ]
+        return table
+
     def renamed(self, names: Iterable[str | None]) -> "Mask":
         """Give each class a new name, in order. Equal names merge, and None unlabels."""
         new = list(names)
         classes = tuple(dict.fromkeys(name for name in new if name is not None))
         if len(classes) == len(new):
             return Mask(self.labels, classes, self.scale, self.strokes)
-        table = np.zeros(256, np.uint8)
+        table = np.zeros(EXCLUDED + 1, np.uint8)
         table[1 : len(new) + 1] = [0 if name is None else classes.index(name) + 1 for name in new]
         table[EXCLUDED] = EXCLUDED
         return Mask(table[self.labels], classes, self.scale, self.strokes)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.fields import Field
@@ -59,8 +60,6 @@ def _unfamiliar(of_blocks: Array, blocks: Windows, background: Array, cells: Fin
     But a block across the specimen's edge is unlike any stroke, whatever its tissue. It takes
     after the nearest block that lies on one side.
     """
-    from scipy import ndimage
-
     outside, inside = (
         _near_blocks(s & cells.known, cells, blocks) for s in (background, ~background)
     )
@@ -91,11 +90,7 @@ def _block_field(values: Array, windows: Windows) -> Field:
 
 def _in_model_classes(mask: Mask, classes: Sequence[str]) -> Mask:
     """Numbered like a map's labels. Classes that the model lacks, and exclusions, become 0."""
-    table = np.zeros(256, np.uint8)
-    table[1 : len(mask.classes) + 1] = [
-        classes.index(name) + 1 if name in classes else 0 for name in mask.classes
-    ]
-    return Mask(table[mask.labels], tuple(classes), mask.scale, strokes=True)
+    return Mask(mask.numbers_in(classes)[mask.labels], tuple(classes), mask.scale, strokes=True)
 
 
 def _painted_cells(strokes: Sequence[Mask], zoom: tuple[float, float], cells: FineCells) -> Array:

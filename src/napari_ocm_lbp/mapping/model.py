@@ -25,7 +25,7 @@ from napari_ocm_lbp.mapping.fine_map import score_fine_cells
 from napari_ocm_lbp.mapping.fine_model import FineModel
 from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.model_file import ModelData, content_hash, read_model, write_model
-from napari_ocm_lbp.mapping.non_tissue import yardsticks
+from napari_ocm_lbp.mapping.non_tissue import reference_distances
 from napari_ocm_lbp.mapping.tissue_map import CellScores, TissueMap
 from napari_ocm_lbp.mapping.verdict import (
     MUCH_UNFAMILIAR,
@@ -188,7 +188,7 @@ class Model(ModelData):
         if bound and block < self.block:
             # A smaller window has noisier features, which lie farther from every class. The bound
             # follows them, but not as far as noise if it used to refuse that.
-            cells, _ = yardsticks(self.familiarity, extraction, self.profile)
+            cells, _ = reference_distances(self.novelty, extraction, self.profile)
             reach = _NEAREST_TO_NOISE * cells.noise
             bound = min(bound * self.block / block, reach if reach > bound else math.inf)
         return replace(
@@ -302,7 +302,7 @@ class Model(ModelData):
         logs[described] = (self.window_classifier or self.classifier).log_probabilities(features)
         distances = np.zeros(len(logs))
         if self.cell_bound is not None:
-            distances[described] = self.familiarity.distance(features)
+            distances[described] = self.novelty.distance(features)
         by_cell = logs.reshape(*shape, -1)
         unfamiliar = self._unfamiliar(distances.reshape(shape), by_cell, cells)
         return CellScores(by_cell, unfamiliar, cells.valid_pixels)
@@ -322,7 +322,7 @@ class Model(ModelData):
             features = np.array([regions[place] for place in places])
             unfamiliar: Array = np.zeros(len(places), bool)
             if self.region_bound is not None:
-                unfamiliar = self.familiarity.distance(features) > self.region_bound
+                unfamiliar = self.novelty.distance(features) > self.region_bound
             logs = self.classifier.log_probabilities(features)
             score = tumor_lead if self.scores_by_lead else tumor_log_odds
             found = zip(
@@ -333,23 +333,23 @@ class Model(ModelData):
         return grades
 
     def pruned(self) -> "Model":
-        """The same model without the operators that it reads no column of."""
+        """The same model without the features that it reads no column of."""
         # A fine map reads them all.
         return self if self.fine else self._without_unused_features()
 
     def _without_unused_features(self) -> "Model":
         windows = self.window_classifier
-        read = [self.classifier.columns, self.familiarity.columns]
+        read = [self.classifier.columns, self.novelty.columns]
         read += [windows.columns] if windows else []
         features, places = keep_used(self.extraction.features, np.concatenate(read))
-        own, familiar, *others = np.split(places, np.cumsum([len(each) for each in read[:-1]]))
+        own, of_novelty, *others = np.split(places, np.cumsum([len(each) for each in read[:-1]]))
         extraction = replace(self.extraction, features=features, cell=None)
         return replace(
             self,
             extraction=extraction,
             profile=self.profile.for_fewer(extraction),
             classifier=self.classifier.reading(own),
-            familiarity=self.familiarity.reading(familiar),
+            novelty=self.novelty.reading(of_novelty),
             window_classifier=windows and windows.reading(others[0]),
         )
 

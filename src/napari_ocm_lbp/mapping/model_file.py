@@ -63,7 +63,7 @@ class ModelData:
     profile: Profile
     tissue_classes: tuple[TissueClass, ...]
     classifier: Classifier
-    familiarity: NoveltyDetector
+    novelty: NoveltyDetector
     min_focus: float
     """In pixels. A focus no larger is noise."""
     threshold_log_odds: float = 0.0
@@ -154,6 +154,14 @@ class _Description(BaseModel):
     training: dict[str, Any]
 
 
+_PLAIN_FIELDS = (
+    *("kind", "min_focus", "threshold_log_odds", "cell_bound", "region_bound", "training"),
+    *("grades_frames", "fitted_windows", "patch_factor", "faintest_signal", "scores_by_lead"),
+    "focus_offset",
+)
+"""Those that ``ModelData`` and ``model.json`` hold alike."""
+
+
 def write_model(path: Path, model: ModelData) -> None:
     members = _members(model)
     _check_size(sum(map(len, members.values())))
@@ -196,24 +204,12 @@ def _check_size(size: int) -> None:
 
 
 def _members(model: ModelData) -> dict[str, bytes]:
-    own = ("kind", "min_focus", "threshold_log_odds", "cell_bound", "region_bound", "training")
     description = _Description.model_validate(
         {
-            **{
-                name: getattr(model, name)
-                for name in (
-                    *own,
-                    "grades_frames",
-                    "fitted_windows",
-                    "patch_factor",
-                    "faintest_signal",
-                )
-            },
+            **{name: getattr(model, name) for name in _PLAIN_FIELDS},
             **vars(model.extraction),
-            "scores_by_lead": model.scores_by_lead,
-            "has_window_classifier": model.window_classifier is not None,
-            "focus_offset": model.focus_offset,
             **vars(model.profile),
+            "has_window_classifier": model.window_classifier is not None,
             "version": FORMAT_VERSION,
             "features": spelled_out(model.extraction.features),
             "classes": list(map(vars, model.tissue_classes)),
@@ -225,7 +221,7 @@ def _members(model: ModelData) -> dict[str, bytes]:
     members = {_DESCRIPTION: description.model_dump_json(indent=2).encode()}
     parts = {
         "classifier": model.classifier.to_arrays(),
-        "familiarity": model.familiarity.to_arrays(),
+        "familiarity": model.novelty.to_arrays(),
         "windows": model.window_classifier.to_arrays() if model.window_classifier else {},
         "fine": model.fine.to_arrays() if model.fine else {},
     }
@@ -275,21 +271,20 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
     if found.block % (2 * found.stride) != found.stride:
         raise ValueError("its block is not an odd multiple of its stride")
     features = _with_network(parse_features(found.features), found.network)
-    weights, novelty = _arrays(archive, "classifier"), _arrays(archive, "familiarity")
+    weights, distances = _arrays(archive, "classifier"), _arrays(archive, "familiarity")
     if found.version == 1:
-        for arrays in (weights, novelty):  # It took the square root of every column.
+        for arrays in (weights, distances):  # It took the square root of every column.
             arrays["rooted"] = np.ones(arrays["gain"].shape, np.int8)
     columns = column_count(features)
     classifier = Classifier.from_arrays(found.classifier, weights, columns, len(classes))
-    familiarity = NoveltyDetector.from_arrays(novelty, columns)
+    novelty = NoveltyDetector.from_arrays(distances, columns)
     if found.version == 1 and found.pixel_type == "floating-point":
         features = _with_ltp_kept_constant(features, classifier)
     windows = None
     if found.has_window_classifier:
         windows = Classifier.from_arrays("lda", _arrays(archive, "windows"), columns, len(classes))
     return ModelData(
-        found.kind,
-        Extraction(
+        extraction=Extraction(
             features,
             found.block,
             found.stride,
@@ -299,23 +294,13 @@ def _model(found: _Description, archive: zipfile.ZipFile) -> ModelData:
             field_width=found.field_width,
             adapts_frames=found.adapts_frames,
         ),
-        Profile(found.spacing_um, found.channel, found.needs_color, found.pixel_type),
-        classes,
-        classifier,
-        familiarity,
-        found.min_focus,
-        found.threshold_log_odds,
-        found.cell_bound,
-        found.region_bound,
-        found.training,
-        found.grades_frames,
-        found.fitted_windows,
-        found.patch_factor,
-        _fine_model(found.fine, archive, features, len(classes)) if found.fine else None,
-        found.scores_by_lead,
-        windows,
-        found.focus_offset,
-        faintest_signal=found.faintest_signal,
+        profile=Profile(found.spacing_um, found.channel, found.needs_color, found.pixel_type),
+        tissue_classes=classes,
+        classifier=classifier,
+        novelty=novelty,
+        fine=_fine_model(found.fine, archive, features, len(classes)) if found.fine else None,
+        window_classifier=windows,
+        **{name: getattr(found, name) for name in _PLAIN_FIELDS},
     )
 
 

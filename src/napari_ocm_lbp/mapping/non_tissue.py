@@ -1,4 +1,4 @@
-"""Noise and a blank image, as yardsticks: a bound must never reach them."""
+"""Noise and a blank image, as references: a bound must never reach them."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.family import reach_of
 from napari_ocm_lbp.features.prepared import PreparedImage
 from napari_ocm_lbp.features.profile import Profile
 from napari_ocm_lbp.files.image import Image
@@ -17,7 +18,7 @@ _SMALLEST_SIDE = 300
 
 
 @dataclass(frozen=True)
-class Yardsticks:
+class ReferenceDistances:
     """Distances from the nearest class, for windows or for whole images."""
 
     noise: float
@@ -26,19 +27,19 @@ class Yardsticks:
     """How far chance alone moves the features of noise."""
 
 
-def yardsticks(
-    familiarity: NoveltyDetector, extraction: Extraction, profile: Profile
-) -> tuple[Yardsticks, Yardsticks]:
+def reference_distances(
+    novelty: NoveltyDetector, extraction: Extraction, profile: Profile
+) -> tuple[ReferenceDistances, ReferenceDistances]:
     """For cells, and for regions."""
     plain = replace(extraction, mask_artifacts=False)
     windows, wholes = _features(plain, profile.needs_color, profile.pixel_type)
-    points = familiarity.whitened(windows[0])
+    points = novelty.whitened(windows[0])
     jitter = float(np.sqrt(points.var(axis=0, ddof=1).sum()))
-    *noise, blank = (float(familiarity.distance(each).min()) for each in windows)
-    whole_noise = float(familiarity.distance(wholes[:-1]).min())
+    *noise, blank = (float(novelty.distance(each).min()) for each in windows)
+    whole_noise = float(novelty.distance(wholes[:-1]).min())
     return (
-        Yardsticks(min(noise), blank, jitter),
-        Yardsticks(whole_noise, blank, jitter / len(points) ** 0.5),
+        ReferenceDistances(min(noise), blank, jitter),
+        ReferenceDistances(whole_noise, blank, jitter / len(points) ** 0.5),
     )
 
 
@@ -47,7 +48,7 @@ def _features(
     extraction: Extraction, is_color: bool, pixel_type: str | None
 ) -> tuple[list[Array], Array]:
     """Of Gaussian noise, uniform noise and a blank: each one's windows, and its whole."""
-    margin = max(operator.margin for operator in extraction.features)
+    margin = reach_of(extraction.features).margin
     block = max(min(extraction.block, _LARGEST_BLOCK), margin + 8)
     side = block * max(2, -(-_SMALLEST_SIDE // block))
     shape, rng = (side, side, 3)[: 2 + is_color], np.random.default_rng(0)

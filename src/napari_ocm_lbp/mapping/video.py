@@ -3,32 +3,13 @@
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from napari_ocm_lbp.endoscopy.quality import FrameProblem
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import read_image
 from napari_ocm_lbp.mapping.model import Model
-from napari_ocm_lbp.mapping.tissue_map import TissueMap
-from napari_ocm_lbp.mapping.verdict import Evidence
-from napari_ocm_lbp.mapping.video_map import VideoMap
+from napari_ocm_lbp.mapping.video_map import FrameResult, VideoMap
 from napari_ocm_lbp.samples.videos import map_frames
 from napari_ocm_lbp.workers import computing_on
-
-
-@dataclass(frozen=True, eq=False)
-class FrameResult:
-    """One frame: its map, or the problem for which it has none."""
-
-    frame: int
-    time_s: float | None
-    """By the mean frame rate; None for a series that states none."""
-    problem: FrameProblem | None
-    tissue: TissueMap | None
-
-    @property
-    def evidence(self) -> Evidence | None:
-        return self.tissue.evidence if self.tissue else None
 
 
 def predict_video(

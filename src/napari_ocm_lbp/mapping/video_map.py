@@ -3,20 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_ocm_lbp.endoscopy.quality import FrameProblem
 from napari_ocm_lbp.mapping.stretches import Stretch, Timeline
 from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
 from napari_ocm_lbp.properties import cached_property
 
-if TYPE_CHECKING:  # These load Numba, which the dock does not wait for.
+if TYPE_CHECKING:  # These load SciPy, which the dock does not wait for.
     from napari_ocm_lbp.mapping.model import Model
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
-    from napari_ocm_lbp.mapping.video import FrameResult
 
 STATUSES = ("not mapped", "graded", "dark", "blurred", "unfamiliar", "too small")
+
+
+@dataclass(frozen=True, eq=False)
+class FrameResult:
+    """One frame: its map, or the problem for which it has none."""
+
+    frame: int
+    time_s: float | None
+    """By the mean frame rate; None for a series that states none."""
+    problem: FrameProblem | None
+    tissue: TissueMap | None
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return self.tissue.evidence if self.tissue else None
 
 
 class VideoMap:

@@ -16,7 +16,7 @@ from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.validation.comparison import Comparison, Entry
 from napari_ocm_lbp.validation.estimates import Estimate
-from napari_ocm_lbp.validation.findings import Confounder, Subgroup
+from napari_ocm_lbp.validation.figures import Confounder, Subgroup
 from napari_ocm_lbp.validation.metrics import RANKED_LOGS, ClassMetrics, SpecimenMetrics
 from napari_ocm_lbp.validation.results import Evaluation
 

@@ -98,9 +98,9 @@ def _methods(result: Evaluation | Comparison) -> Iterator[str]:
 
 
 def _features(method: Method) -> str:
-    operators = spelled_out(method.operators)
-    spelled = "" if operators == method.features else f"{operators.replace('+', ' + ')}, "
-    return f"{method.features} ({spelled}{column_count(method.operators)} columns)"
+    families = spelled_out(method.families)
+    spelled = "" if families == method.features else f"{families.replace('+', ' + ')}, "
+    return f"{method.features} ({spelled}{column_count(method.families)} columns)"
 
 
 def _classifier(method: Method) -> str:
@@ -164,7 +164,8 @@ def _verdicts(evaluation: Evaluation) -> Iterator[str]:
     if not evaluation.specimens:
         return
     settings = evaluation.study.settings
-    if evaluation.model.grades_frames if evaluation.model else settings.kind == "nbi":
+    grades_frames = evaluation.model.grades_frames if evaluation.model else settings.kind == "nbi"
+    if grades_frames:
         yield "A specimen's score was the highest tumor probability of its regions or frames."
         if evaluation.model and evaluation.model.focus_offset is not None:
             yield "In a frame without outlines, a focus in its map of windows counted as a region."

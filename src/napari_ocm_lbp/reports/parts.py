@@ -127,7 +127,7 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Picture:
+class ReportPicture:
     """Images side by side, as data URIs."""
 
     uris: Sequence[str]
@@ -136,12 +136,12 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     plots: Sequence[Plot] = ()
     tables: Sequence[ReportTable] = ()
     text: str = ""
-    pictures: Sequence[Picture] = ()
+    pictures: Sequence[ReportPicture] = ()
 
 
 def data_uri(media_type: str, content: bytes) -> str:

@@ -23,7 +23,7 @@ from napari_ocm_lbp.features.modality import MODALITIES
 from napari_ocm_lbp.files.annotation import EXCLUDED
 from napari_ocm_lbp.files.overview import shrink
 from napari_ocm_lbp.progress import tell, track
-from napari_ocm_lbp.reports.parts import Picture, data_uri
+from napari_ocm_lbp.reports.parts import ReportPicture, data_uri
 from napari_ocm_lbp.samples.described import with_channel
 from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.study.classes import TissueClass
@@ -40,7 +40,7 @@ _MOST_READ = 1024
 """Pixels along a side. A larger box is read at a step."""
 
 
-def worst_mistakes(evaluation: Evaluation) -> list[Picture]:
+def worst_mistakes(evaluation: Evaluation) -> list[ReportPicture]:
     seen, turns = Counter[str](), {}
     for mistake in evaluation.mistakes(20 * _MISTAKES):
         specimen = evaluation.study.specimen_of(mistake.row)
@@ -53,11 +53,11 @@ def worst_mistakes(evaluation: Evaluation) -> list[Picture]:
         caption = f"{caption}; {_place(evaluation, mistake.row)}"
         if any(mistake.box[:2]):
             caption += f", y {mistake.box[0]}, x {mistake.box[1]}"
-        pictures.append(Picture(_photo(evaluation, mistake.row, mistake.box), f"{caption}."))
+        pictures.append(ReportPicture(_photo(evaluation, mistake.row, mistake.box), f"{caption}."))
     return pictures
 
 
-def maps_beside_truth(evaluation: Evaluation) -> list[Picture]:
+def maps_beside_truth(evaluation: Evaluation) -> list[ReportPicture]:
     """From the worst map to the best, at even steps."""
     classes = evaluation.tissue_classes
     ious = {each: each.mean_iou(len(classes)) for each in evaluation.trial.maps}
@@ -72,7 +72,7 @@ def maps_beside_truth(evaluation: Evaluation) -> list[Picture]:
             f"{ious[found]:.1%}, number {rank + 1} of {len(ranked)} from the worst."
         )
         shown = np.setdiff1d([found.truth, found.labels], 0)
-        pictures.append(Picture(uris, caption, [classes[label - 1] for label in shown]))
+        pictures.append(ReportPicture(uris, caption, [classes[label - 1] for label in shown]))
     return pictures
 
 

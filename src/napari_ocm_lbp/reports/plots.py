@@ -8,7 +8,7 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.validation.comparison import Comparison
 from napari_ocm_lbp.validation.estimates import ratio, roc_curve
-from napari_ocm_lbp.validation.findings import CurvePoint
+from napari_ocm_lbp.validation.figures import CurvePoint
 from napari_ocm_lbp.validation.metrics import Calibration, ClassMetrics, SpecimenMetrics
 from napari_ocm_lbp.validation.results import Evaluation
 

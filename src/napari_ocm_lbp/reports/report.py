@@ -9,7 +9,7 @@ from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.reports.data_files import write_key, write_metrics, write_source_tables
 from napari_ocm_lbp.reports.methods_text import methods_text
 from napari_ocm_lbp.reports.pages import render
-from napari_ocm_lbp.reports.parts import Section
+from napari_ocm_lbp.reports.parts import ReportSection
 from napari_ocm_lbp.reports.sections import cards, comparison_sections, evaluation_sections
 from napari_ocm_lbp.validation.comparison import Comparison
 from napari_ocm_lbp.validation.results import Evaluation
@@ -59,7 +59,9 @@ def _write_files(result: Evaluation | Comparison, folder: Path) -> None:
     write_text(folder / "report.html", _page(result, sections, has_files=True))
 
 
-def _page(result: Evaluation | Comparison, sections: Sequence[Section], has_files: bool) -> str:
+def _page(
+    result: Evaluation | Comparison, sections: Sequence[ReportSection], has_files: bool
+) -> str:
     if isinstance(result, Comparison):
         evaluation, title = result.reference, result.title or "Comparison of methods"
     else:

@@ -15,15 +15,15 @@ from napari_ocm_lbp.reports.parts import (
     SHARE,
     Column,
     Plot,
+    ReportSection,
     ReportTable,
-    Section,
     Shown,
 )
 from napari_ocm_lbp.reports.pictures import maps_beside_truth, worst_mistakes
 from napari_ocm_lbp.validation.comparison import Comparison, Entry
 from napari_ocm_lbp.validation.conclusion import learning_text, sample_kind
 from napari_ocm_lbp.validation.estimates import Estimate
-from napari_ocm_lbp.validation.findings import Subgroup
+from napari_ocm_lbp.validation.figures import Subgroup
 from napari_ocm_lbp.validation.metrics import (
     VERDICTS,
     Calibration,
@@ -75,13 +75,13 @@ def cards(evaluation: Evaluation) -> dict[str, list[Shown]]:
     return {title: row for title, row in shown.items() if row}
 
 
-def evaluation_sections(evaluation: Evaluation) -> Iterator[Section]:
+def evaluation_sections(evaluation: Evaluation) -> Iterator[ReportSection]:
     held_out = evaluation.held_out
     if held_out.confounders:
         yield _confounders(held_out)
     if column := held_out.trial.split.column:
         table = _subgroup_table("held_out_groups", [(column, held_out.sites)])
-        yield Section(f"Each {column}, held out", tables=[table])
+        yield ReportSection(f"Each {column}, held out", tables=[table])
     if held_out.unaided:
         yield _specimens(evaluation, held_out.unaided, "Specimens, unaided", "unaided_")
     if held_out.specimens:
@@ -100,7 +100,7 @@ def evaluation_sections(evaluation: Evaluation) -> Iterator[Section]:
             "The most confident wrong answers, spread over the specimens. Look for wrong labels "
             "and for artifacts. Each picture's contrast is stretched."
         )
-        yield Section("Worst mistakes", text=text, pictures=mistakes)
+        yield ReportSection("Worst mistakes", text=text, pictures=mistakes)
     if held_out.learning_curve:
         yield _learning_curve(held_out)
     yield _cohort(held_out)
@@ -117,14 +117,14 @@ def _point_cells(point: OperatingPoint) -> tuple[Estimate, ...]:
     return point.sensitivity, point.specificity, point.ppv, point.npv, point.inconclusive
 
 
-def _confounders(evaluation: Evaluation) -> Section:
+def _confounders(evaluation: Evaluation) -> ReportSection:
     text = (
         "The labels or diagnoses follow something that is not tissue, so a model can be right for "
         "the wrong reason. Within one group it cannot. A group with one class or one diagnosis "
         "has no figure."
     )
     groups = [(each.name, each.subgroups) for each in evaluation.confounders]
-    return Section("Confounders", tables=[_subgroup_table("confounders", groups)], text=text)
+    return ReportSection("Confounders", tables=[_subgroup_table("confounders", groups)], text=text)
 
 
 def _subgroup_table(name: str, factors: Sequence[tuple[str, Sequence[Subgroup]]]) -> ReportTable:
@@ -145,7 +145,9 @@ def _subgroup_table(name: str, factors: Sequence[tuple[str, Sequence[Subgroup]]]
     return ReportTable(name, "Within each group", caption, columns, rows)
 
 
-def _specimens(evaluation: Evaluation, found: SpecimenMetrics, title: str, prefix: str) -> Section:
+def _specimens(
+    evaluation: Evaluation, found: SpecimenMetrics, title: str, prefix: str
+) -> ReportSection:
     caption = "Each specimen's median score. The band spans the thresholds that it was judged by."
     figures = [Plot.of(f"{prefix}scores", caption, partial(plots.draw_scores, found=found))]
     tables = [
@@ -177,7 +179,7 @@ def _specimens(evaluation: Evaluation, found: SpecimenMetrics, title: str, prefi
         if evaluation.split != "external":
             whose = "Trained on all, a model gets threshold"
         text += f" {whose} {model.threshold:.4g} (log-odds {model.threshold_log_odds:.2f})."
-    return Section(title, figures, tables, text)
+    return ReportSection(title, figures, tables, text)
 
 
 def _counts_table(name: str, cases: str, points: dict[str, OperatingPoint]) -> ReportTable:
@@ -239,7 +241,7 @@ def _calibration(
     return plot, ReportTable(name, "", "", columns, rows)
 
 
-def _frames(unaided: OperatingPoint, outlined: OperatingPoint) -> Section:
+def _frames(unaided: OperatingPoint, outlined: OperatingPoint) -> ReportSection:
     text = (
         "A new frame has no outlines, so the unaided figures are those to expect. A frame has "
         "tumor if one of its regions is of a tumor class."
@@ -253,10 +255,10 @@ def _frames(unaided: OperatingPoint, outlined: OperatingPoint) -> Section:
         ReportTable("frame_rates", "Labelled frames", caption, columns, rows),
         _counts_table("frame_counts", "Frames", {", unaided": unaided, ", outlined": outlined}),
     ]
-    return Section("Frames, with and without their outlines", tables=tables, text=text)
+    return ReportSection("Frames, with and without their outlines", tables=tables, text=text)
 
 
-def _maps(evaluation: Evaluation, found: PixelMetrics) -> Section:
+def _maps(evaluation: Evaluation, found: PixelMetrics) -> ReportSection:
     columns = [Column("Class"), Column("IoU", SHARE), Column("Dice", SHARE)]
     columns += [Column("Area error, in all", f"+{SHARE}", "area_error")]
     columns += [Column("Area error of an image, median size", SHARE, "typical_area_error")]
@@ -266,10 +268,10 @@ def _maps(evaluation: Evaluation, found: PixelMetrics) -> Section:
         "field of view. A pixel that the map leaves out, such as glare, counts as missed."
     )
     table = ReportTable("iou", "Each class", caption, columns, rows)
-    return Section("Maps, by pixel", tables=[table], pictures=maps_beside_truth(evaluation))
+    return ReportSection("Maps, by pixel", tables=[table], pictures=maps_beside_truth(evaluation))
 
 
-def _samples(evaluation: Evaluation) -> Section:
+def _samples(evaluation: Evaluation) -> ReportSection:
     caption = "ROC curve of each class against the rest, with its AUC."
     confidences = np.exp(evaluation.trial.log_probabilities.max(axis=2))
     calibration, calibration_table = _calibration(
@@ -289,14 +291,16 @@ def _samples(evaluation: Evaluation) -> Section:
         title += ", with random folds (optimistic)"
     if honest := evaluation.honest:
         tables += _class_tables(honest.metrics, "held_out_", f"The same, with {honest.design}")
-    return Section(title, figures, [*tables, calibration_table], _accuracies(evaluation.metrics))
+    return ReportSection(
+        title, figures, [*tables, calibration_table], _accuracies(evaluation.metrics)
+    )
 
 
-def _merged(evaluation: Evaluation, merged: ClassMetrics) -> Section:
+def _merged(evaluation: Evaluation, merged: ClassMetrics) -> ReportSection:
     plot = Plot.of("merged_confusion", _CONFUSION, partial(plots.draw_confusion, metrics=merged))
     text = f"The same predictions, with the classes joined as in merge_into. {_accuracies(merged)}"
     tables = _class_tables(merged, "merged_", "Each merged class against the rest")
-    return Section(f"{sample_kind(evaluation)}, in merged classes", [plot], tables, text)
+    return ReportSection(f"{sample_kind(evaluation)}, in merged classes", [plot], tables, text)
 
 
 def _accuracies(metrics: ClassMetrics) -> str:
@@ -324,7 +328,7 @@ def _class_tables(metrics: ClassMetrics, prefix: str, title: str) -> list[Report
     ]
 
 
-def _learning_curve(evaluation: Evaluation) -> Section:
+def _learning_curve(evaluation: Evaluation) -> ReportSection:
     curve, labels = evaluation.learning_curve, evaluation.labels
     caption = "The same held-out samples, classed by models of fewer training specimens."
     plot = Plot.of("learning_curve", caption, partial(plots.draw_learning_curve, curve=curve))
@@ -336,10 +340,10 @@ def _learning_curve(evaluation: Evaluation) -> Section:
         for p in curve
     ]
     table = ReportTable("learning_curve", "", "", columns, rows)
-    return Section("Would more specimens help?", [plot], [table], learning_text(evaluation))
+    return ReportSection("Would more specimens help?", [plot], [table], learning_text(evaluation))
 
 
-def _cohort(evaluation: Evaluation) -> Section:
+def _cohort(evaluation: Evaluation) -> ReportSection:
     images, diagnoses = evaluation.images, evaluation.study.diagnoses
     kinds = [kind for kind in ("malignant", "benign") if kind in diagnoses.values()]
 
@@ -369,12 +373,12 @@ def _cohort(evaluation: Evaluation) -> Section:
     caption = "A specimen counts in the group that has most of its images."
     tested = ", ".join(factor.name for factor in evaluation.factors if factor.codings())
     text = f"These vary, and were tested as confounders: {tested}." if tested else ""
-    return Section(
+    return ReportSection(
         "Cohort", tables=[ReportTable("cohort", "The study", caption, columns, rows)], text=text
     )
 
 
-def _features(evaluation: Evaluation, selection: Selection) -> Section:
+def _features(evaluation: Evaluation, selection: Selection) -> ReportSection:
     caption = "The mean of each column in each class, over the whole study."
     if not selection.selected.all():
         caption += " Red squares mark the final model's columns; each fold selects its own."
@@ -389,10 +393,10 @@ def _features(evaluation: Evaluation, selection: Selection) -> Section:
         about = "Chosen anew in each training fold. The first is the default."
         columns = [Column("Method"), Column("Folds", COUNT)]
         tables.append(ReportTable("auto", "What auto chose", about, columns, times))
-    return Section("Features", [Plot.of("class_means", caption, draw, height=3.8)], tables)
+    return ReportSection("Features", [Plot.of("class_means", caption, draw, height=3.8)], tables)
 
 
-def comparison_sections(comparison: Comparison) -> list[Section]:
+def comparison_sections(comparison: Comparison) -> list[ReportSection]:
     entries, is_random = comparison.entries, comparison.reference.split == "random"
     draw = partial(plots.draw_comparison, comparison=comparison)
     caption = "Balanced accuracy, with its 95% confidence interval where there is one."
@@ -402,7 +406,7 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
         columns = [Column("Entry"), Column("Method"), Column("Folds", COUNT)]
         tables.append(ReportTable("auto", "What auto chose", "", columns, choices))
     title = "Samples, with random folds (optimistic)" if is_random else "Samples"
-    return [Section(title, [plot], tables), *_compared_specimens(entries)]
+    return [ReportSection(title, [plot], tables), *_compared_specimens(entries)]
 
 
 def _compared_accuracies(comparison: Comparison) -> ReportTable:
@@ -436,7 +440,7 @@ def _compared_sensitivities(entries: Sequence[Entry]) -> ReportTable:
     return ReportTable("comparison_per_class", "Sensitivity of each class", "", columns, rows)
 
 
-def _compared_specimens(entries: Sequence[Entry]) -> list[Section]:
+def _compared_specimens(entries: Sequence[Entry]) -> list[ReportSection]:
     if (first := entries[0].specimens) is None:
         return []
     columns = [*_NAMES, Column("AUC", AUC), Column("Difference", f"+{AUC}", "auc_difference")]
@@ -458,4 +462,4 @@ def _compared_specimens(entries: Sequence[Entry]) -> list[Section]:
     ]
     caption = f"With specimens held out. An inconclusive verdict counts as wrong. {_PAIRED}"
     table = ReportTable("comparison_specimens", "Verdicts", caption, columns, rows)
-    return [Section("Specimens", tables=[table])]
+    return [ReportSection("Specimens", tables=[table])]

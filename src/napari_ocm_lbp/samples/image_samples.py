@@ -14,7 +14,7 @@ from napari_ocm_lbp.features.coverage import Enlarged
 from napari_ocm_lbp.features.extraction import Extraction
 from napari_ocm_lbp.features.family import column_count, rooted_columns
 from napari_ocm_lbp.features.profile import Header
-from napari_ocm_lbp.files.annotation import EXCLUDED, Annotation, Mask, Region, regions_to_mask
+from napari_ocm_lbp.files.annotation import Annotation, Mask, Region, regions_to_mask
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.properties import Deferred
 from napari_ocm_lbp.samples.described import DescribedPlane, PreparedPlane, on_counted_pixels
@@ -284,9 +284,7 @@ def _fine_samples(
 
 
 def _true_labels(study: Study, mask: Mask, shape: Shape) -> Array:
-    numbers = {tissue.name: number for number, tissue in enumerate(study.classes, 1)}
-    table = np.zeros(EXCLUDED + 1, np.uint8)
-    table[1 : 1 + len(mask.classes)] = [numbers.get(name, 0) for name in mask.classes]
+    table = mask.numbers_in([tissue.name for tissue in study.classes])
     return np.asarray(table[Enlarged(mask.labels, mask.scale, shape)[truth_lattice(shape)]])
 
 

@@ -1,5 +1,6 @@
 """Why a study has fewer than two classes to train on, which is seldom just lack of painting."""
 
+from napari_ocm_lbp.features.family import reach_of
 from napari_ocm_lbp.samples.store import StudySamples
 from napari_ocm_lbp.study.annotations import is_own_file
 from napari_ocm_lbp.study.study import Study
@@ -11,7 +12,7 @@ def shortfall_advice(samples: StudySamples) -> str:
     if not any(row.has_samples for row in study.rows):
         return _why_unlabelled(study)
     if any(image.too_small for image in images):
-        margin = max(family.margin for family in samples.extraction.features)
+        margin = reach_of(samples.extraction.features).margin
         return (
             f"Images or regions are too small: these features leave out {margin} px at an image's "
             'edge. Choose features of a smaller radius, such as "lbp(8,1)+lbp(8,2)".'

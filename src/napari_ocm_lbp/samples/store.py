@@ -28,8 +28,6 @@ from napari_ocm_lbp.progress import tell, track, track_stream
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.samples.content import annotation_key
 from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane, with_channel
-from napari_ocm_lbp.samples.detail import with_detail
-from napari_ocm_lbp.samples.frame_scale import has_field_of_view, resized_headers, study_extraction
 from napari_ocm_lbp.samples.image_samples import (
     CHOOSE_A_PLANE,
     ImageSamples,
@@ -38,6 +36,12 @@ from napari_ocm_lbp.samples.image_samples import (
 )
 from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.samples.planes import ImageFile, Plane, Video, files_of
+from napari_ocm_lbp.samples.study_extraction import (
+    has_field_of_view,
+    resized_headers,
+    study_extraction,
+    with_detail,
+)
 from napari_ocm_lbp.samples.videos import DescribedVideo, describe_video
 from napari_ocm_lbp.study.rows import Problem, Row
 from napari_ocm_lbp.study.study import Study, refuse
@@ -280,7 +284,7 @@ class SampleStore:
         study = file.study
         if not study.path_of(name := file.rows[0].image).exists():
             raise InputError(f"{name} is missing.")
-        if not (self._is_strict or any(row.label or row.annotation for row in file.rows)):
+        if not (self._is_strict or any(row.has_samples for row in file.rows)):
             return []
         opened = self._open(study, file.source)
         labelled = (row for row in file.rows if row.label)

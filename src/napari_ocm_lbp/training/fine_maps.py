@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from napari_ocm_lbp.mapping.model import Model
-from napari_ocm_lbp.samples.detail import are_tiles
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.store import StudySamples
+from napari_ocm_lbp.samples.study_extraction import are_tiles
 from napari_ocm_lbp.training.fine_fitting import SampledMask, fit_fine
 from napari_ocm_lbp.training.groups import Group
 from napari_ocm_lbp.training.methods import names_classifier

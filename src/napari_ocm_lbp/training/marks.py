@@ -94,7 +94,7 @@ def _looks(model: Model, images: Sequence[ImageSamples]) -> dict[str, int]:
 
     They are the signs of random projections, so alike specimens share most of them.
     """
-    detector, looks = model.familiarity, {}
+    detector, looks = model.novelty, {}
     # This generator's numbers are the same in every version of NumPy.
     directions = np.random.RandomState(0).normal(size=(len(detector.columns), _LOOK_BITS))
     named = by_specimen(image for image in images if image.row.specimen)

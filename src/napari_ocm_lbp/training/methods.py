@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from napari_ocm_lbp.features.families.network import network_in
-from napari_ocm_lbp.features.family import Features, columns_of
+from napari_ocm_lbp.features.family import Features, columns_of, reach_of
 from napari_ocm_lbp.features.feature_text import (
     DEEP_FEATURES,
     DEFAULT_FEATURES,
@@ -14,10 +14,7 @@ from napari_ocm_lbp.features.feature_text import (
 )
 from napari_ocm_lbp.features.profile import Header
 from napari_ocm_lbp.learning.fitting import Recipe
-from napari_ocm_lbp.samples.store import (
-    SampleStore,
-    StudySamples,
-)
+from napari_ocm_lbp.samples.store import SampleStore, StudySamples
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.study import Study
 
@@ -71,14 +68,14 @@ class Method:
         return f"{text} ({', '.join(details)})" if details else text
 
     @property
-    def operators(self) -> Features:
+    def families(self) -> Features:
         return parse_features(self.features)
 
     def recipe_for(self, counted: Features) -> Recipe:
         """The recipe for samples that hold the columns of ``counted``."""
-        if counted == self.operators:
+        if counted == self.families:
             return self.recipe
-        return replace(self.recipe, columns=tuple(columns_of(self.operators, counted).tolist()))
+        return replace(self.recipe, columns=tuple(columns_of(self.families, counted).tolist()))
 
 
 def names_classifier(settings: Settings) -> bool:
@@ -114,17 +111,17 @@ def open_methods(settings: Settings) -> list[Method]:
 
 
 def methods_within(samples: StudySamples) -> list[Method]:
-    """The open methods whose operators ``samples`` hold."""
+    """The open methods whose families ``samples`` hold."""
     settings, counted = samples.study.settings, samples.extraction.features
     keys = {family.key for family in counted}
-    held = [m for m in open_methods(settings) if all(each.key in keys for each in m.operators)]
+    held = [m for m in open_methods(settings) if all(each.key in keys for each in m.families)]
     return held or open_methods(replace(settings, features=features_text(counted)))
 
 
 def suited(methods: Sequence[Method], headers: Sequence[Header]) -> list[Method]:
     """The methods that the images allow; the first one if they allow none."""
     sides = [min(header.shape) for header in headers]
-    has_network = network_in(methods[0].operators) is not None
+    has_network = network_in(methods[0].families) is not None
     if median(sides) < SMALL_SIDE and len({each.features for each in methods}) > 1:
         small = f"{SMALL_FEATURES}+network" if has_network else SMALL_FEATURES
         return [replace(methods[0], features=small)]
@@ -132,16 +129,16 @@ def suited(methods: Sequence[Method], headers: Sequence[Header]) -> list[Method]
     mixed_types = len({header.pixel_type for header in headers}) > 1
     mixed_color = len({header.is_color for header in headers}) > 1
     # The default's margin is always allowed, unless it leaves nothing at all.
-    usual = max(operator.margin for operator in methods[0].operators)
+    usual = reach_of(methods[0].families).margin
     room = max(side // 4, usual if 2 * usual < side else 0)
 
     # A network that was asked for is not dropped in silence: mixed types are then an error.
     def suits(method: Method) -> bool:
         return not any(
-            operator.margin > room
-            or (mixed_types and operator.depends_on_scale and not has_network)
-            or (mixed_color and operator.uses_color and not has_network)
-            for operator in method.operators
+            family.margin > room
+            or (mixed_types and family.depends_on_scale and not has_network)
+            or (mixed_color and family.uses_color and not has_network)
+            for family in method.families
         )
 
     return [method for method in methods if suits(method)] or [methods[0]]
@@ -154,5 +151,5 @@ def collect_for(
     store = SampleStore(strict=True)
     survey = store.survey(study)
     kept = [suited(methods, survey.headers) for methods in choices]
-    operators = dict.fromkeys(each for ms in kept for method in ms for each in method.operators)
-    return store.collect(survey, survey.map_extraction(tuple(operators))), kept
+    families = dict.fromkeys(each for ms in kept for method in ms for each in method.families)
+    return store.collect(survey, survey.map_extraction(tuple(families))), kept

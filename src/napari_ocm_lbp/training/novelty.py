@@ -10,7 +10,7 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.novelty import NoveltyDetector
 from napari_ocm_lbp.mapping.model import Model
-from napari_ocm_lbp.mapping.non_tissue import Yardsticks, yardsticks
+from napari_ocm_lbp.mapping.non_tissue import ReferenceDistances, reference_distances
 from napari_ocm_lbp.mapping.verdict import MUCH_UNFAMILIAR
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.training.groups import Fold, Group, batches_of, trained_classes
@@ -40,12 +40,12 @@ def with_widest_thresholds(model: Model, batches: Sequence[Batch]) -> Model:
     """Novelty thresholds that stop short of noise and blank images, with nothing held out.
 
     Few strokes understate how much tissue varies, so distances within the training say little
-    about new cells. They do so for noise alike, which makes it a yardstick at any study size.
+    about new cells. They do so for noise alike, which makes it a reference at any study size.
     """
     step = math.ceil(sum(len(batch.labels) for batch in batches) / _OWN_SAMPLES)
     own = np.concatenate([batch.features[::step] for batch in batches])
-    usual = float(np.quantile(model.familiarity.distance(own), 0.9))
-    cells, regions = yardsticks(model.familiarity, model.extraction, model.profile)
+    usual = float(np.quantile(model.novelty.distance(own), 0.9))
+    cells, regions = reference_distances(model.novelty, model.extraction, model.profile)
     region_bound = _widest(regions, usual) if model.modality.grades_regions else None
     return replace(model, cell_bound=_widest(cells, usual), region_bound=region_bound)
 
@@ -60,16 +60,16 @@ def with_held_out_thresholds(model: Model, folds: Sequence[Fold], maps: bool = T
     cells, patches, regions = [], [], []
     for fold in folds:
         known = trained_classes(fold.training)
-        batches, columns = batches_of(fold.training), model.familiarity.columns
-        familiarity = NoveltyDetector.fit(batches, len(model.classes), columns)
+        batches, columns = batches_of(fold.training), model.novelty.columns
+        novelty = NoveltyDetector.fit(batches, len(model.classes), columns)
         for group in fold.held_out:
             ordinary = np.array([_is_mostly_known(image, known) for image in group.images])
             if maps or not model.grades_frames or model.window_classifier:
-                needs = _least_cell_thresholds(model, familiarity, group)[ordinary]
+                needs = _least_cell_thresholds(model, novelty, group)[ordinary]
                 cells.append(needs[:, 0])
                 patches.append(needs[:, 1])
             if model.modality.grades_regions:
-                regions.append(_least_region_thresholds(familiarity, group)[ordinary])
+                regions.append(_least_region_thresholds(novelty, group)[ordinary])
     cell_bound, patch_factor = _tightened(model.cell_bound, cells), 1.0
     if cell_bound and (patch_bound := _tightened(_MOST_PATCH_FACTOR * cell_bound, patches)):
         patch_factor = max(1.0, patch_bound / cell_bound)
@@ -81,10 +81,10 @@ def with_held_out_thresholds(model: Model, folds: Sequence[Fold], maps: bool = T
     )
 
 
-def _widest(yardsticks: Yardsticks, usual: float) -> float:
+def _widest(references: ReferenceDistances, usual: float) -> float:
     # A study may have a class that is noise, or blank. That class then decides, not the threshold.
-    least = max(usual, 1.5 * yardsticks.jitter, _LEAST_THRESHOLD)
-    reaches = [_SHARE_OF_THE_WAY * each for each in (yardsticks.noise, yardsticks.blank)]
+    least = max(usual, 1.5 * references.jitter, _LEAST_THRESHOLD)
+    reaches = [_SHARE_OF_THE_WAY * each for each in (references.noise, references.blank)]
     return min((reach for reach in reaches if reach > least), default=10 * least)
 
 
@@ -93,7 +93,7 @@ def _is_mostly_known(image: ImageSamples, known: Array) -> bool:
     return bool(2 * np.isin(image.labels, known).sum() >= len(image.labels))
 
 
-def _least_cell_thresholds(model: Model, familiarity: NoveltyDetector, group: Group) -> Array:
+def _least_cell_thresholds(model: Model, novelty: NoveltyDetector, group: Group) -> Array:
     """(images, 2): the least thresholds that leave a verdict standing; NaN if there is none.
 
     Under the first, too much of the tissue is unfamiliar. Under the second, enough for a focus.
@@ -103,7 +103,7 @@ def _least_cell_thresholds(model: Model, familiarity: NoveltyDetector, group: Gr
     if not len(places):
         return needs
     features = probe.reshape(-1, probe.shape[-1])
-    distances = familiarity.distance(features).reshape(probe.shape[:2])
+    distances = novelty.distance(features).reshape(probe.shape[:2])
     roles = np.array([tissue.role != "background" for tissue in model.tissue_classes])
     is_tissue = np.ones(distances.shape, bool)
     if not roles.all():
@@ -123,7 +123,7 @@ def _least_cell_thresholds(model: Model, familiarity: NoveltyDetector, group: Gr
     return needs
 
 
-def _least_region_thresholds(familiarity: NoveltyDetector, group: Group) -> Array:
+def _least_region_thresholds(novelty: NoveltyDetector, group: Group) -> Array:
     """For each frame, its farthest region, or the whole frame if that lies farther."""
     needs = np.full(len(group.images), np.nan)
     parts = [
@@ -134,7 +134,7 @@ def _least_region_thresholds(familiarity: NoveltyDetector, group: Group) -> Arra
         if vector is not None
     ]
     if parts:
-        distances = familiarity.distance(np.array([vector for _, vector in parts]))
+        distances = novelty.distance(np.array([vector for _, vector in parts]))
         np.fmax.at(needs, [place for place, _ in parts], distances)
     return needs
 

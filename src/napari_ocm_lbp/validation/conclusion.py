@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_ocm_lbp.features.feature_text import names_network
 from napari_ocm_lbp.validation.estimates import FEWEST_SPECIMENS, Estimate
-from napari_ocm_lbp.validation.findings import Confounder, Findings
+from napari_ocm_lbp.validation.figures import Confounder, Figures
 from napari_ocm_lbp.validation.metrics import OperatingPoint, SpecimenMetrics
 from napari_ocm_lbp.wording import listing
 
@@ -42,7 +42,7 @@ class Conclusion:
         return [f"{self.headline} {self.gist}".strip(), *self.warnings, *self.figures, self.advice]
 
 
-def conclude(found: Findings) -> Conclusion:
+def conclude(found: Figures) -> Conclusion:
     """``found`` is with specimens held out wherever the study allows that."""
     outcome, headline = _headline(found)
     alike: dict[tuple[int, ...], list[Confounder]] = {}
@@ -63,7 +63,7 @@ def conclude(found: Findings) -> Conclusion:
     return Conclusion(outcome, headline, gist, warnings, tuple(_figures(found)), advice)
 
 
-def sample_kind(found: Findings) -> str:
+def sample_kind(found: Figures) -> str:
     """What the samples are, as a heading."""
     return "Samples under strokes" if found.has_strokes else "Samples"
 
@@ -72,7 +72,7 @@ def p_text(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
-def learning_text(found: Findings) -> str:
+def learning_text(found: Figures) -> str:
     """What the learning curve says, if there is one."""
     if (gain := _gain(found)) is None:
         return ""
@@ -87,7 +87,7 @@ def learning_text(found: Findings) -> str:
     return f"{change}, so more of the same kind are unlikely to help much."
 
 
-def _headline(found: Findings) -> tuple[Outcome, str]:
+def _headline(found: Figures) -> tuple[Outcome, str]:
     chance = found.chance
     if found.trial.split.is_seen_before:
         return "unproven", (
@@ -123,7 +123,7 @@ def _headline(found: Findings) -> tuple[Outcome, str]:
     return "better than chance", headline
 
 
-def _gist(found: Findings) -> str:
+def _gist(found: Figures) -> str:
     point = found.leading.point if found.leading else found.frames[0] if found.frames else None
     if point is None:
         if not found.has_strokes:
@@ -140,7 +140,7 @@ def _gist(found: Findings) -> str:
     )
 
 
-def _fails_unaided(found: Findings) -> bool:
+def _fails_unaided(found: Figures) -> bool:
     """Without diagnoses, only the outlined samples were tested against chance."""
     if found.is_tested_by_auc or not found.frames:
         return False
@@ -148,7 +148,7 @@ def _fails_unaided(found: Findings) -> bool:
     return sensitivity < 0.5 or sensitivity + specificity <= 1
 
 
-def _is_poor(found: Findings) -> bool:
+def _is_poor(found: Figures) -> bool:
     if found.is_tested_by_auc and found.leading:
         return found.leading.auc.value <= 0.5
     return found.metrics.balanced_accuracy.value <= 1 / len(np.unique(found.labels))
@@ -180,7 +180,7 @@ def _warning(alike: Sequence[Confounder]) -> str:
     )
 
 
-def _figures(found: Findings) -> Iterator[str]:
+def _figures(found: Figures) -> Iterator[str]:
     if found.unaided and found.specimens:
         yield f"Specimens, unaided: {_specimen_text(found.unaided)}."
         yield f"Specimens, with the outlines given: {_specimen_text(found.specimens)}."
@@ -214,7 +214,7 @@ def _rates_text(point: OperatingPoint) -> str:
     return ", ".join([*parts, f"inconclusive {point.inconclusive.value:.1%}"])
 
 
-def _advice(found: Findings, outcome: Outcome) -> str:
+def _advice(found: Figures, outcome: Outcome) -> str:
     """The first that applies, from the most basic flaw to the finest."""
     if found.trial.split.is_seen_before:
         return "test the model on patients that it has never seen."
@@ -250,7 +250,7 @@ def _advice(found: Findings, outcome: Outcome) -> str:
     return "test the saved model on specimens from another site or day."
 
 
-def _network_may_help(found: Findings, outcome: Outcome) -> bool:
+def _network_may_help(found: Figures, outcome: Outcome) -> bool:
     if found.split == "external" or names_network(found.study.settings.features):
         return False
     if outcome == "no better than chance":
@@ -258,7 +258,7 @@ def _network_may_help(found: Findings, outcome: Outcome) -> bool:
     return bool(len(found.labels) and found.metrics.balanced_accuracy.value < _POOR_ACCURACY)
 
 
-def _scarce(found: Findings) -> str:
+def _scarce(found: Figures) -> str:
     """The diagnosis or class with the fewest specimens, if those are few."""
     counts = {f"with {c.name}": c.specimens for c in found.metrics.per_class if c.specimens}
     if found.leading:
@@ -276,14 +276,14 @@ def _are(count: int) -> str:
     return "is 1" if count == 1 else f"are {count or 'none'}"
 
 
-def _gain(found: Findings) -> Estimate | None:
+def _gain(found: Figures) -> Estimate | None:
     if not found.learning_curve:
         return None
     *_, half, whole = found.learning_curve
     return whole.balanced_accuracy - half.balanced_accuracy
 
 
-def _worst_confusion(found: Findings) -> str:
+def _worst_confusion(found: Figures) -> str:
     counts = found.metrics.confusion
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     np.fill_diagonal(shares, 0)

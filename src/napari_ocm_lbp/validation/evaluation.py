@@ -200,11 +200,11 @@ def _cross_validate(study: Study, design: Design) -> Evaluation:
     evaluation = protocol.run(methods, in_full=True)
     groups, _ = whole_specimens(samples)
     tuned = fit_and_tune(samples, groups, methods)
-    operators, seed = tuned.choice.method.operators, study.settings.seed
+    families, seed = tuned.choice.method.families, study.settings.seed
     return replace(
         evaluation,
         model=with_record(samples, groups, methods, tuned),
-        selection=Selection.of(tuned.model, operators, batches_of(groups), seed),
+        selection=Selection.of(tuned.model, families, batches_of(groups), seed),
     )
 
 

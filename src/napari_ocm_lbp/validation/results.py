@@ -11,6 +11,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.family import Features, columns_of
 from napari_ocm_lbp.features.pretrained.tokens import NetworkSpec
 from napari_ocm_lbp.learning.batch import Batch
+from napari_ocm_lbp.learning.selection import information_gain
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.properties import cached_property
 from napari_ocm_lbp.study.classes import find_class
@@ -18,10 +19,8 @@ from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.training.methods import Method
 from napari_ocm_lbp.validation.caveats import Caveat
 from napari_ocm_lbp.validation.conclusion import Conclusion, conclude
-from napari_ocm_lbp.validation.findings import Findings
-from napari_ocm_lbp.validation.metrics import (
-    ClassMetrics,
-)
+from napari_ocm_lbp.validation.figures import Figures
+from napari_ocm_lbp.validation.metrics import ClassMetrics
 from napari_ocm_lbp.wording import counted
 
 
@@ -58,8 +57,6 @@ class Selection:
         cls, model: Model, features: Features, batches: Sequence[Batch], seed: int
     ) -> "Selection":
         """For a model that still reads the columns of ``batches``, among which are ``features``."""
-        from napari_ocm_lbp.learning.selection import information_gain  # loads Numba
-
         columns, count = columns_of(features, model.extraction.features), len(model.classes)
         members = [batch.labels == np.arange(count)[:, None] for batch in batches]
         sums = np.sum([m @ b.features for m, b in zip(members, batches, strict=True)], axis=0)
@@ -70,7 +67,7 @@ class Selection:
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation(Findings):
+class Evaluation(Figures):
     """What `evaluate` found, and how."""
 
     windows: tuple[int, int]
@@ -193,8 +190,10 @@ class Evaluation(Findings):
         """
         logs, called = self.trial.log_probabilities, self.called
         wrong = called != self.labels
-        wrong &= True if label is None else self.labels == self._index(label)
-        wrong &= True if predicted is None else called == self._index(predicted)
+        if label is not None:
+            wrong &= self.labels == self._index(label)
+        if predicted is not None:
+            wrong &= called == self._index(predicted)
         confidence = np.where(wrong, logs.max(axis=2), -np.inf)
         found, worst_round = np.flatnonzero(wrong.any(axis=0)), confidence.argmax(axis=0)
         starts = np.cumsum([0, *(len(image.labels) for image in self.images)])

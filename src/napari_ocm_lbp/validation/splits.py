@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.family import reach_of
 from napari_ocm_lbp.files.annotation import name_key
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.store import StudySamples
@@ -84,7 +85,7 @@ def honest_split(
     labelled = [index for index, group in enumerate(groups) if len(group.labels)]
     if len(labelled) == 1 and column is None:
         at = labelled[0]
-        margin = max(operator.margin for operator in samples.extraction.features)
+        margin = reach_of(samples.extraction.features).margin
         unit, parts, scored_parts, note = _parts(groups[at], scored[at], margin, folds)
         groups = [*parts, *groups[:at], *groups[at + 1 :]]
         scored = [*scored_parts, *scored[:at], *scored[at + 1 :]]

@@ -15,11 +15,11 @@ from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane
-from napari_ocm_lbp.samples.detail import with_detail
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.samples.store import SampleStore, StudySamples
+from napari_ocm_lbp.samples.study_extraction import with_detail
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.training.fine_maps import with_fine_maps
 from napari_ocm_lbp.training.groups import by_specimen, specimen_batch, window_batch

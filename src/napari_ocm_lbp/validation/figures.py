@@ -82,7 +82,7 @@ class CurvePoint:
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class Figures:
     """Figures are pooled over folds and averaged over rounds."""
 
     study: Study

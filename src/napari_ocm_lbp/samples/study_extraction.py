@@ -1,4 +1,4 @@
-"""The extraction that suits a study: for endoscopy, at what scale, and how it meets compression."""
+"""The extraction that suits a study: its detail and, for endoscopy, its scale."""
 
 import math
 from collections.abc import Sequence
@@ -6,19 +6,26 @@ from dataclasses import replace
 from statistics import median, median_low
 
 from napari_ocm_lbp import limits
-from napari_ocm_lbp.features.extraction import Extraction
+from napari_ocm_lbp.features.extraction import Extraction, usual_cell
 from napari_ocm_lbp.features.families.gabor import Gabor
 from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.features.families.tone import Tone
 from napari_ocm_lbp.features.family import FeatureFamily, Features
+from napari_ocm_lbp.features.feature_text import names_papers_presets
 from napari_ocm_lbp.features.frames import fitted_shape, usual_field_width
 from napari_ocm_lbp.features.modality import MODALITIES
 from napari_ocm_lbp.features.profile import Header, most_have_size
-from napari_ocm_lbp.samples.detail import are_tiles
+from napari_ocm_lbp.files.annotation_reading import is_mask
 from napari_ocm_lbp.study.study import Study
 
 _OUR_OPERATORS = ("lmbp", "wlbp")
 _NARROWEST_FRAME = 1.2
 """A small image with a lower aspect ratio is a patch. Screens are at least 5 by 4."""
+
+
+def are_tiles(study: Study) -> bool:
+    """Whether the images are labelled as wholes."""
+    return any(row.label for row in study.rows) and not any(row.annotation for row in study.rows)
 
 
 def has_field_of_view(study: Study, headers: Sequence[Header]) -> bool:
@@ -73,3 +80,36 @@ def _is_in_papers(family: FeatureFamily) -> bool:
     if isinstance(family, Operator):
         return family.shrink == 1 and family.name not in _OUR_OPERATORS
     return isinstance(family, Gabor)
+
+
+def with_detail(extraction: Extraction, study: Study, headers: Sequence[Header]) -> Extraction:
+    """Add small cells for a fine map; and tone, if the features are open and the images alike."""
+    if not _is_fine(study, extraction):
+        return extraction
+    features = extraction.features
+    are_alike = len({(header.pixel_type, header.is_color) for header in headers}) == 1
+    is_roomy = all(min(header.shape) > 4 * Tone.margin for header in headers)
+    if study.settings.features in (None, "auto") and are_alike and is_roomy:
+        features = tuple(dict.fromkeys([*features, Tone()]))
+    cell = usual_cell([header.shape for header in headers], extraction.stride)
+    return replace(extraction, features=features, cell=cell)
+
+
+def _is_fine(study: Study, extraction: Extraction) -> bool:
+    settings = study.settings
+    if settings.detail:
+        return settings.detail == "fine"
+    if not _labels_cells(study):
+        return False
+    is_papers = names_papers_presets(settings.features or "")
+    # A threshold that is fitted on whole tiles holds for blocks of their size alone.
+    judges_tiles = are_tiles(study) and bool(study.diagnoses)
+    return not (is_papers or judges_tiles or extraction.block == extraction.stride)
+
+
+def _labels_cells(study: Study) -> bool:
+    """Where outlines and frames are graded whole, only masks label cells."""
+    if not MODALITIES[study.settings.kind].grades_regions:
+        return True
+    drawn = (row.annotation for row in study.rows if row.annotation and not row.label)
+    return any(is_mask(study.path_of(name)) for name in drawn)
