@@ -31,10 +31,13 @@ from napari_ocm_lbp.texture.tracing import call_traced
 ENGINE_DIGEST = hashlib.sha256(
     b"".join(
         Path(__file__).with_name(f"{module}.py").read_bytes()
-        for module in ("lanes", "tracing", "comparing", "sampling", "patterns")
+        for module in ("kernels", "lanes", "tracing", "comparing", "sampling", "patterns")
     )
 ).hexdigest()[:12]
-"""Of the other files that end up in machine code. It is part of the code's name on disk."""
+"""Of the files that end up in machine code. It is part of the code's name on disk.
+
+Numba notices a change in this file too, but only after it has unpickled the old argument types.
+"""
 
 ROWS = 255
 """The center rows of a strip: as many as a one-byte counter can take."""
