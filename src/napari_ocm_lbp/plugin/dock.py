@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 import napari
@@ -84,7 +83,7 @@ class Dock(Panel):
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._take_sample)
         self.session.warm_up()
-        Thread(target=map_layers.warm_up, daemon=True).start()
+        map_layers.warm_up()
         self.follow()
 
     def sizeHint(self) -> QSize:  # noqa: N802

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Image, Labels
 from napari.utils.colormaps import Colormap, CyclicLabelColormap
 from napari.utils.colormaps.standardize_color import transform_color
+from napari.utils.transforms import Affine
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
@@ -144,6 +146,12 @@ def draw_maps(
 
 def warm_up() -> None:
     """Load what the first layers need. On a thread, this spares the window half a second."""
+    # The first transform loads pint's units, which fails if two threads do it at once.
+    Affine()
+    Thread(target=_load_for_layers, daemon=True).start()
+
+
+def _load_for_layers() -> None:
     for module in ("mapping.smooth_labels", "reports.overview_picture"):
         import_module(f"napari_ocm_lbp.{module}")
     blank = np.zeros((4, 4), np.uint8)
