@@ -9,6 +9,7 @@ import shapely
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.geojson import write_regions
+from napari_ocm_lbp.training.unaided import focus_threshold
 from tests.frames import SHAPE, mucosa, study_of, with_lesion
 
 pytestmark = pytest.mark.filterwarnings("ignore::napari_ocm_lbp.errors.Notice")
@@ -61,6 +62,21 @@ def test_the_papers_method_grades_the_whole_frame_alone(outlined):
     tissue = model.predict(with_lesion(20, _elsewhere()))
     assert not tissue.grades[0].is_focus
     assert tissue.score == pytest.approx(tissue.grades[0].probabilities["cancer"])
+
+
+@pytest.mark.parametrize(
+    ("lesions", "lesion_free", "expected"),
+    [
+        ([np.inf] * 4, [1, 2, 4], 5),
+        ([3, np.inf], [1, 2, 4], 3),
+        ([1] + [3] * 30, [1, 2, 4], 3),
+        ([6], [-5, -4, -3], 0),
+        ([6], [], 0),
+    ],
+    ids=["found whole", "needs the map", "one outlier", "clear", "nothing held out"],
+)
+def test_the_maps_threshold_clears_ordinary_tissue_if_lesions_allow(lesions, lesion_free, expected):
+    assert focus_threshold(lesions, lesion_free) == expected
 
 
 def _elsewhere():

@@ -5,6 +5,8 @@ beside its grade. Where regions were outlined, a second classifier learns the wi
 and makes that map. The map has a threshold of its own, which is set on held-out frames.
 """
 
+import math
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -24,8 +26,8 @@ from napari_ocm_lbp.training.groups import Fold
 from napari_ocm_lbp.training.methods import CANDIDATES, recipe_from
 from napari_ocm_lbp.training.thresholds import FEWEST_OF_EACH
 
-_LESIONS_FOUND = 0.9
-"""The least share of held-out lesions that the threshold of the map must find."""
+_LESIONS_FOUND = 0.95
+"""The least share of held-out lesions that must be found, by the map or as a whole frame."""
 _TAIL_ALLOWANCE = 0.5
 """New frames score above the highest that was seen. This much of its lead over the median."""
 _FRAMES_PER_FOLD = 12
@@ -54,55 +56,55 @@ def with_focus_threshold(
     """
     if not (model.has_verdict and model.grades_frames and model.extraction.adapts_frames):
         return model
-    threshold: float | None
-    if model.fine:
-        threshold = 0.0  # Its experts were weighed on held-out specimens already.
-    elif model.window_classifier:
-        threshold = _threshold_of_windows(model, samples, folds)
-    else:
-        threshold = _threshold_of_frames(model, folds, fitted)
-    if threshold is None:
-        return model
-    return replace(model, focus_offset=model.threshold_log_odds - threshold)
-
-
-def _threshold_of_windows(model: Model, samples: StudySamples, folds: Sequence[Fold]) -> float:
-    """In log-odds, from 0 up: above the lesion-free tissue, as far as the lesions allow."""
-    assert model.window_classifier is not None
     lesions, lesion_free = [], []
-    for fold in folds:
-        batches = [group.window_batch for group in fold.training]
-        if classifier := _fit_windows(model, samples, batches, calibrate=False):
-            classifier = replace(classifier, temperature=model.window_classifier.temperature)
-            blind = replace(model, window_classifier=classifier, cell_bound=None)
-            for frame in _frames(blind, fold, with_lesion=True):
-                lesions += _focus_scores(blind, frame)
-                lesion_free += _focus_scores(blind, frame, around_lesion=True)
+    # The experts of a fine map were weighed on held-out specimens already, and patches hold no map.
+    can_fit = model.fine is None and (model.window_classifier or model.extraction.field_width)
+    for fold in folds if can_fit else ():
+        if blind := _without_fold(model, samples, fold, fitted(fold)):
             for frame in _frames(blind, fold, with_lesion=False):
                 lesion_free += _focus_scores(blind, frame)
-    if min(len(lesions), len(lesion_free)) < FEWEST_OF_EACH:
+            for frame in _frames(blind, fold, with_lesion=True) if blind.window_classifier else ():
+                lesion_free += _focus_scores(blind, frame, around_lesion=True)
+                lesions += (
+                    [math.inf] if _is_found_whole(blind, frame) else _focus_scores(blind, frame)
+                )
+    if not (model.fine or model.window_classifier) and len(lesion_free) < FEWEST_OF_EACH:
+        return model  # A classifier of whole frames errs too much on windows to count untested.
+    offset = model.threshold_log_odds - focus_threshold(lesions, lesion_free)
+    return replace(model, focus_offset=offset)
+
+
+def focus_threshold(lesions: Sequence[float], lesion_free: Sequence[float]) -> float:
+    """In log-odds, from 0 up: well above the lesion-free tissue, as far as the lesions allow."""
+    if not lesion_free:
         return 0.0
-    highest = np.quantile(lesions, 1 - _LESIONS_FOUND, method="lower")
-    return float(max(0, min(highest, (highest + max(lesion_free)) / 2)))
-
-
-def _threshold_of_frames(
-    model: Model, folds: Sequence[Fold], fitted: Callable[[Fold], Classifier]
-) -> float | None:
-    """A classifier of whole frames errs on windows, so its foci must beat all lesion-free ones.
-
-    None if too few of those can be held out, or if the images are patches that hold no map.
-    """
-    lesion_free = []
-    for fold in folds if model.extraction.field_width else ():
-        classifier = replace(fitted(fold), temperature=model.classifier.temperature)
-        blind = replace(model, classifier=classifier, cell_bound=None)
-        for frame in _frames(blind, fold, with_lesion=False) if blind.has_verdict else ():
-            lesion_free += _focus_scores(blind, frame)
-    if len(lesion_free) < FEWEST_OF_EACH:
-        return None
     highest = max(lesion_free)
-    return float(max(0, highest + _TAIL_ALLOWANCE * (highest - np.median(lesion_free))))
+    threshold = highest + _TAIL_ALLOWANCE * (highest - statistics.median(lesion_free))
+    if lesions:
+        threshold = min(threshold, sorted(lesions)[int((1 - _LESIONS_FOUND) * len(lesions))])
+    return max(0.0, threshold)
+
+
+def _without_fold(
+    model: Model, samples: StudySamples, fold: Fold, classifier: Classifier
+) -> Model | None:
+    """The model as the fold's training side teaches it, with scores on the model's own scale."""
+    classifier = replace(classifier, temperature=model.classifier.temperature)
+    blind = replace(model, classifier=classifier, cell_bound=None, region_bound=None)
+    if model.window_classifier:
+        batches = [group.window_batch for group in fold.training]
+        if (windows := _fit_windows(model, samples, batches, calibrate=False)) is None:
+            return None
+        windows = replace(windows, temperature=model.window_classifier.temperature)
+        blind = replace(blind, window_classifier=windows)
+    return blind if blind.has_verdict else None
+
+
+def _is_found_whole(model: Model, frame: ImageSamples) -> bool:
+    """Such a lesion needs no map, and so does not hold its threshold down."""
+    assert frame.plane is not None
+    (grade,) = model.grade([frame.plane.frame_features])
+    return grade is not None and grade.log_odds >= model.threshold_log_odds
 
 
 def _fit_windows(

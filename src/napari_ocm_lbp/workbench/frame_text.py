@@ -94,8 +94,9 @@ def video_verdict_text(curve: Curve) -> str:
     """Empty until the whole video is mapped."""
     if curve.verdict is None:
         return ""
-    basis = curve.reason or f"Score {curve.score:.2f}, threshold {curve.model.threshold:.2f}."
-    return f"Video: {curve.verdict}. {basis}"
+    if curve.reason:
+        return f"The video is inconclusive. {curve.reason}"
+    return f"The video is {curve.verdict}, score {curve.score:.2f}."
 
 
 def stretch_texts(curve: Curve) -> list[str]:
