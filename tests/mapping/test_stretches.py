@@ -53,6 +53,12 @@ def test_stretches_are_listed_with_their_times():
     assert str(timeline("." * 8 + "TT", None).stretches(0.0)[0]) == "frame 8 to 9"
 
 
+def test_a_malignant_stretch_is_not_listed_again_for_a_doubt_beside_its_tumor():
+    frames = dict.fromkeys(range(30), Evidence(3.0, "A patch is odd.", doubt_is_partial=True))
+    assert [each.verdict for each in Timeline(frames, 10).stretches(0.0)] == ["malignant"]
+    assert [each.verdict for each in Timeline(frames, 10).stretches(4.0)] == ["inconclusive"]
+
+
 def test_frames_far_apart_each_stand_for_their_time():
     frames = {25 * n: FRAMES[letter] for n, letter in enumerate("." * 50 + "T" + "." * 50)}
     assert Timeline(frames, 25).evidence.verdict(0.0) == "malignant"

@@ -76,15 +76,14 @@ class Timeline:
             for number, frame in self._seen.items()
             if frame.log_odds is not None and (frame.doubt is None or frame.doubt_is_partial)
         }
-        self._scores = _Series(scores, needed)
-        self._doubts = _Series({n: bool(frame.doubt) for n, frame in self._seen.items()}, needed)
+        self._scores, self._needed = _Series(scores, needed), needed
 
     @property
     def evidence(self) -> Evidence:
         """The score is the highest threshold at which there is a malignant stretch."""
         log_odds = float(self._scores.levels.max()) if len(self._scores.levels) else None
         graded, doubt = len(self._scores.numbers), None
-        if doubtful := self._inconclusive():
+        if doubtful := self._inconclusive(math.inf):
             others = len(doubtful) - 1
             more = f", and in {counted(others, 'other place')}" if others else ""
             doubt = f"From {doubtful[0]}{more}: {doubtful[0].reason}"
@@ -98,12 +97,15 @@ class Timeline:
             Stretch("malignant", first, last, self._frame_rate, to_probability(peak))
             for first, last, peak in self._scores.runs(threshold_log_odds)
         ]
-        return sorted([*malignant, *self._inconclusive()], key=lambda each: each.first_frame)
+        inconclusive = self._inconclusive(threshold_log_odds)
+        return sorted([*malignant, *inconclusive], key=lambda each: each.first_frame)
 
-    def _inconclusive(self) -> list[Stretch]:
+    def _inconclusive(self, threshold_log_odds: float) -> list[Stretch]:
+        verdicts = {n: frame.verdict(threshold_log_odds) for n, frame in self._seen.items()}
+        doubts = _Series({n: each == "inconclusive" for n, each in verdicts.items()}, self._needed)
         return [
             Stretch("inconclusive", first, last, self._frame_rate, reason=self._seen[first].doubt)
-            for first, last, _ in self._doubts.runs(True)
+            for first, last, _ in doubts.runs(True)
         ]
 
 
