@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
-from napari_ocm_lbp.features.experts import EXPERTS, SURROUNDINGS, ExpertSpec
+from napari_ocm_lbp.features.experts import (
+    EXPERTS,
+    PATTERNS,
+    SURROUNDINGS,
+    WIDE_PATTERNS,
+    ExpertSpec,
+)
 from napari_ocm_lbp.features.fine_cells import COLOR_COLUMNS, FineCells
 from napari_ocm_lbp.learning.algorithms.linear import Linear
 from napari_ocm_lbp.learning.algorithms.trees import Trees
@@ -32,6 +38,9 @@ _LEAST_GAIN = 0.005
 _MOST_MAPS, _MOST_MAPPED_CELLS = 12, 300_000
 _BORDER_DISTANCES = (0.5, 8.0)
 """In cells."""
+_FEW_SPECIMENS, _MOST_STRETCH = 6, 5.0
+"""The spread between so many specimens is doubled. That of three gained most when fivefold."""
+_UNSEEN_WEIGHT = 0.01
 _PULL_TO_PRIOR = 0.02
 _LEAST_WEIGHT = 0.02
 """Of an expert on texture, which has to take over where tone is of no use."""
@@ -63,6 +72,8 @@ class _Draw:
     masks: Sequence[SampledMask]
     owners: Array
     """Each sample's index into ``masks``."""
+    specimens: Array
+    """Each sample's specimen, as a number from 0."""
     seed: int
 
     @classmethod
@@ -77,7 +88,7 @@ class _Draw:
         owners = np.repeat(np.arange(len(drawn)), [len(each.labels) for each in drawn])
         specimens = np.unique([mask.specimen for mask in masks], return_inverse=True)[1][owners]
         folds = assign_fine_folds(ranks, specimens, owners, samples.points)
-        return cls(samples, classes, ranks, folds, masks, owners, seed)
+        return cls(samples, classes, ranks, folds, masks, owners, specimens, seed)
 
     def fit(self, spec: ExpertSpec, left_out: Sequence[int | None]) -> list[Linear | Trees]:
         """The expert without each of these folds in turn. None leaves out nothing."""
@@ -89,14 +100,42 @@ class _Draw:
             batches = {
                 k: Batch(points[p], labels[p], "", weights[p], plain) for k, p in parts.items()
             }
-            kept = ([b for fold, b in batches.items() if fold != out] for out in left_out)
-            return [_discriminant(each, len(self.classes), spec.shrinkage) for each in kept]
+            linear: list[Linear | Trees] = []
+            for out in left_out:
+                kept = [batch for fold, batch in batches.items() if fold != out]
+                if self.specimens.any() and {PATTERNS, WIDE_PATTERNS} & {*spec.fields}:
+                    kept.append(self._unseen_specimens(points, self.folds != out))
+                linear.append(_discriminant(kept, len(self.classes), spec.shrinkage))
+            return linear
         forests: list[Linear | Trees] = []
         for out in left_out:
             rows, count = self.folds != out, _TREES if out is None else _HELD_OUT_TREES
             balanced = weights[rows] / np.bincount(labels[rows], weights[rows])[labels[rows]]
             forests.append(grow_trees(points[rows], labels[rows], balanced, count, self.seed))
         return forests
+
+    def _unseen_specimens(self, points: Array, rows: Array) -> Batch:
+        """Light, distant points that widen each class in the directions where its specimens differ.
+
+        A few specimens understate how far the next will lie. The points come in opposite pairs,
+        so that no class's mean moves.
+        """
+        stretch = min(_MOST_STRETCH, 1 + (_FEW_SPECIMENS / (self.specimens.max() + 1)) ** 2)
+        reach = np.sqrt((stretch**2 - 1) / _UNSEEN_WEIGHT)
+        far, labels, weights = [], [], []
+        for label in range(len(self.classes)):
+            members = np.flatnonzero(rows & (self.ranks == label))
+            specimens = self.specimens[members]
+            shares = (specimens == np.unique(specimens)[:, None]) * self.samples.weights[members]
+            totals = shares.sum(axis=1)
+            means = shares @ points[members] / totals[:, None]
+            center = totals @ means / totals.sum()
+            for sign in (1, -1):
+                far.append(center + sign * reach * (means - center))
+                labels.append(np.full(len(totals), label))
+                weights.append(totals * _UNSEEN_WEIGHT / 2)
+        plain = np.zeros(points.shape[1], bool)
+        return Batch(np.vstack(far), np.hstack(labels), "", np.hstack(weights), plain)
 
 
 def fit_fine(
