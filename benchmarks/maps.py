@@ -37,9 +37,9 @@ def mean_iou(counts):
     return 100 * np.mean(right / (counts.sum(axis=1) + counts.sum(axis=0)[1:] - right))
 
 
-def score_real(folder, detail):
+def score_real(folder, detail, features=None):
     """On the painted images and on the new ones. No map sees its image's strokes."""
-    model = ocm.train(ocm.Study.open(folder), detail=detail)
+    model = ocm.train(ocm.Study.open(folder), features, detail=detail)
     counts = {"painted": 0, "new": 0}
     with (folder / "truth.csv").open(encoding="utf-8") as file:
         for row in csv.DictReader(file):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from accuracy import STUDIES, protocol_for
+from maps import score_real
 from tables import publish
 from workbench import Window
 
@@ -23,6 +24,7 @@ from napari_ocm_lbp.synthetic.studies import write_nbi_study, write_ocm_study
 from napari_ocm_lbp.workers import computing_on, thread_count
 
 SIDE, FRAME = 10_000, (1080, 1920)
+FEATURES = ("auto", "network", "deep")
 
 
 def seconds(work) -> float:
@@ -112,23 +114,31 @@ def frame(options) -> None:
     publish("network-frame", ("Features", "Grade and map of one frame"), rows)
 
 
+def maps(options) -> None:
+    folders, rows = sorted(path.parent for path in options.data.glob("*/truth.csv")), []
+    for features in FEATURES:
+        scores = [score_real(folder, "fine", features) for folder in folders]
+        pairs = (f"{painted:.1f} / {new:.1f}" for painted, new in [*scores, np.mean(scores, 0)])
+        rows.append([f"`{features}`", *pairs])
+    publish("network-maps", ["Features", *(folder.name for folder in folders), "Mean"], rows)
+
+
 def accuracy(options) -> None:
-    methods = {"`auto`": "auto", "`network` alone": "network", "`deep`": "deep"}
     table = []
     for name in STUDIES:
-        pairs = [(features, "auto") for features in methods.values()]
+        pairs = [(features, "auto") for features in FEATURES]
         protocol = protocol_for(ocm.Study.open(options.data / name), pairs, options.rounds)
         table.append([100 * protocol.run(each).balanced_accuracy for each in protocol.choices])
         print(name, np.round(table[-1], 1), flush=True)
     rows = [
-        (name, *(f"{score:.1f}" for score in (*scores, np.mean(scores))))
-        for name, scores in zip(methods, np.transpose(table), strict=True)
+        (f"`{name}`", *(f"{score:.1f}" for score in (*scores, np.mean(scores))))
+        for name, scores in zip(FEATURES, np.transpose(table), strict=True)
     ]
     publish("network-accuracy", ("Features", *STUDIES, "Mean"), rows)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (inference, specimen, frame, accuracy)}
+    parts = {part.__name__: part for part in (inference, specimen, frame, maps, accuracy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, help="the labelled studies, or where samples are kept")
@@ -137,7 +147,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         options.scratch = Path(name)
         options.data = options.data or options.scratch
-        if options.part != "accuracy":
+        if options.part not in ("maps", "accuracy"):
             for variable in ("OCM_LBP_CACHE", "OCM_LBP_DRAFTS"):
                 os.environ[variable] = str(options.scratch / variable)
         parts[options.part](options)
