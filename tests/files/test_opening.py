@@ -7,7 +7,8 @@ import imagecodecs
 import pytest
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.reading import could_be_scan, is_image_file, read_image
+from napari_ocm_lbp.files.opening import could_be_scan, is_image_file
+from napari_ocm_lbp.files.reading import read_image
 from tests.files.slicing import noise
 
 PIXELS = noise((80, 80)).tobytes()

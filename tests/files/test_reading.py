@@ -19,7 +19,8 @@ import zarr
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.formats import picture
-from napari_ocm_lbp.files.reading import is_image_file, list_datasets, read_image
+from napari_ocm_lbp.files.opening import is_image_file
+from napari_ocm_lbp.files.reading import list_datasets, read_image
 from tests.files.slicing import assert_slices_equal, noise
 
 

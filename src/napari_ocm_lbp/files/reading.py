@@ -8,17 +8,9 @@ from typing import Any
 from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.mosaic import open_mosaic
-from napari_ocm_lbp.files.opening import could_be_scan, format_of, is_image_file, is_zarr, open_file
+from napari_ocm_lbp.files.opening import format_of, is_zarr, open_file
 from napari_ocm_lbp.files.pixel_size import PixelSize
 from napari_ocm_lbp.files.tile_layout import CONFIGURATIONS, TileGrid, image_files
-
-__all__ = [
-    "as_image",
-    "could_be_scan",
-    "is_image_file",
-    "list_datasets",
-    "read_image",
-]
 
 
 def read_image(

@@ -16,7 +16,7 @@ from napari_ocm_lbp.files.annotation import Mask, Region, values_in
 from napari_ocm_lbp.plugin.layer_set import LayerSet
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workbench.annotation_import import Source, target_of
+from napari_ocm_lbp.workbench.annotation_import import AnnotationSource, target_of
 from napari_ocm_lbp.workbench.outlines import Outline
 from napari_ocm_lbp.workbench.view import View, painted_step
 
@@ -27,12 +27,14 @@ def annotation_layers(layers: LayerSet) -> list[Any]:
     return [layer for layer in layers.others if isinstance(layer, Labels | Shapes)]
 
 
-def sources_of(layer: Any, study: Study, view: View, place: Placement) -> list[Source]:
+def sources_of(layer: Any, study: Study, view: View, place: Placement) -> list[AnnotationSource]:
     """One for each plane that the layer marks. A layer of two axes is for the plane on show."""
     is_stack = view.picture.stack.plane_count > 1
     readers = _outlines if isinstance(layer, Shapes) else _labels
     sources = [
-        Source(layer.name, target_of(study, view.row, plane if is_stack else view.row.plane), read)
+        AnnotationSource(
+            layer.name, target_of(study, view.row, plane if is_stack else view.row.plane), read
+        )
         for plane, read in readers(layer, view, place)
     ]
     if not sources:

@@ -12,6 +12,7 @@ from napari_ocm_lbp.files.reading import list_datasets, read_image
 from napari_ocm_lbp.plugin.dock import show_dock
 from napari_ocm_lbp.plugin.layer_set import SOURCE, picture_layer, spacing_options
 from napari_ocm_lbp.plugin.map_layers import exported_map_layers
+from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.workbench.session import Session
 from napari_ocm_lbp.workbench.view import Picture
 
@@ -23,7 +24,7 @@ def get_reader(path: str | list[str]) -> Callable[[Any], LayerData] | None:
         return None
     file = Path(path)
     if file.suffix.lower() == ".csv":
-        return _read_study if file.name.lower() == "study.csv" else None
+        return _read_study if file.name.lower() == ROWS else None
     return _read_model if file.suffix.lower() == ".ocmlbp" else _read_image
 
 

@@ -1,4 +1,4 @@
-"""Lengths, areas, volumes and margins as people read them. Cheap to import."""
+"""Lengths, areas, volumes, margins and scores as people read them. Cheap to import."""
 
 from __future__ import annotations
 
@@ -20,6 +20,13 @@ def amount_text(amount: float, unit: str) -> str:
         return f"{amount / 1e6:,.1f} M {unit}" if amount >= 1e7 else f"{amount:,.0f} {unit}"
     number = f"{amount:,.0f}" if amount >= 1000 else f"{amount:.3g}"
     return f"{number} {_SYMBOLS.get(unit, unit)}"
+
+
+def score_sentence(score: float | None, threshold: float) -> str:
+    """With as many digits as it takes to tell the two apart."""
+    score = score or 0
+    digits = next((n for n in range(2, 7) if round(score, n) != round(threshold, n)), 2)
+    return f"Score {score:.{digits}f}, threshold {threshold:.{digits}f}."
 
 
 def margin_text(focus: Focus, unit: str) -> str:

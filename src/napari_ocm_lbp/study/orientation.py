@@ -19,7 +19,8 @@ from napari_ocm_lbp.files.axes import swaps_sides, turn_upright
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.mask_pixels import signature
 from napari_ocm_lbp.files.masks import read_mask_header
-from napari_ocm_lbp.files.reading import is_image_file, read_image
+from napari_ocm_lbp.files.opening import is_image_file
+from napari_ocm_lbp.files.reading import read_image
 from napari_ocm_lbp.study.rows import Row
 
 _MIRRORS_X, _MIRRORS_Y = (2, 3, 6, 7), (3, 4, 7, 8)

@@ -26,7 +26,7 @@ from napari_ocm_lbp.files.annotation import (
     means_excluded,
 )
 from napari_ocm_lbp.files.annotation_reading import annotated_planes, named_classes
-from napari_ocm_lbp.files.reading import is_image_file
+from napari_ocm_lbp.files.opening import is_image_file
 from napari_ocm_lbp.progress import advance, track
 from napari_ocm_lbp.study.annotations import new_file_name, write_annotation
 from napari_ocm_lbp.study.classes import (
@@ -50,7 +50,7 @@ _BAND_ROWS = 512
 
 
 @dataclass(frozen=True)
-class Source:
+class AnnotationSource:
     """One plane's annotation, which is read only when needed, as many would fill the memory."""
 
     name: str
@@ -76,7 +76,7 @@ class Mark:
 
 @dataclass(frozen=True, eq=False)
 class AnnotationPlan:
-    sources: tuple[Source, ...]
+    sources: tuple[AnnotationSource, ...]
     marks: tuple[Mark, ...]
     left_out: tuple[str, ...]
     """Why each of the other files is not taken."""
@@ -128,7 +128,7 @@ def plan_pairs(
             # With a label, the many values of a mask of numbered objects are read as one area.
             linked = replace(row, annotation=file.as_posix(), plane=plane, label="any")
             read = partial(classless.read_annotation, linked)
-            sources.append(Source(file.name, target_of(study, row, plane), read, file))
+            sources.append(AnnotationSource(file.name, target_of(study, row, plane), read, file))
     return plan_import(study, sources, left_out)
 
 
@@ -140,7 +140,7 @@ def target_of(study: Study, row: Row, plane: int | None) -> Row:
 
 
 def plan_import(
-    study: Study, sources: Sequence[Source], left_out: Iterable[str] = ()
+    study: Study, sources: Sequence[AnnotationSource], left_out: Iterable[str] = ()
 ) -> AnnotationPlan:
     """Read every source, to find what it marks and whether it fits its image."""
     usable, left_out, taken = [], list(left_out), 0
@@ -200,7 +200,7 @@ def import_annotations(
     rows, writers = list(study.rows), dict[str, Writer]()
     own, added = _rows_by_plane(study), []
 
-    def write(number: int, source: Source, path: Path) -> None:
+    def write(number: int, source: AnnotationSource, path: Path) -> None:
         advance("Importing annotations", number, len(plan.sources))
         shape = study.image(source.target).shape
         write_annotation(path, _named(source.read(shape), chosen, shape), study.colors)
@@ -222,7 +222,7 @@ def import_annotations(
     return replace(study, rows=tuple(rows)).save(files=writers)
 
 
-def _has_other_annotation(study: Study, row: Row, source: Source) -> bool:
+def _has_other_annotation(study: Study, row: Row, source: AnnotationSource) -> bool:
     return bool(row.annotation) and study.path_of(row.annotation or "") != source.file
 
 

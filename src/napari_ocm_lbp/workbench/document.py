@@ -179,7 +179,7 @@ class Document:
 
     @property
     def _is_marked(self) -> bool:
-        return any(row.label or row.annotation for row in self.study.rows)
+        return any(row.has_samples for row in self.study.rows)
 
     def _classes_for(self, kind: str) -> tuple[TissueClass, ...]:
         is_template = self.study.classes == TEMPLATES[self.study.settings.kind]
@@ -211,16 +211,16 @@ class Document:
         def add(study: Study) -> Study:
             added = list(study.rows)
             known = {source_of(row) for row in added}
-            files = {source[:-1] for source in known}
+            files = {row.file_key for row in added}
             for row in rows:
                 drawn = row.annotation and study.relative(self.study.path_of(row.annotation))
                 image = study.relative(self.study.path_of(row.image))
                 row = replace(row, image=image, annotation=drawn)
-                removed = self._removed.get((study.folder, source_of(row)[:-1]), []) * restore
+                removed = self._removed.get((study.folder, row.file_key), []) if restore else []
                 for each in (*removed, row):
-                    is_whole_file = each.plane is None and source_of(each)[:-1] in files
+                    is_whole_file = each.plane is None and each.file_key in files
                     if source_of(each) not in known and not is_whole_file:
-                        files.add(source_of(each)[:-1])
+                        files.add(each.file_key)
                         known.add(source_of(each))
                         added.insert(place_among(added, each), each)
             return replace(study, rows=tuple(added), classes=(*classes,) or study.classes).save()
@@ -233,7 +233,7 @@ class Document:
         """Take rows out of the table. Their files stay."""
         gone = set(indices)
         for row in (self.study.rows[index] for index in sorted(gone, reverse=True)):
-            self._removed.setdefault((self.study.folder, source_of(row)[:-1]), []).insert(0, row)
+            self._removed.setdefault((self.study.folder, row.file_key), []).insert(0, row)
         self._edit_rows(lambda rows: [row for i, row in enumerate(rows) if i not in gone])
 
     def edit_row(self, index: int, **cells: Any) -> None:

@@ -15,6 +15,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.modality import MODALITIES
 from napari_ocm_lbp.files.annotation import Area
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.samples.described import PreparedPlane, prepare_plane
 from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.study.study import Study
@@ -24,8 +25,6 @@ from napari_ocm_lbp.workbench.viewing import Viewing
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.grades import Grade
     from napari_ocm_lbp.mapping.model import Model
-    from napari_ocm_lbp.samples.described import PreparedPlane
-
 SURROUND, GLARE = 1, 2
 _PATIENCE_SECONDS = 0.06
 
@@ -83,8 +82,6 @@ def read_frame(
     view: View, study: Study, model: Model | None, resample: bool, last: FrameReading | None
 ) -> FrameReading:
     """Regions are graded by ``model``, unless it refuses the frame."""
-    from napari_ocm_lbp.samples.described import prepare_plane  # It loads Numba, which is slow.
-
     markup, plane = _markup_of(view, study), None
     with suppress(InputError):  # The map gives the reason.
         plane = model.prepare(view.image, markup, resample=resample) if model else None

@@ -11,7 +11,7 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.files.annotation import Mask, Region
 from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.verdict import shares_of_tissue
-from napari_ocm_lbp.reports.measurement_text import amount_text
+from napari_ocm_lbp.reports.measurement_text import amount_text, score_sentence
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.wording import counted
@@ -110,7 +110,7 @@ def _first_steps(session: Session) -> str:
     samples, study = session.learner.samples, session.study
     counts = samples.class_counts if samples else ()
     painted = [c.name for c, count in zip(study.classes, counts, strict=False) if count]
-    is_marked = any(row.label or row.annotation for row in study.rows)
+    is_marked = any(row.has_samples for row in study.rows)
     if session.jobs.is_busy(*LANES, "train") and is_marked and len(painted) != 1:
         return "The first map is on its way. You can annotate meanwhile."
     if samples and samples.problems:
@@ -176,7 +176,7 @@ def row_status(session: Session, row: Row) -> str:
     samples = session.learner.samples
     if samples and row in samples.problems:
         return "missing" if samples.problems[row].endswith("is missing.") else "error"
-    if not (row.label or row.annotation):
+    if not row.has_samples:
         return "to do"
     if samples and row in samples.too_small:
         return "small"
@@ -214,9 +214,7 @@ def verdict_text(tissue: TissueMap, regions: tuple[Region, ...] = ()) -> tuple[s
     corrections = f"\n{tissue.corrections_note}" if tissue.corrections_note else ""
     if tissue.verdict == "inconclusive":
         return "Inconclusive", (tissue.reason or "") + grades + corrections
-    score, threshold = tissue.score or 0, tissue.threshold
-    digits = next((n for n in range(2, 7) if round(score, n) != round(threshold, n)), 2)
-    basis = f"Score {score:.{digits}f}, threshold {threshold:.{digits}f}."
+    basis = score_sentence(tissue.score, tissue.threshold)
     if tissue.grades is None:
         count = int(tissue.foci.max())
         area = (
@@ -252,7 +250,7 @@ def cell_text(tissue: TissueMap, cell: tuple[int, int]) -> str:
 
 def legend_rows(found: TissueMap | VolumeMap) -> list[tuple[str, str, str]]:
     """Each class's color, name and amount and, if there are any, those of the unfamiliar cells."""
-    from napari_ocm_lbp.mapping.volume_map import VolumeMap  # These load Numba, which is slow.
+    from napari_ocm_lbp.mapping.volume_map import VolumeMap  # These load SciPy, which is slow.
     from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
 
     if isinstance(found, VolumeMap):
@@ -290,7 +288,7 @@ def volume_text(volume: VolumeMap) -> tuple[str, str]:
     slices = counted(len(volume.planes), "slice")
     if volume.verdict is None:
         return "No verdict", f"All {slices} are mapped."
-    basis = volume.reason or f"Score {volume.score:.2f}, threshold {volume.threshold:.2f}."
+    basis = volume.reason or score_sentence(volume.score, volume.threshold)
     return f"All {slices}: {volume.verdict}", basis
 
 

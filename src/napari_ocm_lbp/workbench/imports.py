@@ -9,7 +9,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import annotation_import
-from napari_ocm_lbp.workbench.annotation_import import AnnotationPlan, Source
+from napari_ocm_lbp.workbench.annotation_import import AnnotationPlan, AnnotationSource
 from napari_ocm_lbp.workbench.jobs import command, in_order
 from napari_ocm_lbp.workbench.sheet_import import SheetPlan, import_sheet, plan_sheet
 from napari_ocm_lbp.workbench.viewing import PathLike, Viewing
@@ -32,7 +32,7 @@ class Imports:
         self._plan(partial(annotation_import.plan_files, paths=files, shown=shown))
 
     @command("add")
-    def offer_sources(self, sources: Sequence[Source]) -> None:
+    def offer_sources(self, sources: Sequence[AnnotationSource]) -> None:
         """Annotations that are in memory, as those of a layer are."""
         self._plan(partial(annotation_import.plan_import, sources=sources))
 

@@ -265,6 +265,6 @@ class Learner:
 
 
 def _new_loop() -> LiveLoop:
-    from napari_ocm_lbp.workbench.live import LiveLoop  # It loads Numba, which is slow.
+    from napari_ocm_lbp.workbench.live import LiveLoop  # It loads SciPy, which is slow.
 
     return LiveLoop()

@@ -1,22 +1,21 @@
 """Small pictures that show what a choice does before it is made."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.features.describing import pattern_map
+from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.features.profile import Header, size_text
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.opening import is_image_file
 from napari_ocm_lbp.files.preparation import Preparation
-from napari_ocm_lbp.files.reading import is_image_file, list_datasets, read_image
+from napari_ocm_lbp.files.reading import list_datasets, read_image
 from napari_ocm_lbp.files.tile_layout import find_mosaic
-
-if TYPE_CHECKING:
-    from napari_ocm_lbp.features.families.lbp import Operator
+from napari_ocm_lbp.texture.sampling import STEPS, rays_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +49,6 @@ def preview_file(
 
 
 def _facts(image: Image) -> str:
-    from napari_ocm_lbp.features.profile import Header, size_text
-
     kind = f"{Header.of(image).pixel_type} {'color' if image.is_color else 'gray'}"
     size = f"Pixels are {size_text(image.spacing_um)}" if image.spacing_um else "Pixel size unknown"
     lines = [f"{image.shape[1]:,} x {image.shape[0]:,} px", kind, size.replace(" um", " µm")]
@@ -78,8 +75,6 @@ def preview_patterns(
     """The operator's bins around ``center``, in color; black where a pixel does not count."""
     from matplotlib import colormaps
 
-    from napari_ocm_lbp.features.describing import pattern_map
-
     reach = side * operator.shrink // 2 + operator.margin
     starts = (
         max(0, min(int(at) - reach, size - 2 * reach))
@@ -96,19 +91,6 @@ def preview_patterns(
 
 def neighborhood(operator: Operator) -> list[Array]:
     """For each bit of the operator's patterns, the (dy, dx) of the samples that it reads."""
-    from napari_ocm_lbp.texture.sampling import STEPS, Magnitude, Ray, Total, Value
-
-    def positions(value: Value) -> list[tuple[int, int]]:
-        match value:
-            case Ray():
-                return value.positions()
-            case Total():
-                return [place for part in value.parts for place in positions(part)]
-            case Magnitude():
-                return positions(value.of)
-        return []
-
-    patterns = operator.histograms[0].patterns
-    return [
-        np.array(positions(bit)) * operator.shrink / STEPS for each in patterns for bit in each.bits
-    ]
+    bits = (bit for pattern in operator.histograms[0].patterns for bit in pattern.bits)
+    steps = ([place for ray in rays_in(bit) for place in ray.positions()] for bit in bits)
+    return [np.array(each) * operator.shrink / STEPS for each in steps]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -14,8 +13,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.mapping.verdict import threshold_to_log_odds
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.planes import file_of
+from napari_ocm_lbp.samples.store import UnusableRowsError
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.specimens import Specimens
 from napari_ocm_lbp.study.study import Study
@@ -25,6 +26,7 @@ from napari_ocm_lbp.workbench.jobs import Jobs, command, in_order
 from napari_ocm_lbp.workbench.last_validation import LastValidation
 from napari_ocm_lbp.workbench.learner import LANES, Learner
 from napari_ocm_lbp.workbench.view import View
+from napari_ocm_lbp.workbench.viewing import PathLike
 
 if TYPE_CHECKING:
     from napari_ocm_lbp.batch.summary import Summary
@@ -34,7 +36,6 @@ if TYPE_CHECKING:
     from napari_ocm_lbp.validation.results import Evaluation
 
 T = TypeVar("T")
-PathLike = str | os.PathLike[str]
 _MAP_LANES = ("view", *LANES)
 """The previews that lead to the map on show."""
 
@@ -101,8 +102,8 @@ class Results:
     @in_order
     def set_threshold(self, threshold: float | None) -> None:
         """Move the foci and the verdict of the map on show. The model keeps its own threshold."""
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"The threshold must be from 0 to 1, not {threshold}.")
+        if threshold is not None:
+            threshold_to_log_odds(threshold)  # Refused now, and not when the map is next drawn.
         self.threshold = threshold
         self._learner.changed.emit()
 
@@ -312,8 +313,6 @@ class Results:
 
 def _on_usable_rows(work: Callable[[Study], T], study: Study) -> T:
     """Leave out the images that the dock shows as unusable, where a command would stop."""
-    from napari_ocm_lbp.samples.store import UnusableRowsError
-
     unnamed = set(Specimens(study.rows).gaps())
     problems = {gap.row: gap.cause for gap in study.gaps() if gap not in unnamed}
     study = _without_blanks(_without(study, problems))
@@ -325,7 +324,7 @@ def _on_usable_rows(work: Callable[[Study], T], study: Study) -> T:
 
 
 def _left_out_text(study: Study, used: Study) -> str:
-    marked = {row.image for row in study.rows if row.label or row.annotation or row.diagnosis}
+    marked = {row.image for row in study.rows if row.has_samples or row.diagnosis}
     images = marked - {row.image for row in used.rows}
     return f"Left out, as they cannot be used: {listing(sorted(images))}." if images else ""
 
@@ -347,7 +346,7 @@ def _without(study: Study, problems: Mapping[Row, str]) -> Study:
 
 def _without_blanks(study: Study) -> Study:
     """An image that was only added says nothing yet, and so needs no specimen."""
-    rows = [r for r in study.rows if r.label or r.annotation or r.diagnosis or r.specimen]
+    rows = [r for r in study.rows if r.has_samples or r.diagnosis or r.specimen]
     study = replace(study, rows=tuple(rows)) if rows else study
     if gap := next(Specimens(study.rows).gaps(), None):
         name = Path(gap.row.image).name

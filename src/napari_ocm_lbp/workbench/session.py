@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.study import editing
 from napari_ocm_lbp.study.classes import TissueClass, is_placeholder
+from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench import network, sources
@@ -110,7 +111,7 @@ class Session(Viewing):
 
         def work() -> Study:
             study = Study.open(path, check_files=False)
-            if not study.rows and not (study.folder / "study.csv").exists():
+            if not study.rows and not (study.folder / ROWS).exists():
                 raise InputError(f"{path}: holds neither a study nor images.")
             return replace(study, rows=tuple(sources.rows_by_plane(study, study.rows)))
 
@@ -118,7 +119,7 @@ class Session(Viewing):
             self._opened(study)
             note_recent(study.folder)
             has_unnamed_values = any(is_placeholder(tissue.name) for tissue in study.classes)
-            if has_unnamed_values and not (study.folder / "study.csv").exists():
+            if has_unnamed_values and not (study.folder / ROWS).exists():
                 self.imports.offer_paired(study.rows)
 
         self.leaving.emit()

@@ -15,8 +15,9 @@ import tifffile
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.opening import is_image_file
 from napari_ocm_lbp.files.pixel_size import pixel_size_of
-from napari_ocm_lbp.files.reading import is_image_file, list_datasets, read_image
+from napari_ocm_lbp.files.reading import list_datasets, read_image
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.progress import tell, track
 from napari_ocm_lbp.study.annotations import complete_classes

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Annotation, Mask
+from napari_ocm_lbp.reports.measurement_text import score_sentence
+from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.blinding import Blinding
@@ -66,8 +68,6 @@ class RowVerdicts:
 
 
 def _judge(model: Model, study: Study, row: Row, resample: bool, is_blind: bool) -> RowVerdict:
-    from napari_ocm_lbp.samples.planes import file_of  # It loads Numba, which is slow.
-
     try:
         plane = file_of(study, row).plane(row.plane)
         image = plane.read_image()
@@ -86,8 +86,7 @@ def _judge(model: Model, study: Study, row: Row, resample: bool, is_blind: bool)
         return RowVerdict(None, str(error))
     if tissue.verdict == "inconclusive" or tissue.score is None:
         return RowVerdict(tissue.verdict, tissue.reason or "")
-    basis = f"Score {tissue.score:.2f}, threshold {tissue.threshold:.2f}."
-    return RowVerdict(tissue.verdict, basis)
+    return RowVerdict(tissue.verdict, score_sentence(tissue.score, tissue.threshold))
 
 
 def _is_graded(marked: tuple[Row, Annotation | None]) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_ocm_lbp.errors import InputError
-from napari_ocm_lbp.files.writing import replacing
+from napari_ocm_lbp.files.writing import copy_file
 from napari_ocm_lbp.mapping.video_map import VideoMap
 from napari_ocm_lbp.workbench.jobs import command
 from napari_ocm_lbp.workbench.view import View
@@ -91,8 +91,7 @@ class VideoMapper:
             raise InputError("Map the whole video first.")
 
         def work() -> None:
-            with curve.table.open("rb") as source, replacing(Path(path)) as target:
-                shutil.copyfileobj(source, target)
+            copy_file(curve.table, Path(path))
 
         told = f"Wrote {path}, from an earlier model." if self.is_stale else f"Wrote {path}."
         jobs = self.jobs

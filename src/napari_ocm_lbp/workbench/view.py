@@ -123,7 +123,7 @@ class View:
 def load_view(study: Study, row: Row, index: int | None, picture: Picture | None = None) -> View:
     """Read what ``picture`` does not hold already."""
     stack = picture.stack if picture else study.image(replace(row, plane=None))
-    if stack.plane_count > 1 and row.plane is None and not (row.label or row.annotation):
+    if stack.plane_count > 1 and row.plane is None and not row.has_samples:
         row = replace(row, plane=0)
     image = stack.select(plane=row.plane)
     preparation = study.settings.preparation
@@ -187,7 +187,6 @@ def paintable(annotation: Annotation | None, shape: Shape, classes: Sequence[str
         rows, columns = np.ceil(shape / scale - 1e-6).astype(int)
         labels = labels.repeat(parts, 0).repeat(parts, 1)[:rows, :columns]
     names = tuple(dict.fromkeys([*classes, *mask.classes]))
-    table = np.zeros(256, np.uint8)
-    table[1 : len(mask.classes) + 1] = [names.index(name) + 1 for name in mask.classes]
+    table = mask.numbers_in(names)
     table[EXCLUDED] = EXCLUDED
     return Mask(table[labels], names, (float(scale[0]), float(scale[1])), mask.strokes)

@@ -4,7 +4,6 @@ from functools import partial
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
-    QCheckBox,
     QComboBox,
     QGridLayout,
     QHeaderView,
@@ -27,7 +26,9 @@ from napari_ocm_lbp.plugin.panels.controls import (
     Text,
     WheelGuard,
     as_tip,
+    check_box,
     row,
+    show_position,
     swatch,
 )
 from napari_ocm_lbp.plugin.panels.map_look import MapLook
@@ -119,9 +120,7 @@ class AnnotatePanel(Panel):
         for widget in self._painting:
             widget.setEnabled(brush.layer is not None and view is not None and not view.lock)
         if brush.layer is not None:
-            self.brush_size.blockSignals(True)
-            self.brush_size.setValue(int(brush.layer.brush_size))
-            self.brush_size.blockSignals(False)
+            show_position(self.brush_size, int(brush.layer.brush_size))
 
     def _resize(self, size: int) -> None:
         if (layer := self.bench.brush.layer) is not None:
@@ -305,8 +304,7 @@ class HistologyPanel(Panel):
         super().__init__(bench)
         self._histology = bench.scene.histology
         self.choose = self.button("Choose…", self._choose, "This specimen's H&E image")
-        self.beside = QCheckBox("Show beside the specimen")
-        self.beside.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.beside = check_box("Show beside the specimen")
         self.beside.clicked.connect(lambda: bench.attempt(self._show))
         self.align = self.button("", self._align)
         self.take_back = self.button("Remove last pair", self._take_back)

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from qtpy.compat import isalive
@@ -12,6 +12,7 @@ from qtpy.QtGui import QColor, QIcon, QImage, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QBoxLayout,
+    QCheckBox,
     QComboBox,
     QFrame,
     QHBoxLayout,
@@ -20,13 +21,17 @@ from qtpy.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QSlider,
     QToolButton,
     QVBoxLayout,
     QWidget,
 )
+from superqt.utils import signals_blocked
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.plugin.bench import Bench
+
+Control = TypeVar("Control", bound=QWidget)
 
 ERROR_COLOR = "#e5484d"
 
@@ -90,10 +95,7 @@ class Panel(QWidget):
         return widget
 
     def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
-        """It takes no focus, so that keys go on reaching the canvas."""
-        button = QPushButton(text)
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.setToolTip(tip and as_tip(tip))
+        button = _quiet(QPushButton(text), tip)
         button.clicked.connect(lambda: self.bench.attempt(action))
         return button
 
@@ -101,9 +103,7 @@ class Panel(QWidget):
         self, text: str, entries: Callable[[], MenuEntries], tip: str = ""
     ) -> QPushButton:
         """Its menu is made anew each time that it opens."""
-        button = QPushButton(text)
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.setToolTip(tip and as_tip(tip))
+        button = _quiet(QPushButton(text), tip)
         menu = QMenu(button)
         button.setMenu(menu)
 
@@ -160,6 +160,17 @@ class Collapsible(QWidget):
         self.heading.setChecked(shown)
         self.heading.setArrowType(Qt.ArrowType.DownArrow if shown else Qt.ArrowType.RightArrow)
         self.content.setHidden(not shown)
+
+
+def check_box(text: str, tip: str = "") -> QCheckBox:
+    return _quiet(QCheckBox(text), tip)
+
+
+def _quiet(control: Control, tip: str) -> Control:
+    """A click gives it no focus, so that keys go on reaching the canvas."""
+    control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    control.setToolTip(tip and as_tip(tip))
+    return control
 
 
 def row(*widgets: QWidget) -> QWidget:
@@ -223,6 +234,13 @@ def show_value(widget: Any, value: object) -> None:
     if widget.value != value and not is_typed_in:
         with widget.changed.blocked():
             widget.value = value
+
+
+def show_position(slider: QSlider, value: int) -> None:
+    """Without taking it for the user's choice, or pulling the handle from under the mouse."""
+    if not slider.isSliderDown():
+        with signals_blocked(slider):
+            slider.setValue(value)
 
 
 def narrow(combo: QComboBox) -> None:

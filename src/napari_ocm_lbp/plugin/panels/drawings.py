@@ -15,7 +15,7 @@ SIDE = 140
 _PAPER, INK, _RULE = QColor("#d5d8dc"), QColor("#202020"), QColor("#b4b8bd")
 
 
-class Neighborhood(QWidget):
+class NeighborhoodPlot(QWidget):
     """An operator's samples on the pixel grid. Those that make one bit share a color."""
 
     def __init__(self) -> None:

@@ -20,7 +20,7 @@ from napari_ocm_lbp.features.feature_text import (
     parse_features,
 )
 from napari_ocm_lbp.plugin.panels.controls import Collapsible, Text, pixmap_of, row, show_value
-from napari_ocm_lbp.plugin.panels.drawings import SIDE, Neighborhood
+from napari_ocm_lbp.plugin.panels.drawings import SIDE, NeighborhoodPlot
 from napari_ocm_lbp.plugin.panels.form import Form
 from napari_ocm_lbp.workbench.guidance import PRESET_TITLES, length_text
 from napari_ocm_lbp.workbench.previews import neighborhood, preview_patterns
@@ -60,7 +60,7 @@ class FeaturesWidget(Form):
         self.replace_operator = self._button("Replace", self._replace_operator)
         self.remove_operator = self._button("Remove", self._remove_operator)
         self._meaning, self._size = Text(), Text()
-        self.drawing, self.patterns = Neighborhood(), QLabel()
+        self.drawing, self.patterns = NeighborhoodPlot(), QLabel()
         self.patterns.setFixedSize(SIDE, SIDE)
         self.patterns.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.editor = Collapsible(

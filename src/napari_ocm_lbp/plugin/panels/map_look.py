@@ -1,11 +1,17 @@
 """How the map looks while one paints over it: its opacity, its outlines and its smoothing."""
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QLabel, QSlider
+from qtpy.QtWidgets import QLabel, QSlider
 
 from napari_ocm_lbp.features.extraction import MOST_SMOOTHING
 from napari_ocm_lbp.plugin.bench import Bench
-from napari_ocm_lbp.plugin.panels.controls import Panel, WheelGuard, as_tip
+from napari_ocm_lbp.plugin.panels.controls import (
+    Panel,
+    WheelGuard,
+    as_tip,
+    check_box,
+    show_position,
+)
 
 _SMOOTHING_STEPS = 4
 """Of the slider, in each unit of smoothing."""
@@ -16,9 +22,7 @@ class MapLook(Panel):
         super().__init__(bench)
         self.opacity = self._slider(100, "How much the map hides the image")
         self.opacity.valueChanged.connect(lambda: bench.attempt(self._restyle))
-        self.outlines = QCheckBox("Outlines")
-        self.outlines.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.outlines.setToolTip(as_tip("Draw only the borders of the classes"))
+        self.outlines = check_box("Outlines", "Draw only the borders of the classes")
         self.outlines.clicked.connect(lambda: bench.attempt(self._show_outlines))
         tip = "Finer keeps thin strands and layers. Smoother drops specks"
         self.smoothing = self._slider(MOST_SMOOTHING * _SMOOTHING_STEPS, tip)
@@ -44,10 +48,10 @@ class MapLook(Panel):
         chosen = session.study.settings.smoothing
         self.automatic.setEnabled(chosen is not None)
         self.outlines.setChecked(style.is_outlined)
-        _show(self.opacity, round(100 * style.opacity))
+        show_position(self.opacity, round(100 * style.opacity))
         if fine:
             smoothing = fine.smoothing if chosen is None else chosen
-            _show(self.smoothing, round(smoothing * _SMOOTHING_STEPS))
+            show_position(self.smoothing, round(smoothing * _SMOOTHING_STEPS))
 
     def _slider(self, most: int, tip: str) -> QSlider:
         slider = QSlider(Qt.Orientation.Horizontal)
@@ -65,11 +69,3 @@ class MapLook(Panel):
 
     def _set_smoothing(self) -> None:
         self.session.document.configure(smoothing=self.smoothing.value() / _SMOOTHING_STEPS)
-
-
-def _show(slider: QSlider, value: int) -> None:
-    """Without taking it for the user's choice, or pulling the handle from under the mouse."""
-    if not slider.isSliderDown():
-        slider.blockSignals(True)
-        slider.setValue(value)
-        slider.blockSignals(False)

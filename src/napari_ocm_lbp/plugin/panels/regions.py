@@ -3,10 +3,10 @@
 from functools import partial
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QLabel, QListWidget
+from qtpy.QtWidgets import QLabel, QListWidget
 
 from napari_ocm_lbp.plugin.bench import Bench
-from napari_ocm_lbp.plugin.panels.controls import Panel, Text, as_tip
+from napari_ocm_lbp.plugin.panels.controls import Panel, Text, check_box
 from napari_ocm_lbp.workbench.frame_text import found_text, given_text, region_names
 from napari_ocm_lbp.workbench.marking import CONFIDENCES
 
@@ -67,19 +67,15 @@ class RegionGrades(Panel):
         self.found = Text()
         self.undo = self.button("Undo", partial(apply, marking.undo))
         self.redo = self.button("Redo", partial(apply, marking.redo))
-        self.left_out = QCheckBox("Left out")
-        self.left_out.setToolTip(as_tip("The surround in blue and glare in cyan are never counted"))
-        self.left_out.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.left_out.clicked.connect(bench.scene.show_left_out)
-        self.map = QCheckBox("Map")
-        self.map.setToolTip(as_tip("Purple where tumor is probable, and orange where unfamiliar"))
-        self.map.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.map.clicked.connect(partial(bench.attempt, bench.scene.show_map))
-        self.blind = QCheckBox("Blind")
-        self.blind.setToolTip(
-            as_tip("The model answers only after you, so that it cannot sway you")
+        self.left_out = check_box(
+            "Left out", "The surround in blue and glare in cyan are never counted"
         )
-        self.blind.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.left_out.clicked.connect(bench.scene.show_left_out)
+        self.map = check_box("Map", "Purple where tumor is probable, and orange where unfamiliar")
+        self.map.clicked.connect(partial(bench.attempt, bench.scene.show_map))
+        self.blind = check_box(
+            "Blind", "The model answers only after you, so that it cannot sway you"
+        )
         self.blind.clicked.connect(self.session.blinding.choose)
         self._confidence_row = self.add(QLabel("Confidence"), *self.confidences.values())
         self.add(self.list)

@@ -7,7 +7,14 @@ from qtpy.QtWidgets import QComboBox, QGridLayout, QLabel, QSlider, QWidget
 
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.map_layers import HEAT, TISSUE, UNCERTAINTY
-from napari_ocm_lbp.plugin.panels.controls import Collapsible, Panel, Text, narrow, swatch
+from napari_ocm_lbp.plugin.panels.controls import (
+    Collapsible,
+    Panel,
+    Text,
+    narrow,
+    show_position,
+    swatch,
+)
 from napari_ocm_lbp.plugin.panels.drawings import HistogramPlot
 from napari_ocm_lbp.plugin.panels.measurements import AreaPanel, FociPanel, VolumePanel
 from napari_ocm_lbp.plugin.panels.outputs import OutputPanel
@@ -113,9 +120,7 @@ class MapPanel(Panel):
         if tissue and tissue is not self._shown:
             self._shown, self._visited = tissue, []
             self.overlays[HEAT].setEnabled(tissue.has_verdict)
-            self.threshold.blockSignals(True)
-            self.threshold.setValue(round(100 * tissue.threshold))
-            self.threshold.blockSignals(False)
+            show_position(self.threshold, round(100 * tissue.threshold))
         if (found := volume or tissue) and found is not self._legend:
             self._legend = found
             self._show_legend(legend_rows(found))

@@ -4,9 +4,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox
-
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.bench import Bench
@@ -17,12 +14,14 @@ from napari_ocm_lbp.plugin.panels.controls import (
     Panel,
     Text,
     as_tip,
+    check_box,
     column,
     row,
 )
 from napari_ocm_lbp.plugin.panels.open_widget import OpenWidget
 from napari_ocm_lbp.plugin.panels.row_actions import RowActions
 from napari_ocm_lbp.plugin.panels.study_table import StudyTable
+from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.wording import counted, listing
 from napari_ocm_lbp.workbench.drafts import draft_title, list_drafts, list_recent
@@ -106,8 +105,7 @@ class StudyPanel(Panel):
         self.column.addWidget(self.table, 100)
         self.details = Text()
         self.add(self.details)
-        self.more = QCheckBox("Show labels and pixel sizes")
-        self.more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.more = check_box("Show labels and pixel sizes")
         self.more.toggled.connect(self.table.show_more)
         self.add(self.more)
         self.row_actions = RowActions(bench, self.table)
@@ -176,7 +174,7 @@ class StudyPanel(Panel):
 
     def _add_folder(self) -> None:
         if folder := dialogs.ask_folder(self, "Add a folder of images or tiles"):
-            if (Path(folder) / "study.csv").exists():
+            if (Path(folder) / ROWS).exists():
                 raise InputError(f"{folder}: is a study. Press Open study to open it.")
             self.add_paths([folder])
 

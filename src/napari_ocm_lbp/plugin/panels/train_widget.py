@@ -105,7 +105,7 @@ class TrainWidget(Form):
             show_value(
                 self.option_fields[option.name], value if option.allows(value) else option.default
             )
-        is_marked = any(row.label or row.annotation for row in session.study.rows)
+        is_marked = any(row.has_samples for row in session.study.rows)
         self.train.enabled = is_marked and not session.jobs.is_busy("train")
         can_save = is_marked or learner.origin == "loaded"
         self.save.enabled = can_save and not session.jobs.is_busy("save")
