@@ -77,5 +77,6 @@ def test_the_score_is_the_highest_threshold_that_leaves_a_stretch(seed):
 @pytest.mark.parametrize(("odd", "verdict"), [("T", "malignant"), ("?", "inconclusive")])
 def test_each_plane_of_a_microscopes_series_counts(odd, verdict):
     frames = {n: FRAMES[letter] for n, letter in enumerate("." * 20 + odd + "." * 20)}
-    assert Timeline(frames, None, is_endoscopy=False).evidence.verdict(0.0) == verdict
+    for frame_rate in (None, 25):
+        assert Timeline(frames, frame_rate, is_endoscopy=False).evidence.verdict(0.0) == verdict
     assert Timeline(frames, None, is_endoscopy=True).evidence.verdict(0.0) == "benign"

@@ -68,8 +68,8 @@ class Timeline:
         step = float(np.median(np.diff(list(frames)))) if len(frames) > 1 else 1
         by_time = math.ceil(MIN_STRETCH_SECONDS * (frame_rate or _ASSUMED_FRAME_RATE) / step)
         needed = max(1, min(by_time, math.ceil(len(self._seen) / _SHORT_CLIP_PARTS)))
-        if not (frame_rate or is_endoscopy):
-            # A microscope's series is no film. Each plane may show other tissue, and so counts.
+        if not is_endoscopy:
+            # A microscope's frames may be the slices of a stack that was saved as a film.
             needed = 1
         scores = {
             number: frame.log_odds
