@@ -64,13 +64,13 @@ def texture(label, seed, side=64):
     return (128 + 35 * smooth / smooth.std()).clip(0, 255).astype(np.uint8)
 
 
-def write_tiles(folder, specimens=12, each=2, classes=CLASSES, seed=0, settings=SETTINGS):
+def write_tiles(folder, specimens=12, each=2, classes=CLASSES, seed=0, settings=SETTINGS, side=64):
     """Specimens take the classes in turn; the second class is the malignant one."""
     folder.mkdir(exist_ok=True)
     rows = []
     for specimen, number in np.ndindex(specimens, each):
         label, name = specimen % len(classes), f"{specimen}-{number}.png"
-        PIL.Image.fromarray(texture(label, [seed, specimen, number])).save(folder / name)
+        PIL.Image.fromarray(texture(label, [seed, specimen, number], side)).save(folder / name)
         diagnosis = DIAGNOSES[label == 1]
         rows.append(Row(name, f"s{specimen:02}", classes[label].name, diagnosis=diagnosis))
     return Study(folder, tuple(rows), classes, settings).save()

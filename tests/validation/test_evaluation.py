@@ -122,8 +122,9 @@ def test_compare_reads_once_and_agrees_with_evaluate(tiles, monkeypatch):
 
 
 @pytest.mark.parametrize(("table", "rows"), [("wan1", 1), ("Wan-4", 13), ("wan6", 5), ("riaz2", 3)])
-def test_the_tables_of_the_papers(tiles, table, rows):
-    found = ocm.compare(replace(tiles, rows=tiles.rows[:8]), classifiers=["lda"], table=table)
+def test_the_tables_of_the_papers(tmp_path, table, rows):
+    # The largest Gabor filter reaches 38 pixels.
+    found = ocm.compare(write_tiles(tmp_path, 4, side=100), classifiers=["lda"], table=table)
     assert len(found.entries) == rows
 
 
