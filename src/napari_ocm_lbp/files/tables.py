@@ -217,16 +217,17 @@ def _find_header(
 def _column_names(
     header: Sequence[str], columns: Collection[str], synonyms: Mapping[str, str]
 ) -> list[str]:
-    own = {_heading_key(column): column for column in columns}
-    names = [own.get(_heading_key(heading), heading) for heading in header]
-    keys = [_heading_key(heading) for heading in header]
+    own = {heading_key(column): column for column in columns}
+    names = [own.get(heading_key(heading), heading) for heading in header]
+    keys = [heading_key(heading) for heading in header]
     for synonym, column in synonyms.items():
-        if column not in names and (key := _heading_key(synonym)) in keys:
+        if column not in names and (key := heading_key(synonym)) in keys:
             names[keys.index(key)] = column
     return names
 
 
-def _heading_key(heading: str) -> str:
+def heading_key(heading: str) -> str:
+    """A heading or a key without its letter case, spaces and punctuation."""
     plain = unicodedata.normalize("NFKC", heading).casefold()
     return re.sub(r"[\W_]", "", plain.replace("\N{GREEK SMALL LETTER MU}", "u"))
 

@@ -21,6 +21,7 @@ from napari_ocm_lbp.plugin.panels.status import Status
 from napari_ocm_lbp.plugin.panels.study import StudyPanel
 from napari_ocm_lbp.plugin.panels.train_widget import TrainWidget
 from napari_ocm_lbp.plugin.panels.video import VideoPanel
+from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.study.pairing import REGION_SUFFIXES
 from napari_ocm_lbp.workbench.guidance import next_step
 
@@ -99,7 +100,7 @@ class Dock(Panel):
         event.accept()
         if first.suffix.lower() == ".ocmlbp":
             self.bench.attempt(self.session.results.load_model, first)
-        elif first.name.lower() == "study.csv" or (first / "study.csv").exists():
+        elif first.name.lower() == ROWS or (first / ROWS).exists():
             self.bench.attempt(self.session.open_study, first)
         elif first.suffix.lower() in SHEET_SUFFIXES:
             self.bench.attempt(self.session.imports.offer_sheet, first)

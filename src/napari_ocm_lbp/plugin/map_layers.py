@@ -19,13 +19,13 @@ from napari.utils.transforms import Affine
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.ome_tiff import StoredMap
+from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels, interpolated
 from napari_ocm_lbp.plugin.layer_set import DERIVED, LayerSet, unwrapped
 from napari_ocm_lbp.plugin.pixel_maps import layer_data
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.workbench.cells import outline, uncertainty
 
 if TYPE_CHECKING:
-    from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
 
 TISSUE, HEAT, UNCERTAINTY = "Tissue", "Tumor probability", "Uncertainty"
@@ -89,7 +89,6 @@ def draw_maps(
 
     A new layer is visible if its role is ``shown``. ``opacity`` is that of the heat map.
     """
-    from napari_ocm_lbp.mapping.smooth_labels import interpolated
     from napari_ocm_lbp.reports.overview_picture import UNFAMILIAR_COLOR
 
     first = maps[0]
@@ -152,8 +151,7 @@ def warm_up() -> None:
 
 
 def _load_for_layers() -> None:
-    for module in ("mapping.smooth_labels", "reports.overview_picture"):
-        import_module(f"napari_ocm_lbp.{module}")
+    import_module("napari_ocm_lbp.reports.overview_picture")
     blank = np.zeros((4, 4), np.uint8)
     _contours(blank)
     Labels(blank, **label_style({1: ("", "white")}))

@@ -7,7 +7,7 @@ from napari_ocm_lbp.arrays import Shape
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.samples.markup import Markup
-from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.rows import Row, nearest_first
 from napari_ocm_lbp.study.study import Study
 
 
@@ -72,7 +72,7 @@ class ImageFile:
             raise InputError(f"{rows[0].image}: its rows give it several pixel sizes.")
         if len({row.z_step_um for row in self.rows} - {None}) > 1:
             raise InputError(f"{self.rows[0].image}: its rows give it several Z steps.")
-        nearest = sorted(self.rows, key=lambda row: abs((row.plane or 0) - wanted))
+        nearest = nearest_first(self.rows, number)
         return Plane(self.study, _unmarked([*rows, *nearest], number), rows)
 
     def marked_planes(self, count: int) -> list[Plane]:

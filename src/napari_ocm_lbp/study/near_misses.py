@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from napari_ocm_lbp.files.tables import Spreadsheet
+from napari_ocm_lbp.files.tables import Spreadsheet, heading_key
 
 _SIMILARITY = 0.8
 """Of difflib. One wrong, missing or swapped letter in a name of five letters reaches it."""
@@ -13,16 +13,11 @@ _NO_TYPOS = ("files", "titles", "times", "place", "plate", "plan", "lane", "valv
 """Ordinary words that are that close to a name of ours."""
 
 
-def plain(name: str) -> str:
-    """A key or heading without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
-
-
 def near_miss(name: str, known: Iterable[str]) -> str | None:
     """The known name that ``name`` most likely stands for, if there is one."""
-    spellings = {plain(each): each for each in known}
-    close = get_close_matches(plain(name), spellings, 1, _SIMILARITY)
-    return spellings[close[0]] if close and plain(name) not in _NO_TYPOS else None
+    spellings = {heading_key(each): each for each in known}
+    close = get_close_matches(heading_key(name), spellings, 1, _SIMILARITY)
+    return spellings[close[0]] if close and heading_key(name) not in _NO_TYPOS else None
 
 
 def near_column(
@@ -30,9 +25,11 @@ def near_column(
 ) -> str | None:
     """The column that a heading is, or may stand for.
 
-    ``lookalikes`` has a pattern, of ``plain`` headings, for the columns that go by other names.
+    ``lookalikes`` has a pattern, of ``heading_key``, for the columns that go by other names.
     """
-    alike = (name for name, pattern in lookalikes.items() if re.fullmatch(pattern, plain(heading)))
+    alike = (
+        name for name, pattern in lookalikes.items() if re.fullmatch(pattern, heading_key(heading))
+    )
     meant = next(alike, None) or near_miss(heading, [*columns, *synonyms])
     return synonyms.get(meant, meant) if meant else None
 

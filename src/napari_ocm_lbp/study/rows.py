@@ -113,6 +113,11 @@ _LOOKALIKES = {
 """Headings that may mean one of our columns, or something else, so that the user must say."""
 
 
+def nearest_first(rows: Iterable[Row], plane: int | None) -> list[Row]:
+    """The rows of one file, by how far their planes are from ``plane``."""
+    return sorted(rows, key=lambda row: abs((row.plane or 0) - (plane or 0)))
+
+
 def column_meant(heading: str) -> str | None:
     """The column of ``study.csv`` that a heading is, or may stand for."""
     return near_column(heading, _COLUMNS, _SYNONYMS, _LOOKALIKES)

@@ -22,10 +22,10 @@ from napari_ocm_lbp.features.extraction import (
 )
 from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES, parse_features
 from napari_ocm_lbp.files.preparation import Preparation
-from napari_ocm_lbp.files.tables import read_text
+from napari_ocm_lbp.files.tables import heading_key, read_text
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.progress import tell
-from napari_ocm_lbp.study.near_misses import near_miss, plain
+from napari_ocm_lbp.study.near_misses import near_miss
 
 FORMAT_VERSION = 2
 
@@ -189,18 +189,18 @@ def _read_document(path: Path) -> tomlkit.TOMLDocument:
 
 
 def _known(table: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
-    typed = {plain(key): value for key, value in table.items()}
-    return {key: typed[plain(key)] for key in keys if plain(key) in typed}
+    typed = {heading_key(key): value for key, value in table.items()}
+    return {key: typed[heading_key(key)] for key in keys if heading_key(key) in typed}
 
 
 def _key_faults(path: Path, table: Mapping[str, Any], heading: str = "") -> Iterator[str]:
     """The keys that were meant as settings, but are mistyped, misplaced or repeated."""
-    own = {"": _KEYS, "preparation": _PREPARATION_KEYS}.get(plain(heading), ())
+    own = {"": _KEYS, "preparation": _PREPARATION_KEYS}.get(heading_key(heading), ())
     seen: set[str] = set()
     for key, value in table.items():
         meant = near_miss(key, [*_KEYS, *_PREPARATION_KEYS, *_OTHER_NAMES, *_NO_SETTINGS])
         meant = _OTHER_NAMES.get(meant or "", meant)
-        if meant in own and plain(meant) == plain(key):
+        if meant in own and heading_key(meant) == heading_key(key):
             if meant in seen:
                 yield f"{meant} is there twice."
             seen.add(meant)
@@ -227,9 +227,9 @@ def write_settings(path: Path, settings: Settings, old: Path) -> None:
 
 def _update(table: Any, data: Mapping[str, Any], ours: Sequence[str]) -> None:
     """Make the keys ``ours`` in a TOML table equal to ``data``, touching only what differs."""
-    spelled = {plain(key): key for key in table}
+    spelled = {heading_key(key): key for key in table}
     for name in ours:
-        key, value = spelled.get(plain(name), name), data.get(name)
+        key, value = spelled.get(heading_key(name), name), data.get(name)
         if value is None or (value == {} and key not in table):
             table.pop(key, None)
         elif isinstance(value, dict) and isinstance(table.get(key), Mapping):

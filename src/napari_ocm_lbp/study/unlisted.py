@@ -15,7 +15,7 @@ from napari_ocm_lbp.files.pixel_size import PixelSize
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.study.annotations import is_own_file, named_after
 from napari_ocm_lbp.study.file_names import ANNOTATIONS
-from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.rows import Row, nearest_first
 from napari_ocm_lbp.wording import listing
 
 INDEX = f"{ANNOTATIONS}/.index.json"
@@ -80,7 +80,7 @@ def with_restored(rows: Sequence[Row], lost: Row) -> tuple[Row, ...]:
             return (*rows[:at], row, *rows[at + 1 :])
     if not same_file:
         return (*rows, lost)
-    near = min((rows[i] for i in same_file), key=lambda r: abs((r.plane or 0) - (lost.plane or 0)))
+    near = nearest_first((rows[i] for i in same_file), lost.plane)[0]
     row = replace(lost, specimen=near.specimen, **near.sizes)
     return (*rows[: same_file[-1] + 1], row, *rows[same_file[-1] + 1 :])
 

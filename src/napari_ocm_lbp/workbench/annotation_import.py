@@ -39,7 +39,7 @@ from napari_ocm_lbp.study.classes import (
 )
 from napari_ocm_lbp.study.pairing import REGION_SUFFIXES, pair_annotations
 from napari_ocm_lbp.study.roles import Role
-from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.rows import Row, nearest_first
 from napari_ocm_lbp.study.saving import Writer
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.row_files import place_among, source_of
@@ -277,7 +277,7 @@ def _new_row(study: Study, target: Row) -> Row:
     rows = [row for row in study.rows if target_of(study, row, None) == file]
     if not rows:
         raise InputError(f"{target.image}: is no longer in the study.")
-    near = min(rows, key=lambda row: abs((row.plane or 0) - (target.plane or 0)))
+    near = nearest_first(rows, target.plane)[0]
     kept = {name: getattr(near, name) for name in ("image", "specimen", "diagnosis", "extra")}
     return replace(target, **near.sizes, **kept)
 

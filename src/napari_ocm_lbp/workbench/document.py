@@ -22,7 +22,7 @@ from napari_ocm_lbp.study.classes import (
     find_class,
     with_classes,
 )
-from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.rows import Row, nearest_first
 from napari_ocm_lbp.study.saving import ChangedOnDiskError
 from napari_ocm_lbp.study.settings import Settings
 from napari_ocm_lbp.study.specimens import Specimens
@@ -267,7 +267,7 @@ class Document:
         path = self.study.path_of(row.image)
         others = [each for each in self.study.rows if self.study.path_of(each.image) == path]
         others = [each for each in others if each.dataset == row.dataset]
-        near = min(others, key=lambda r: abs((r.plane or 0) - (row.plane or 0)), default=row)
+        near = nearest_first(others or [row], row.plane)[0]
         return replace(row, specimen=near.specimen, diagnosis=near.diagnosis)
 
     @in_order
