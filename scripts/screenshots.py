@@ -65,7 +65,7 @@ def photograph_steps(dock: Any, scratch: Path) -> None:
     dock.tabs.setCurrentIndex(RESULTS)
     photograph(dock, window, "ocm-workbench.jpg")
 
-    session.results.validate()
+    session.results.validate(rounds=1)
     photograph(dock, dock, "ocm-validation.png")
 
     dock.tabs.setCurrentIndex(ANNOTATE)

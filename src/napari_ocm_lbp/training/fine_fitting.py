@@ -35,7 +35,7 @@ _TREES_SIGMA = 2.5
 _SMOOTHINGS = (1.0, 0.5, 2.0)
 """The first is the default. More would erase strands of tumor, on which strokes seldom lie."""
 _LEAST_GAIN = 0.005
-_MOST_MAPS, _MOST_MAPPED_CELLS = 12, 300_000
+_MOST_MAPS, _MOST_MAPPED_CELLS = 12, 100_000
 _BORDER_DISTANCES = (0.5, 8.0)
 """In cells."""
 _FEW_SPECIMENS, _MOST_STRETCH = 6, 5.0
