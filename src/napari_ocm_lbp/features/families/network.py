@@ -27,7 +27,7 @@ from napari_ocm_lbp.features.tiles import Source
 
 _PARTS = ("middle mean", "middle spread", "last mean")
 _FOLDED = 128
-"""Columns of each part. All 384 scored 0.5 points more on public sets, but refit 4 times slower."""
+"""Columns of each part. All 384 scored only 0.5 points more on public sets, and slow strokes."""
 
 PATCH_SIDES = (8, 10, 12, 16, 20, 24, 32, 40, 48, 64)
 """Few, so that one more image seldom changes the choice, which would run the network again."""
