@@ -121,7 +121,7 @@ def test_compare_reads_once_and_agrees_with_evaluate(tiles, monkeypatch):
     assert found.difference(found.entries[0]).interval == (0, 0)
 
 
-@pytest.mark.parametrize(("table", "rows"), [("wan1", 1), ("Wan-4", 13), ("wan6", 5), ("riaz2", 3)])
+@pytest.mark.parametrize(("table", "rows"), [("wan1", 1), ("Wan-4", 13), ("wan6", 5), ("riaz2", 5)])
 def test_the_tables_of_the_papers(tmp_path, table, rows):
     # The largest Gabor filter reaches 38 pixels.
     found = ocm.compare(write_tiles(tmp_path, 4, side=100), classifiers=["lda"], table=table)
