@@ -75,7 +75,8 @@ def test_a_written_stack_has_imagejs_scale(tmp_path):
         assert stated == [5, 2, "um", 7]
         assert file.pages.first.resolution == pytest.approx((1 / 80, 1 / 20))
     image = read_image(tmp_path / "p.tif")
-    assert (image.axes, image.z_step_um, image.spacing_um) == ("ZC", 7, (20, 80))
+    assert (image.axes, image.z_step_um) == ("ZC", 7)
+    assert image.spacing_um == pytest.approx((20, 80))
     assert np.array_equal(image.pixels[...], values)
 
 

@@ -178,9 +178,10 @@ def _scan_strips(inputs: Inputs, tables: Tables, scratch: Scratch, out: Outputs)
                     at = (index * row_cells.size + first + y) * inputs.column_cells.size + x
                     store(out.numbers, at, load(scratch.numbers, index * WIDTH))
                 for part in range(out.sums.shape[0]):
-                    for lane in range(WIDTH):
-                        counts = scratch.numbers[0, lane] >= 0
-                        out.sums[part, x + lane] += scratch.weights[part, lane] if counts else 0.0
+                    at = part * inputs.column_cells.size + x
+                    counts = load(scratch.numbers, 0) >= 0
+                    weight = where(counts, load(scratch.weights, part * WIDTH), 0)
+                    store(out.sums, at, load(out.sums, at) + weight)
                 in_band += 1
                 ends_cell = y + 1 == rows or row_cells[first + y + 1] != cell
                 if ends_cell or in_band == BAND:

@@ -221,7 +221,7 @@ def compile_traced(function: Callable[..., Any], name: str, count: int, may_fuse
     entry.__qualname__ = name
     try:
         return numba.cfunc(_SIGNATURE, cache=True)(entry)
-    except RuntimeError:  # Neither the install nor the home folder can be written.
+    except (RuntimeError, OSError):  # No folder can be written, or the disk is full.
         return numba.cfunc(_SIGNATURE)(entry)
 
 
