@@ -83,7 +83,8 @@ def test_the_map_follows_the_edge_a_tumor_on_it_and_a_strand(fine):
     for part in rim, strand:
         assert np.mean(found[part & (truth == TUMOR)] == TUMOR) > 0.8
     assert [*tissue.areas.values()] == np.bincount(found.ravel())[1:].tolist()
-    assert fine.predict(scan(layout(), 9)).verdict == "benign"
+    healthy = fine.predict(scan(layout(), 9))
+    assert (healthy.verdict, healthy.unfamiliar_share) == ("benign", 0)
 
 
 def test_a_stroke_removes_a_false_focus_and_the_verdict_says_so(fine):
