@@ -20,7 +20,7 @@ TILE, ELSEWHERE = np.s_[100:260, 100:260], np.s_[400:560, 400:560]
 
 
 @pytest.fixture(scope="module")
-def model(tmp_path_factory):
+def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("doubt")
     rows = tuple(Row(write_image(folder / f"{k}.tif", k).name, f"P{k}") for k in range(4))
     classes = (
@@ -28,7 +28,12 @@ def model(tmp_path_factory):
         TissueClass("stroma", "#00ff00", "benign"),
     )
     study = ocm.Study(folder, rows, classes, Settings(features="mlbp", classifier="lda"))
-    return ocm.train(study.save(dict.fromkeys(range(4), strokes())))
+    return study.save(dict.fromkeys(range(4), strokes()))
+
+
+@pytest.fixture(scope="module")
+def model(study):
+    return ocm.train(study)
 
 
 def specimen(*tumors):
@@ -74,3 +79,16 @@ def test_no_data_around_the_specimen_raises_no_doubt(model):
     image = specimen().astype(np.float32)
     image[np.hypot(*(np.indices(image.shape) - 320)) > 280] = np.nan
     assert model.predict(image).verdict == "benign"
+
+
+def test_tumor_in_patches_too_small_for_a_focus_rules_out_benign(study):
+    fine = ocm.train(study, "mlbp", "lda", 200, 40, detail="fine")
+    patches = [np.s_[y : y + 110, x : x + 110] for y in (90, 400) for x in (90, 400)]
+    assert fine.predict(specimen()).verdict == "benign"
+    scattered = fine.predict(specimen(*patches))
+    assert (scattered.verdict, scattered.foci.max()) == ("inconclusive", 0)
+    assert "of the tissue is tumor" in scattered.reason
+    labels = np.zeros((640, 640), np.uint8)
+    labels[300:310, 300:310] = 1
+    painted = fine.predict(specimen(), annotation=Mask(labels, ("carcinoma",), strokes=True))
+    assert "Tumor is painted here" in painted.reason

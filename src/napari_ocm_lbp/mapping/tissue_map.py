@@ -31,6 +31,8 @@ from napari_ocm_lbp.properties import Deferred, cached_property
 from napari_ocm_lbp.study.classes import TissueClass
 
 _TOO_LITTLE = "There is too little tissue to hold a focus."
+_MUCH_SCATTERED = 0.05
+"""Of the tissue. The specks in a map of benign tissue seldom add up to so much."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -272,7 +274,23 @@ class TissueMap:
             return Evidence(log_odds, doubt, doubt_is_partial=True)
         if (cells := self._cells_without_role(self.tumor_log_odds)).any():
             return verdicts.role_doubt(log_odds, self.log_probabilities[cells], self.tissue_classes)
+        if log_odds < self.threshold_log_odds and (doubt := self._tumor_without_a_focus(trusted)):
+            return Evidence(log_odds, doubt, doubt_is_partial=True)
         return Evidence(log_odds)
+
+    def _tumor_without_a_focus(self, tumor_log_odds: Array) -> str | None:
+        """Why the tumor on a fine map is no noise, though none of its patches is a focus."""
+        if self.detail != "fine" or self.grades is not None:
+            return None
+        advice = (
+            "in patches that are too small for a focus. Correct the map, or use a smaller block."
+        )
+        tumors = [k for k, each in enumerate(self.tissue_classes, 1) if each.role == "tumor"]
+        if any(np.isin(mask.labels, tumors).any() for mask in self.cell_scores().strokes):
+            return f"Tumor is painted here, {advice}"
+        is_tumor = tumor_log_odds >= max(0, self.threshold_log_odds)
+        share = verdicts.share_of_tissue(is_tumor, self.is_tissue, self.valid_pixels)
+        return f"{share:.0%} of the tissue is tumor, {advice}" if share > _MUCH_SCATTERED else None
 
     def _patch_that_could_hide_a_focus(self, tumor_log_odds: Array) -> Array:
         """The unfamiliar cells of the largest focus that there would be if they were tumor."""
