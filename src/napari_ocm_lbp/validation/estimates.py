@@ -45,14 +45,14 @@ class Estimate:
         """The central 95% of the draws; None without any."""
         if not self.draws.size or np.isnan(self.value):
             return None
-        draws = self.draws
+        lower = upper = self.draws
         if self.specimens:
-            # Reweighting finds no doubt in one specimen, or in 19 right of 19. Jeffreys' prior adds
-            # half a specimen that is all wrong, and half a one that is all right.
-            rng = np.random.default_rng(0)
-            _, right, seen = rng.dirichlet([0.5, 0.5, self.specimens], len(draws)).T
-            draws = right + seen * draws
-        low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+            # Reweighting finds no doubt in one specimen, or in 19 right of 19. So, as in Jeffreys'
+            # interval, half a specimen is added: wrong for the lower end, and right for the upper.
+            unseen = np.random.default_rng(0).beta(0.5, self.specimens, len(self.draws))
+            lower = (1 - unseen) * self.draws
+            upper = lower + unseen
+        low, high = float(np.quantile(lower, 0.025)), float(np.quantile(upper, 0.975))
         return min(low, self.value), max(high, self.value, self.chance)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
