@@ -38,6 +38,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=f"holds {', '.join(STUDIES)}")
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--times-only", action="store_true", help="leave out the methods' scores")
     options = parser.parse_args()
     studies = [ocm.Study.open(options.data / name) for name in STUDIES]
     seconds, confounders = [], []
@@ -48,6 +49,8 @@ def main():
         confounders.append(", ".join(each.name for each in found.confounders) or "none")
     rows = [("`evaluate` with defaults", *seconds), ("Confounders that it names", *confounders)]
     publish("evaluate", ("", *STUDIES), rows)
+    if options.times_only:
+        return
     table = np.transpose([scores(study, options.rounds) for study in studies])
     table = np.column_stack([table, table.mean(axis=1)])
     rows = [

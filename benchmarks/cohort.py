@@ -17,7 +17,6 @@ from commands import Cost, measure
 from tables import publish
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES
 from napari_ocm_lbp.synthetic.studies import write_ocm_study
 
 SIDE, HUGE_SIDE, TILE = 10_000, 40_000, 512
@@ -97,7 +96,7 @@ def run(data: Path, scratch: Path, cases: list[str], features: str | None) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the study's folder; written if it has none")
-    parser.add_argument("--features", default=DEFAULT_FEATURES)
+    parser.add_argument("--features", default="auto")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
