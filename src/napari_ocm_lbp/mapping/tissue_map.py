@@ -274,8 +274,8 @@ class TissueMap:
             return Evidence(log_odds, doubt, doubt_is_partial=True)
         if (cells := self._cells_without_role(self.tumor_log_odds)).any():
             return verdicts.role_doubt(log_odds, self.log_probabilities[cells], self.tissue_classes)
-        if log_odds < self.threshold_log_odds and (doubt := self._tumor_without_a_focus(trusted)):
-            return Evidence(log_odds, doubt, doubt_is_partial=True)
+        if log_odds < self.threshold_log_odds and (why := self._tumor_without_a_focus(trusted)):
+            return Evidence(log_odds, why, doubt_is_partial=True)
         return Evidence(log_odds)
 
     def _tumor_without_a_focus(self, tumor_log_odds: Array) -> str | None:
