@@ -59,6 +59,6 @@ jobs:
           pip install uv
           uv venv
           uv pip install --resolution lowest-direct -r pyproject.toml --extra all
-          uv pip install pytest pytest-qt
+          uv pip install pytest pytest-qt pytest-xdist
           uv pip install --no-deps -e .
       - run: xvfb-run -a -s "-screen 0 1366x768x24" uv run --no-sync pytest --quiet
