@@ -21,6 +21,9 @@ contributions:
     - id: napari-ocm-lbp.ocm_sample
       title: Make a synthetic OCM specimen
       python_name: napari_ocm_lbp.plugin.samples:ocm_sample
+    - id: napari-ocm-lbp.volume_sample
+      title: Make a synthetic OCM volume
+      python_name: napari_ocm_lbp.plugin.samples:volume_sample
     - id: napari-ocm-lbp.nbi_sample
       title: Make synthetic NBI frames
       python_name: napari_ocm_lbp.plugin.samples:nbi_sample
@@ -76,6 +79,9 @@ contributions:
     - command: napari-ocm-lbp.ocm_sample
       key: ocm
       display_name: Synthetic OCM specimen
+    - command: napari-ocm-lbp.volume_sample
+      key: volume
+      display_name: Synthetic OCM volume
     - command: napari-ocm-lbp.nbi_sample
       key: nbi
       display_name: Synthetic NBI frames

@@ -1,11 +1,14 @@
 """Margins, areas and a volume, by mouse."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import tifffile
 from qtpy.QtCore import QPoint
 
 import napari_ocm_lbp as ocm
+from napari_ocm_lbp.synthetic import volume as synthetic
 from napari_ocm_lbp.synthetic.studies import write_volume_study
 from tests.workbench.specimens import pixels
 
@@ -66,6 +69,16 @@ def test_a_volume_is_mapped_measured_and_exported(user, dock, tmp_path):
     assert len(session.study.rows) == 4
     assert viewer.dims.nsteps[0] == SLICES
     assert session.results.volume_of(session.view) is None
+
+
+def test_the_volume_of_open_sample_is_mapped_with_its_z_step(user, monkeypatch):
+    monkeypatch.setattr(synthetic, "make_volume", partial(synthetic.make_volume, 8, (400, 400)))
+    user.viewer.open_sample("napari-ocm-lbp", "volume")
+    dock = user.open_dock()
+    user.step(4)
+    user.click(dock.results.map.volume.map_stack)
+    volume = user.session.results.volume_of(user.session.view)
+    assert (volume.verdict, volume.z_step_um) == ("malignant", synthetic.Z_STEP_UM)
 
 
 @pytest.mark.filterwarnings("ignore:No samples")

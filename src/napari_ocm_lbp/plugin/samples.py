@@ -24,6 +24,20 @@ def ocm_sample() -> list[tuple[Any, ...]]:
     return [(specimen.pixels, options, "image")]
 
 
+def volume_sample() -> list[tuple[Any, ...]]:
+    """A stack that fades with depth, with strokes on three slices."""
+    from napari_ocm_lbp.synthetic.volume import make_volume
+
+    volume = make_volume()
+    options = {
+        "name": "Synthetic OCM volume",
+        "scale": (volume.z_step_um, *(volume.slices[0].pixel_size_um,) * 2),
+        "units": ("um",) * 3,
+        "metadata": {SAMPLE: ("ocm", volume.strokes())},
+    }
+    return [(volume.pixels, options, "image")]
+
+
 def nbi_sample() -> list[tuple[Any, ...]]:
     """Frames of the four groups, whose graded regions the workbench takes up."""
     from napari_ocm_lbp.study.classes import NBI_CLASSES

@@ -110,7 +110,7 @@ def complete_classes(
     if classless:
         notices.append(
             f"{folder}: {len(classless)} annotations, such as {classless[0]}, name no class and "
-            "give no samples. Give their rows a label."
+            "give no samples. Unless they only exclude, give their rows a label."
         )
     unnamed = [
         TissueClass(entry.name, entry.color or "", value=entry.value)

@@ -108,12 +108,10 @@ def write_volume_study(
     write_stack(folder / image, volume.pixels, slices, (1, 1), *sizes)
     truth = folder / "truth/synthetic-volume.tif"
     write_stack(truth, volume.labels, slices, scale, *sizes, colors=colors)
-    # The middle slice comes first, so that the study opens on the tumor.
-    painted = [slices // 2, slices // 4, slices * 3 // 4]
-    rows = tuple(Row(image, "synthetic-volume", diagnosis="malignant", plane=k) for k in painted)
-    strokes = (Mask(make_strokes(volume.slices[k], k), first.classes, scale, True) for k in painted)
+    strokes = volume.strokes()
+    rows = tuple(Row(image, "synthetic-volume", diagnosis="malignant", plane=k) for k in strokes)
     settings = Settings(preparation=Preparation(attenuation=True))
-    return Study(folder, rows, OCM_CLASSES, settings).save(dict(enumerate(strokes)))
+    return Study(folder, rows, OCM_CLASSES, settings).save(dict(enumerate(strokes.values())))
 
 
 def write_nbi_study(

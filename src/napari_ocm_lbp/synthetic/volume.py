@@ -6,9 +6,11 @@ import numpy as np
 
 from napari_ocm_lbp import limits, progress
 from napari_ocm_lbp.arrays import Array, Shape
+from napari_ocm_lbp.files.annotation import Mask
 from napari_ocm_lbp.synthetic.breast import CARCINOMA, STROMA, lay_out, make_tissues
 from napari_ocm_lbp.synthetic.ocm import Specimen, label_scale, scan
 from napari_ocm_lbp.synthetic.patterns import drift
+from napari_ocm_lbp.synthetic.strokes import make_strokes
 
 Z_STEP_UM = 20.0
 _DEEPEST_SIGNAL = 0.3
@@ -33,6 +35,15 @@ class Volume:
     def labels(self) -> Array:
         """(Z, rows, cols), as those of a ``Specimen``."""
         return np.stack([each.labels for each in self.slices])
+
+    def strokes(self) -> dict[int, Mask]:
+        """On the middle slice, which comes first as it shows the tumor, and on two others."""
+        count, first = len(self.slices), self.slices[0]
+        scale = (first.label_scale,) * 2
+        return {
+            k: Mask(make_strokes(self.slices[k], k), first.classes, scale, True)
+            for k in (count // 2, count // 4, count * 3 // 4)
+        }
 
 
 def make_volume(
