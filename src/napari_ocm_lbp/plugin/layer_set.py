@@ -161,7 +161,7 @@ def bind_keys(layer: Any, actions: Mapping[str, Callable[[], object]], help_text
     """Give a layer our keys, and keep the status bar from describing napari's in their place."""
 
     def bind(key: str) -> None:
-        # napari 0.9 asks every bound function for its name, which a partial lacks.
+        # napari passes the layer, and may ask for the function's name, which a partial lacks.
         def pressed(_: Any) -> None:
             actions[key]()
 
