@@ -53,6 +53,7 @@ def measure(folder: Path):
     window.timed(lambda: session.open_study(study.folder))
     window.timed(lambda: session.add_images([folder / "video.mp4"], specimen="video"))
     window.dock.tabs.setCurrentIndex(1)
+    session.blinding.choose(False)
 
     def drawing():
         return f"{statistics.median(draw(window, number) for number in range(7)):.3f} s"
