@@ -308,11 +308,13 @@ class TissueMap:
         if self.excluded:
             scale = np.divide(self.excluded.scale, self.cell_size)
             gaps &= Enlarged(self.excluded.labels, (scale[0], scale[1]), gaps.shape)[:, :] == 0
+        if not find_foci(gaps, self.windows.cell_areas(), self.min_focus).any():
+            return False
         # Tiles that a scanner skipped as empty border on background alone.
-        unmapped = self.labels == 0
-        touching = ndimage.binary_propagation(self.is_tissue, mask=unmapped)
-        hull = shapely.multipoints(np.argwhere(self.is_tissue)).convex_hull
-        gaps &= touching & shapely.intersects_xy(hull, *np.indices(gaps.shape))
+        gaps &= ndimage.binary_propagation(self.is_tissue, mask=self.labels == 0)
+        rim = self.is_tissue & ~ndimage.binary_erosion(self.is_tissue)
+        hull = shapely.multipoints(np.argwhere(rim)).convex_hull
+        gaps[gaps] = shapely.intersects_xy(hull, *np.nonzero(gaps))
         return bool(find_foci(gaps, self.windows.cell_areas(), self.min_focus).any())
 
     def _cells_without_role(self, tumor_log_odds: Array) -> Array:

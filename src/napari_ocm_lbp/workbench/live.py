@@ -164,7 +164,7 @@ def fit(samples: StudySamples, batches: tuple[Batch, ...]) -> Model | None:
 
 def judged(tissue: TissueMap) -> TissueMap:
     """The map with its foci and verdict worked out, so that the window need not wait for them."""
-    _ = tissue.focus_table, tissue.evidence
+    _ = tissue.focus_table, tissue.evidence, tissue.corrections_note
     return tissue
 
 

@@ -18,6 +18,7 @@ from napari_ocm_lbp.workbench.viewing import Viewing
 
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.model import Model
+    from napari_ocm_lbp.mapping.tissue_map import TissueMap
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,13 @@ class RowVerdicts:
         if row := next((row for row in self._wanted if row not in self.known), None):
             # Until the answer comes, so that a cancelled or failed job does not start again.
             self._is_paused = True
-            work = partial(_judge, model, study, row, learner.resample, is_blind)
+            mapped = None if learner.is_stale else learner.mapped
+            shown = (
+                mapped.tissue
+                if mapped and (mapped.view.row, mapped.model) == (row, model)
+                else None
+            )
+            work = partial(_judge, model, study, row, learner.resample, is_blind, shown)
             label = f"Judging {Path(row.image).name}"
             session.jobs.submit("verdicts", label, work, partial(self._judged, state, row))
 
@@ -67,7 +74,10 @@ class RowVerdicts:
             self.known = {**self.known, row: verdict}
 
 
-def _judge(model: Model, study: Study, row: Row, resample: bool, is_blind: bool) -> RowVerdict:
+def _judge(
+    model: Model, study: Study, row: Row, resample: bool, is_blind: bool, shown: TissueMap | None
+) -> RowVerdict:
+    """``shown`` is the row's map, if that is on show."""
     try:
         plane = file_of(study, row).plane(row.plane)
         image = plane.read_image()
@@ -80,8 +90,7 @@ def _judge(model: Model, study: Study, row: Row, resample: bool, is_blind: bool)
             and not all(map(_is_graded, markup.annotations))
         ):
             return RowVerdict(None, "The model answers once you have graded this frame.")
-        prepared = model.prepare(image, markup, resample=resample)
-        tissue = model.judge(prepared.describe())
+        tissue = shown or model.judge(model.prepare(image, markup, resample=resample).describe())
     except InputError as error:
         return RowVerdict(None, str(error))
     if tissue.verdict == "inconclusive" or tissue.score is None:
