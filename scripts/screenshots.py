@@ -81,6 +81,7 @@ def photograph_steps(dock: Any, scratch: Path) -> None:
     session.open_sample(volume=True)
     settle(dock)
     dock.tabs.setCurrentIndex(RESULTS)
+    dock.tabs.currentWidget().verticalScrollBar().setValue(0)
     viewer.fit_to_view()
     photograph(dock, window, "ocm-volume.jpg")
 

@@ -33,6 +33,7 @@ def test_a_volume_is_mapped_measured_and_exported(user, dock, tmp_path):
     user.click(panel.volume.map_stack)
     volume = session.results.volume_of(session.view)
     assert panel.verdict.text() == f"All {SLICES} slices: malignant"
+    assert ", in slice " in panel.foci.margin.text()
     assert "mm³" in panel.foci.table.topLevelItem(0).text(0)
     step = viewer.layers["Margin"].data[0, 1] * viewer.layers["Margin"].scale
     assert np.linalg.norm(step[1:]) <= 1000 * volume.closest_margin + 1e-6

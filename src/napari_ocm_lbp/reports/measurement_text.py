@@ -46,6 +46,8 @@ def margin_sentence(found: TissueMap | VolumeMap) -> str:
     if focus.margin_is_bound:
         length = margin_text(focus, found.length_unit).removeprefix("≥ ")
         return f"Closest margin: at least {length}. What was imaged ends before the specimen does."
+    line = focus.margin_line if focus.volume is not None else None
+    place = f", in slice {round(line[0][0])}" if line else ""
     if focus.margin == 0:
-        return "Closest margin: 0. Tumor reaches the specimen's edge."
-    return f"Closest margin: {margin_text(focus, found.length_unit)}."
+        return f"Closest margin: 0{place}. Tumor reaches the specimen's edge."
+    return f"Closest margin: {margin_text(focus, found.length_unit)}{place}."
