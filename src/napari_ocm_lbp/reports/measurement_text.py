@@ -43,11 +43,13 @@ def margin_sentence(found: TissueMap | VolumeMap) -> str:
         return ""
     if (focus := found.closest_focus) is None:
         return "There is no margin to measure: the model knows no class with the role background."
-    if focus.margin_is_bound:
-        length = margin_text(focus, found.length_unit).removeprefix("≥ ")
-        return f"Closest margin: at least {length}. What was imaged ends before the specimen does."
     line = focus.margin_line if focus.volume is not None else None
     place = f", in slice {round(line[0][0])}" if line else ""
+    if focus.margin_is_bound and focus.margin == 0:
+        return f"The closest margin is unknown: tumor reaches the end of what was imaged{place}."
+    if focus.margin_is_bound:
+        length = margin_text(focus, found.length_unit).removeprefix("≥ ") + place
+        return f"Closest margin: at least {length}. What was imaged ends before the specimen does."
     if focus.margin == 0:
         return f"Closest margin: 0{place}. Tumor reaches the specimen's edge."
     return f"Closest margin: {margin_text(focus, found.length_unit)}{place}."
