@@ -26,7 +26,7 @@ from napari_ocm_lbp.mapping.measurements import (
     closest_focus,
 )
 from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
-from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
+from napari_ocm_lbp.mapping.verdict import Evidence, Judged
 from napari_ocm_lbp.properties import Deferred, cached_property
 from napari_ocm_lbp.study.classes import TissueClass
 
@@ -51,7 +51,7 @@ class CellScores:
 
 
 @dataclass(frozen=True, eq=False)
-class TissueMap:
+class TissueMap(Judged):
     """What a model makes of an image. Cell (i, j) starts at pixel (i, j) times ``cell_size``."""
 
     tissue_classes: tuple[TissueClass, ...]
@@ -326,23 +326,8 @@ class TissueMap:
         return np.asarray(cells & (foci > 0))
 
     @property
-    def score(self) -> float | None:
-        """The highest threshold at which the image would be called malignant."""
-        return self.evidence.score if self.evidence else None
-
-    @property
     def threshold(self) -> float:
         return verdicts.to_probability(self.threshold_log_odds)
-
-    @property
-    def verdict(self) -> Verdict | None:
-        """None for a model that knows no tumor class."""
-        return self.evidence.verdict(self.threshold_log_odds) if self.evidence else None
-
-    @property
-    def reason(self) -> str | None:
-        """Why the verdict is ``inconclusive``."""
-        return self.evidence.doubt if self.evidence and self.verdict == "inconclusive" else None
 
     @cached_property
     def corrections_note(self) -> str | None:

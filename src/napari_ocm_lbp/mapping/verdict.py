@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
@@ -41,6 +41,35 @@ class Evidence:
         if is_high and (self.doubt is None or self.doubt_is_partial):
             return "malignant"
         return "benign" if self.doubt is None else "inconclusive"
+
+
+class _HasEvidence(Protocol):
+    @property
+    def evidence(self) -> Evidence | None: ...
+
+    @property
+    def threshold_log_odds(self) -> float: ...
+
+
+class Judged:
+    """What an image, a volume or a video says by its ``evidence`` and its threshold."""
+
+    @property
+    def score(self: _HasEvidence) -> float | None:
+        """The highest threshold at which it would be called malignant."""
+        return self.evidence.score if self.evidence else None
+
+    @property
+    def verdict(self: _HasEvidence) -> Verdict | None:
+        """None for a model that knows no tumor class."""
+        return self.evidence.verdict(self.threshold_log_odds) if self.evidence else None
+
+    @property
+    def reason(self: _HasEvidence) -> str | None:
+        """Why the verdict is ``inconclusive``."""
+        if self.evidence and self.evidence.verdict(self.threshold_log_odds) == "inconclusive":
+            return self.evidence.doubt
+        return None
 
 
 def specimen_evidence(images: Iterable[Evidence]) -> Evidence:

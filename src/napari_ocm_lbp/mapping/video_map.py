@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_ocm_lbp.endoscopy.quality import FrameProblem
 from napari_ocm_lbp.mapping.stretches import Stretch, Timeline
-from napari_ocm_lbp.mapping.verdict import Evidence, Verdict
+from napari_ocm_lbp.mapping.verdict import Evidence, Judged
 from napari_ocm_lbp.properties import cached_property
 
 if TYPE_CHECKING:  # These load SciPy, which the dock does not wait for.
@@ -35,11 +35,12 @@ class FrameResult:
         return self.tissue.evidence if self.tissue else None
 
 
-class VideoMap:
+class VideoMap(Judged):
     """The arrays have an entry for each of ``frames``, and fill in while the video is mapped."""
 
     def __init__(self, model: Model, frames: Sequence[int], frame_rate: float | None) -> None:
         self.model, self.frames, self.frame_rate = model, frames, frame_rate
+        self.threshold_log_odds = model.threshold_log_odds
         self.statuses = np.zeros(len(frames), np.uint8)
         """Indices into ``STATUSES``."""
         self.labels = np.full(len(frames), -1, np.int16)
@@ -83,24 +84,10 @@ class VideoMap:
         """Those that are malignant or inconclusive, in the order of time."""
         return self._judged[1] if self.evidence else []
 
-    @property
-    def score(self) -> float | None:
-        """The highest threshold at which a stretch would be malignant."""
-        return self.evidence.score if self.evidence else None
-
-    @property
-    def verdict(self) -> Verdict | None:
-        return self.evidence.verdict(self.model.threshold_log_odds) if self.evidence else None
-
-    @property
-    def reason(self) -> str | None:
-        """Why the verdict is ``inconclusive``."""
-        return self.evidence.doubt if self.evidence and self.verdict == "inconclusive" else None
-
     @cached_property
     def _judged(self) -> tuple[Evidence, list[Stretch]]:
         timeline = Timeline(self._evidence, self.frame_rate, self.model.modality.is_endoscopy)
-        return timeline.evidence, timeline.stretches(self.model.threshold_log_odds)
+        return timeline.evidence, timeline.stretches(self.threshold_log_odds)
 
 
 def main_class(tissue: TissueMap) -> str | None:

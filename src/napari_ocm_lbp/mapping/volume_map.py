@@ -6,7 +6,6 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +18,16 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.writing import writing_to
 from napari_ocm_lbp.mapping.measurements import Focus, Measurements, Section, closest_focus
 from napari_ocm_lbp.mapping.tissue_map import CellScores, TissueMap
-from napari_ocm_lbp.mapping.verdict import Evidence, Verdict, shares_of_tissue, specimen_evidence
+from napari_ocm_lbp.mapping.verdict import (
+    Evidence,
+    Judged,
+    Verdict,
+    shares_of_tissue,
+    specimen_evidence,
+)
 from napari_ocm_lbp.progress import track_stream
 from napari_ocm_lbp.properties import Deferred, cached_property
-from napari_ocm_lbp.study.rows import planes_text
+from napari_ocm_lbp.study.rows import plane_runs, planes_text
 from napari_ocm_lbp.workers import map_images
 
 _SCORES = ("log_probabilities", "unfamiliar", "valid_pixels")
@@ -42,7 +47,7 @@ class SliceResult:
     excluded: Mask | None
 
 
-class VolumeMap:
+class VolumeMap(Judged):
     """What a model makes of a stack. The slices' maps wait in a temporary folder."""
 
     def __init__(
@@ -73,6 +78,7 @@ class VolumeMap:
         self.tissue_classes, self.classes = first.tissue_classes, first.classes
         self.cell_size, self.image_shape = first.cell_size, first.image_shape
         self.has_verdict, self.threshold = first.has_verdict, first.threshold
+        self.threshold_log_odds = first.threshold_log_odds
         self.length_unit, self.area_unit = first.length_unit, first.area_unit
         self.geometry = replace(first.geometry, slices=planes, z_step_um=stack.z_step_um)
         self.knows_background = first.knows_background
@@ -155,19 +161,6 @@ class VolumeMap:
         """Of each slice; NaN where it has none."""
         return np.array([each.evidence and each.evidence.score for each in self.slices], float)
 
-    @property
-    def score(self) -> float | None:
-        return self.evidence.score if self.evidence else None
-
-    @property
-    def verdict(self) -> Verdict | None:
-        return self.evidence.verdict(self._first.threshold_log_odds) if self.evidence else None
-
-    @property
-    def reason(self) -> str | None:
-        """Why the verdict is ``inconclusive``."""
-        return self.evidence.doubt if self.evidence and self.verdict == "inconclusive" else None
-
     @cached_property
     def slice_verdicts(self) -> dict[int, tuple[Verdict, str | None]]:
         """Each slice's verdict and the reason for it, in the light of the slices around it."""
@@ -175,7 +168,7 @@ class VolumeMap:
         verdicts: dict[int, tuple[Verdict, str | None]] = {}
         for each in self.slices if self.has_verdict else ():
             evidence, number = each.evidence or Evidence(None), each.number
-            own = evidence.verdict(self._first.threshold_log_odds)
+            own = evidence.verdict(self.threshold_log_odds)
             if own == "inconclusive":
                 verdicts[number] = own, evidence.doubt
             elif own == "malignant" or any(first <= number <= last for first, last in spans):
@@ -208,10 +201,7 @@ class VolumeMap:
         """
         free = [each for each in self.slices if each.number not in painted]
         doubted = [each.number for each in free if _is_in_doubt(each.evidence)]
-        runs = [
-            [n for _, n in run] for _, run in groupby(enumerate(doubted), lambda p: p[1] - p[0])
-        ]
-        if longest := max(runs, key=len, default=None):
+        if longest := max(plane_runs(doubted), key=len, default=None):
             return longest[len(longest) // 2]
         return max(free, key=lambda each: each.uncertainty).number if free else None
 

@@ -42,8 +42,7 @@ class MeasureLayers:
         if (stack := view and view.picture.stack) is not self._stack:
             self._stack = stack
             self.clear_area()
-        volume, tissue = session.results.volume_of(view), session.shown_tissue
-        found = volume or (tissue if tissue and tissue.grades is None else None)
+        volume, found = session.results.volume_of(view), session.measured
         focus = found.closest_focus if found and is_shown else None
         wanted = focus, place, view and view.plane, self.is_in_3d
         if wanted == self._margin:

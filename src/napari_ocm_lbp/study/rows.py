@@ -165,9 +165,14 @@ def plane_ranges(text: str) -> list[range] | None:
 
 def planes_text(planes: Iterable[int]) -> str:
     """Planes as the column ``planes`` holds them."""
+    return _ranges_text(plane_runs(planes))
+
+
+def plane_runs(planes: Iterable[int]) -> list[range]:
+    """The planes in order, parted wherever one does not follow the other."""
     runs = groupby(enumerate(sorted(planes)), lambda pair: pair[1] - pair[0])
     neighbors = ([plane for _, plane in run] for _, run in runs)
-    return _ranges_text(range(run[0], run[-1] + 1) for run in neighbors)
+    return [range(run[0], run[-1] + 1) for run in neighbors]
 
 
 def _ranges_text(spans: Iterable[range]) -> str:

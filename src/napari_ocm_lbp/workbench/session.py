@@ -37,6 +37,7 @@ from napari_ocm_lbp.workbench.viewing import PathLike, Viewing
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.model import Model
     from napari_ocm_lbp.mapping.tissue_map import TissueMap
+    from napari_ocm_lbp.mapping.volume_map import VolumeMap
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,13 @@ class Session(Viewing):
     def tissue(self) -> TissueMap | None:
         """The map of the image on show, at the threshold that is set."""
         return self.results.tissue
+
+    @property
+    def measured(self) -> VolumeMap | TissueMap | None:
+        """What has foci to measure: the mapped volume, or else a map that is not graded whole."""
+        tissue = self.shown_tissue
+        is_measured = tissue is not None and tissue.grades is None
+        return self.results.volume_of(self.view) or (tissue if is_measured else None)
 
     @property
     def shown_tissue(self) -> TissueMap | None:

@@ -43,9 +43,7 @@ class FociPanel(Panel):
         self.follow()
 
     def refresh(self) -> None:
-        session, tissue = self.session, self.session.shown_tissue
-        volume = session.results.volume_of(session.view)
-        found = volume or (tissue if tissue and tissue.grades is None else None)
+        volume, found = self.session.results.volume_of(self.session.view), self.session.measured
         if (foci := found.focus_table if found else ()) is self._foci:
             return
         self._foci = foci
