@@ -33,7 +33,8 @@ def planar(**options):
         if values.ndim == 2:
             return tifffile.imwrite(path, values, **options)
         planes = np.moveaxis(values, 2, 0)
-        return tifffile.imwrite(path, planes, photometric="rgb", planarconfig=2, **options)
+        color = {"photometric": "rgb", "planarconfig": 2, "metadata": {"axes": "SYX"}}
+        return tifffile.imwrite(path, planes, **color, **options)
 
     return save
 

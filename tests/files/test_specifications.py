@@ -247,3 +247,28 @@ def test_a_czi_volume_through_bioio(tmp_path):
     image = pickle.loads(pickle.dumps(read_image(tmp_path / "a.czi")))
     assert (image.axes, image.z_step_um, image.spacing_um) == ("Z", 7, (2, 4))
     assert_slices_equal(image.pixels, VOLUME, trials=3)
+
+
+@pytest.mark.parametrize("count", [3, 4])
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"metadata": None}])
+def test_slices_that_tifffile_stored_as_colors_need_a_choice(tmp_path, count, options):
+    path, slices = tmp_path / "a.tif", VOLUME[:count]
+    tifffile.imwrite(path, slices, photometric="rgb", planarconfig="separate", **options)
+    with pytest.raises(InputError, match=r"gray slices or the colors .* dataset: slices, color"):
+        read_image(path)
+    volume, picture = (read_image(path, dataset=name) for name in list_datasets(path))
+    assert volume.is_volume
+    assert not volume.is_color
+    assert np.array_equal(volume, slices)
+    assert np.array_equal(picture, slices[:3].transpose(1, 2, 0))
+    assert volume.fingerprint() != picture.fingerprint()
+
+
+@pytest.mark.parametrize("axes", ["ZYX", "TYX", "YXZ"])
+def test_stated_axes_overrule_rgb(tmp_path, axes):
+    stored = VOLUME[:4].transpose(1, 2, 0) if axes == "YXZ" else VOLUME[:4]
+    layout = {"photometric": "rgb", "planarconfig": "contig" if axes == "YXZ" else "separate"}
+    tifffile.imwrite(tmp_path / "a.tif", stored, metadata={"axes": axes}, **layout)
+    image = read_image(tmp_path / "a.tif")
+    assert (image.axes, image.is_color) == (axes.replace("YX", ""), False)
+    assert np.array_equal(image, VOLUME[:4])

@@ -15,9 +15,14 @@ from napari_ocm_lbp.files.formats.stored import check_decoded_size, invert
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.imported_masks import count_codes
 from napari_ocm_lbp.files.lazy import Pointwise
-from napari_ocm_lbp.files.mask_pixels import MaskPixels, is_only_shown_inverted, signature
+from napari_ocm_lbp.files.mask_pixels import (
+    MaskPixels,
+    is_only_shown_inverted,
+    open_mask_file,
+    signature,
+)
 from napari_ocm_lbp.files.masks import MaskHeader
-from napari_ocm_lbp.files.opening import open_file, read_head
+from napari_ocm_lbp.files.opening import read_head
 from napari_ocm_lbp.properties import cached_property
 
 
@@ -75,7 +80,7 @@ def _open(path: Path, side: str | None, _content: str | None) -> LabelStack | No
         if labkit.is_labeling(read_head(path)):
             image, header = labkit.read_labeling(path)
             return LabelStack(path, image.reslice(side), header)
-    image = open_file(path)
+    image = open_mask_file(path)
     with reading_from(path):
         if signature(path) == "tiff":
             image = _as_stored(path, image)
@@ -93,10 +98,6 @@ def _as_stored(path: Path, image: Image) -> Image:
 
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
-        # tifffile, through which napari saves, takes three or four slices for colors.
-        if tiff.is_shaped and tiff.series[0].axes == "SYX":
-            check_decoded_size(page.shape, image.pixels.dtype)
-            return Image(page.asarray(), name=image.name, axes="Z")
         if is_only_shown_inverted(page):
             stored = Pointwise(image.pixels, partial(invert, bits=page.bitspersample))
             return replace(image, pixels=stored)

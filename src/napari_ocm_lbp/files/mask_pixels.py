@@ -10,7 +10,9 @@ from PIL import BmpImagePlugin, ImageFile, PngImagePlugin
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError, reading_from
-from napari_ocm_lbp.files.reading import read_image
+from napari_ocm_lbp.files.formats.stored import SLICES_OR_COLOR
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.reading import list_datasets, read_image
 
 _SIGNATURES = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"II": "tiff", b"MM": "tiff", b"BM": "bmp"}
 _MIN_IS_WHITE = 0
@@ -29,6 +31,12 @@ def signature(path: Path) -> str | None:
     """The format that a file's first bytes announce, whatever its name says."""
     with path.open("rb") as file:
         return _SIGNATURES.get(file.read(2))
+
+
+def open_mask_file(path: Path) -> Image:
+    """A mask as a lazy image. Where it could hold slices or colors, it holds slices."""
+    is_open = signature(path) == "tiff" and list_datasets(path) == SLICES_OR_COLOR
+    return read_image(path, dataset="slices" if is_open else None)
 
 
 def read_mask_pixels(path: Path) -> MaskPixels:
@@ -59,7 +67,7 @@ def read_mask_pixels(path: Path) -> MaskPixels:
                 if is_only_shown_inverted(page) and tiff.series[0].ndim == 2:
                     _check_size(page.nbytes)
                     return MaskPixels(page.asarray(), lossy=lossy)
-    image = read_image(path)
+    image = open_mask_file(path)
     with reading_from(path):
         if len(image.pixels.shape) > 2 + image.is_color:
             raise InputError(f"a mask must be one plane, but this is {image.pixels.shape}")

@@ -14,7 +14,7 @@ from napari_ocm_lbp.errors import InputError, reading_from
 from napari_ocm_lbp.files.axes import arrange, swaps_sides, turn_upright
 from napari_ocm_lbp.files.fingerprint import Origin
 from napari_ocm_lbp.files.foreign_formats import foreign_image, is_text
-from napari_ocm_lbp.files.formats.stored import StoredImage
+from napari_ocm_lbp.files.formats.stored import SLICES_OR_COLOR, StoredImage
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.lazy import Box, LazyArray, as_lazy
 
@@ -46,6 +46,7 @@ class Format:
 
 
 ZARR = Format("OME-Zarr", "ome_zarr", (".zarr",))
+DICOM = Format("DICOM", "dicom", (".dcm", ".dicom"), rb".{128}DICM")
 NPZ = Format("NumPy", "npy", (".npz",), rb"PK\x03\x04")
 NIFTI = Format("NIfTI", "nifti", (".nii", ".nii.gz"), rb".{344}n\+1\0|.{4}n\+2\0")
 FORMATS = (
@@ -55,7 +56,7 @@ FORMATS = (
     # Its frames are JPEGs, of which only the first would open.
     Format("Motion JPEG", "video", (".mjpeg", ".mjpg")),
     # DICOM comes before TIFF, because its preamble may be a TIFF header.
-    Format("DICOM", "dicom", (".dcm", ".dicom"), rb".{128}DICM"),
+    DICOM,
     Format("TIFF", "tiff", (".tif", ".tiff", ".btf", ".tf8", ".svs"), rb"II[*+]\0|MM\0[*+]"),
     Format("PNG", "picture", (".png",), rb"\x89PNG"),
     Format("JPEG", "picture", (".jpg", ".jpeg", ".jfif"), rb"\xff\xd8\xff"),
@@ -250,6 +251,11 @@ def _choose(names: list[str] | None, dataset: str | None) -> str | None:
         raise InputError("it holds no array of numbers that could be an image")
     choices = f"Choose a dataset: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}"
     if not dataset:
+        if names == SLICES_OR_COLOR:
+            raise InputError(
+                "it does not say whether it holds gray slices or the colors of one picture, as "
+                f"napari and tifffile save three or four slices as RGB. {choices}"
+            )
         if len(names) > 1:
             raise InputError(f"it holds several arrays. {choices}")
         return names[0]

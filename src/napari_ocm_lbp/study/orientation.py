@@ -17,10 +17,9 @@ from napari_ocm_lbp.files.annotation import Annotation, Mask
 from napari_ocm_lbp.files.annotation_reading import is_mask, own_version
 from napari_ocm_lbp.files.axes import swaps_sides, turn_upright
 from napari_ocm_lbp.files.image import Image
-from napari_ocm_lbp.files.mask_pixels import signature
+from napari_ocm_lbp.files.mask_pixels import open_mask_file, signature
 from napari_ocm_lbp.files.masks import read_mask_header
 from napari_ocm_lbp.files.opening import is_image_file
-from napari_ocm_lbp.files.reading import read_image
 from napari_ocm_lbp.study.rows import Row
 
 _MIRRORS_X, _MIRRORS_Y = (2, 3, 6, 7), (3, 4, 7, 8)
@@ -101,7 +100,7 @@ def read_on_frame(
 def _is_on_unstretched(row: Row, path: Path, video: Image) -> bool:
     """A mask's proportions tell. Of outlines, the user has to say it."""
     if is_mask(path) and is_image_file(path):
-        shapes = read_image(path).shape, video.unstretched_shape or video.shape, video.shape
+        shapes = open_mask_file(path).shape, video.unstretched_shape or video.shape, video.shape
         own, unstretched, shown = (width / height for height, width in shapes)
         return abs(own - unstretched) < abs(own - shown)
     if row.drawn_on is None:
@@ -119,7 +118,7 @@ def _evident_pixels(path: Path, image: Image) -> str | None:
         return None
     if read_mask_header(path):
         return "shown"
-    mask = read_image(path)
+    mask = open_mask_file(path)
     if mask.orientation != 1:
         # A JPEG mask is read upright by its own tag, and a PNG as it is stored.
         by_format = {"jpeg": "shown", "png": "stored"}.get(signature(path) or "")

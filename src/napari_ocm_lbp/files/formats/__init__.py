@@ -1,1 +1,1 @@
-"""One small module per image format; ``table`` lists them."""
+"""One small module per image format; ``opening.FORMATS`` lists them."""

@@ -18,6 +18,8 @@ from napari_ocm_lbp.files.lazy import Box, LazyArray, Pointwise, slices
 from napari_ocm_lbp.files.pixel_size import Spacing
 
 COMPLEX = "holds complex numbers; save their magnitude"
+SLICES_OR_COLOR = ["slices", "color"]
+"""The datasets of a file that could hold a few gray slices, or the colors of one picture."""
 
 
 @dataclass(frozen=True)

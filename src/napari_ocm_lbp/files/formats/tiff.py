@@ -25,6 +25,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.array_cache import LARGE_TILE_BYTES, TILE_CACHE, ArrayCache
 from napari_ocm_lbp.files.formats.raw import CUT_OFF, RawArray
 from napari_ocm_lbp.files.formats.stored import (
+    SLICES_OR_COLOR,
     StoredImage,
     apply_palette,
     check_decoded_size,
@@ -58,13 +59,13 @@ _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 def datasets(path: Path) -> list[str]:
     with open_tiff(path) as tiff:
-        return list(_series(tiff))
+        return list(_choices(tiff))
 
 
 def read(path: Path, dataset: str | None) -> StoredImage:
     with open_tiff(path) as tiff:
-        choices = _series(tiff)
-        number = choices[dataset] if dataset else next(iter(choices.values()))
+        choices = _choices(tiff)
+        number, samples = choices[dataset] if dataset else next(iter(choices.values()))
         series = tiff.series[number]
         key = series.keyframe
         limits.check(key.imagelength * key.imagewidth, limits.PIXELS, "pixels")
@@ -72,6 +73,7 @@ def read(path: Path, dataset: str | None) -> StoredImage:
         # In these files a palette is only the color in which a channel is displayed.
         is_measured = tiff.is_ome or tiff.is_imagej
         shown = [_as_shown(pixels, axes, key, is_measured) for pixels, axes in stored]
+        shown = [(pixels, axes.replace("S", samples)) for pixels, axes in shown]
         ome = _ome_pixels(tiff, number)
         channels = [] if ome is None else ome.findall("{*}Channel")
         spacing, z_step = _voxel_size(tiff, key, ome)
@@ -84,6 +86,35 @@ def read(path: Path, dataset: str | None) -> StoredImage:
             levels=tuple(pixels for pixels, axes in shown[1:] if axes == shown[0][1]),
             files=tuple(dict.fromkeys((path, *getattr(stored[0][0], "files", ())))),
         )
+
+
+def _choices(tiff: Any) -> dict[str, tuple[int, str]]:
+    """For each dataset, the number of its series, and the axis that its samples stand for."""
+    named, choices = _series(tiff), {}
+    for name, number in named.items():
+        if samples := _sample_axis(tiff, number):
+            choices[name] = number, samples
+        else:
+            for reading, letter in zip(SLICES_OR_COLOR, "ZS", strict=True):
+                choices[f"{name} as {reading}" if len(named) > 1 else reading] = number, letter
+    return choices
+
+
+def _sample_axis(tiff: Any, number: int) -> str | None:
+    """S if the samples of a page are colors, Z or T if they are planes, and None if it is open.
+
+    tifffile, through which napari saves, stores an array of three or four slices as RGB, even if
+    it is told their axis.
+    """
+    series = tiff.series[number]
+    key = series.keyframe
+    if key.photometric != PHOTOMETRIC.RGB or series.kind in ("ome", "imagej"):
+        return "S"
+    is_planar = key.shaped[0] > 1
+    if series.kind == "shaped" and "axes" in tiff.shaped_metadata[number]:
+        letter = series.axes[-3 if is_planar else -1].upper()
+        return {"T": "T", "Z": "Z", "I": "Z", "Q": "Z"}.get(letter, "S")
+    return None if is_planar and key.software.startswith("tifffile") else "S"
 
 
 def _series(tiff: Any) -> dict[str, int]:
