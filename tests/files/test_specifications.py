@@ -272,3 +272,11 @@ def test_stated_axes_overrule_rgb(tmp_path, axes):
     image = read_image(tmp_path / "a.tif")
     assert (image.axes, image.is_color) == (axes.replace("YX", ""), False)
     assert np.array_equal(image, VOLUME[:4])
+
+
+def test_a_nifti_offset_within_the_header_means_just_past_it(tmp_path):
+    nifti(nibabel.Nifti1Image)(path := tmp_path / "a.nii")
+    data = bytearray(path.read_bytes())
+    data[108:112] = bytes(4)
+    path.write_bytes(data)
+    assert np.array_equal(read_image(path), VOLUME)

@@ -28,7 +28,8 @@ def read(path: Path, dataset: str | None) -> StoredImage:
     axes = "XYZTCQQ"[: len(shape)][::-1]
     if dtype.names:
         shape, axes, dtype = (*shape, len(dtype.names)), axes + "S", np.dtype(np.uint8)
-    offset = header.get_data_offset()
+    # Some programs write an offset of 0. The pixels then follow the header and its 4 flag bytes.
+    offset = max(header.get_data_offset(), kind.sizeof_hdr + 4)
     pixels: Sliceable
     if is_gzipped:
         pixels = DecodedWhole(partial(_decompress, path, offset, shape, dtype), shape, dtype)
