@@ -158,3 +158,13 @@ def test_cells_are_read_without_knowing_the_columns(tmp_path):
     (tmp_path / "t.csv").write_text("Scan;Size\na;1,5\n")
     for name in ("t.xlsx", "t.csv"):
         assert read_cells(tmp_path / name) == [["Scan", "Size"], ["a", "1,5"]]
+
+
+@pytest.mark.parametrize("name", ["Dvořák", "emlő", "Wiśniewski"])
+def test_a_central_european_computer_takes_no_table_for_western(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("locale.getencoding", lambda: "cp1250")
+    (tmp_path / "t.csv").write_text(f"image,specimen\na.png,{name}\n", "cp1250")
+    with pytest.raises(InputError, match="Save it as CSV UTF-8"):
+        read_table(tmp_path / "t.csv", COLUMNS)
+    (tmp_path / "t.csv").write_text("image,specimen\na.png,Müller\n", "cp1250")
+    assert read_table(tmp_path / "t.csv", COLUMNS).records[0].known["specimen"] == "Müller"

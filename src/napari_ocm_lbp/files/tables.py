@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import locale
 import math
 import re
 import shutil
@@ -82,9 +83,21 @@ def _decode(path: Path, data: bytes) -> str:
     text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if b"\0" in data and (text is None or "\0" in str(text)):
         raise InputError(f"{path}: is not a text file. Save a table as CSV UTF-8.")
-    if text is None or (text.encoding == "cp1252" and _NOT_WESTERN.search(str(text))):
+    if text is None or (text.encoding == "cp1252" and not _is_western(data, str(text))):
         raise InputError(f"{path}: its letters cannot be read for sure. Save it as CSV UTF-8.")
     return str(text)
+
+
+def _is_western(data: bytes, text: str) -> bool:
+    """Whether to trust ``text``, which is ``data`` read as Windows-1252.
+
+    Czech or Hungarian words look just like French or Danish ones. But Excel saves in the code page
+    of its computer, so on Windows that has to read the same letters.
+    """
+    own = locale.getencoding()
+    if own.startswith("cp125") and data.decode(own, "replace") != text:
+        return False
+    return not _NOT_WESTERN.search(text)
 
 
 def read_cells(path: Path) -> list[list[str]]:
