@@ -22,8 +22,9 @@ from napari_ocm_lbp.study.pairing import (
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.wording import listing
 
-_NO_CLASS = ("images", "train", "training", "val", "valid", "validation", "test", "testing")
-_MASKS = ("masks", "labels")
+_MASKS = ("masks", "labels", ANNOTATIONS)
+_SPLITS = ("train", "training", "val", "valid", "validation", "test", "testing")
+_NO_CLASS = ("images", *_SPLITS, *_MASKS)
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def folder_contents(folder: Path, tiles: str | None = None, studies: bool = Fals
         )
 
     def is_scan(path: Path) -> bool:
-        if path in annotations or ANNOTATIONS in map(str.casefold, relative[path].parts[:-1]):
+        if path in annotations:
             return False
         return not path.name.casefold().endswith(REGION_SUFFIXES) or could_be_scan(path)
 
@@ -177,9 +178,13 @@ def _names_classes(annotation: Path) -> bool:
 
 
 def _without_unpaired_masks(folder: Path, found: Sequence[Found]) -> list[Found]:
-    """A folder such as ``masks`` must not become a class."""
-    names = {each: _levels(each.path.relative_to(folder))[:1] for each in found}
-    masks = {each for each in found if any(name.lower() in _MASKS for name in names[each])}
+    """The masks in a folder such as ``masks`` must not become images. Its scans stay."""
+
+    def is_stray_mask(path: Path) -> bool:
+        folders = path.relative_to(folder).parts[:-1]
+        return any(name.lower() in _MASKS for name in folders) and _reads_as_annotation(path)
+
+    masks = {each for each in found if is_stray_mask(each.path)}
     if masks:
         files = listing(sorted(each.path.relative_to(folder).as_posix() for each in masks))
         cause = f"{folder}: these look like masks, but fit no image: {files}."
