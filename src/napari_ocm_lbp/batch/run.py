@@ -24,6 +24,7 @@ from napari_ocm_lbp.batch.records import (
 from napari_ocm_lbp.batch.summary import Outcome
 from napari_ocm_lbp.batch.video_exports import write_video_exports
 from napari_ocm_lbp.errors import Cancelled, InputError
+from napari_ocm_lbp.files.dicom_series import SERIES_STEP
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.opening import is_zarr
 from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
@@ -51,10 +52,12 @@ class Opened:
 
 
 def _joined(job: Job, image: Image) -> list[str]:
-    """For a mosaic, a note that says which files it was made of."""
+    """For a mosaic or a series, a note that says which files it was made of."""
     if not (image.origin and job.path.is_dir() and not is_zarr(job.path)):
         return []
-    names = [tile.path.name for tile in image.origin.files]
+    names = [file.path.name for file in image.origin.files]
+    if SERIES_STEP in image.origin.steps:
+        return [f"A DICOM series, joined from {counted(len(names), 'file')}: {listing(names)}."]
     return [f"A mosaic, joined from {counted(len(names), 'tile')}: {listing(names)}."]
 
 

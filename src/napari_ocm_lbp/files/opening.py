@@ -32,6 +32,10 @@ class Format:
     signature: bytes | None = None
     """A pattern for the file's first bytes; ``None`` if only the suffix tells the format."""
 
+    def matches(self, head: bytes) -> bool:
+        """Whether a file's first bytes are this format's signature."""
+        return self.signature is not None and bool(re.match(self.signature, head, re.DOTALL))
+
     def read(self, path: Path, dataset: str | None) -> StoredImage:
         stored: StoredImage = importlib.import_module(self._import_name).read(path, dataset)
         return stored
@@ -142,7 +146,7 @@ def _recognize(path: Path, head: bytes) -> Format | None:
         if known.signature is None:
             if known is not ZARR and path.suffix.lower() in known.suffixes:
                 return known
-        elif re.match(known.signature, head, re.DOTALL):
+        elif known.matches(head):
             # Workbooks, sets of ROIs and our own models are zip files too.
             is_other_zip = known is NPZ and not _holds_only(path, (".npy",))
             return None if is_other_zip else known

@@ -1,4 +1,4 @@
-"""Open what users bring: a file in any format, or a folder of tiles."""
+"""Open what users bring: a file in any format, or a folder of tiles or of DICOM slices."""
 
 import os
 import threading
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_ocm_lbp.errors import InputError, reading_from
+from napari_ocm_lbp.files.dicom_series import find_series, open_series
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.mosaic import open_mosaic
 from napari_ocm_lbp.files.opening import format_of, is_zarr, open_file
@@ -29,7 +30,7 @@ def read_image(
     Parameters
     ----------
     path
-        A file, an OME-Zarr folder or a folder of tiles.
+        A file, an OME-Zarr folder, or a folder of tiles or of one DICOM series.
     dataset
         The array to read, where a file holds several; see ``list_datasets``.
     channel, plane
@@ -44,7 +45,12 @@ def read_image(
         the sizes above remain those of the file's own.
     """
     path = Path(path).expanduser().absolute()
-    if path.name.casefold() in CONFIGURATIONS or (path.is_dir() and not is_zarr(path)):
+    is_folder = path.is_dir() and not is_zarr(path)
+    with reading_from(path):
+        series = find_series(image_files(path)) if is_folder and not tiles else []
+    if series:
+        image = open_series(path, series)
+    elif is_folder or path.name.casefold() in CONFIGURATIONS:
         image = open_mosaic(path, TileGrid.parse(tiles) if tiles else None, dataset)
     elif tiles and path.exists():
         raise InputError(f"{path}: a grid of tiles needs a folder, and this is one image.")

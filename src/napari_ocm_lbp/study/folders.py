@@ -8,6 +8,7 @@ from pathlib import Path
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation_reading import is_mask, named_classes, read_annotation
+from napari_ocm_lbp.files.dicom_series import find_series, why_not_joined
 from napari_ocm_lbp.files.opening import could_be_scan, is_zarr
 from napari_ocm_lbp.files.owned_folder import own_files
 from napari_ocm_lbp.files.tile_layout import find_mosaic
@@ -32,7 +33,7 @@ class Found:
     """One thing in a folder that has to get a result or an error."""
 
     path: Path
-    """A file that could be a scan, a folder of tiles, or a study."""
+    """A file that could be a scan, a folder of tiles or of DICOM slices, or a study."""
     tiles: str | None = None
     """The grid of a folder whose tiles are placed by their names."""
     annotation: Path | None = None
@@ -49,7 +50,7 @@ def folder_contents(folder: Path, tiles: str | None = None, studies: bool = Fals
     """
     if not os.path.isdir(folder):  # noqa: PTH112 (also for names that are too long)
         return [Found(folder, is_study=studies and folder.name.lower() == ROWS)]
-    found = list(_walk(folder, tiles, studies))
+    found = _with_series_joined(folder, list(_walk(folder, tiles, studies)))
     relative = {each.path: each.path.relative_to(folder) for each in found}
     named = {path for path, name in relative.items() if is_named_as_annotation(name)}
     if not named:
@@ -96,6 +97,30 @@ def _walk(folder: Path, tiles: str | None, studies: bool) -> Iterator[Found]:
                 yield from _walk(entry, tiles, studies)
         elif not (mosaic and entry in mosaic.files) and _matters(entry):
             yield Found(entry)
+
+
+def _with_series_joined(folder: Path, found: list[Found]) -> list[Found]:
+    """A folder stands for the slices of its DICOM series, so that they are one specimen."""
+    by_folder: dict[Path, list[Path]] = {}
+    for each in found:
+        by_folder.setdefault(each.path.parent, []).append(each.path)
+    series_in = {parent: s for parent, files in by_folder.items() if (s := find_series(files))}
+    if not series_in:
+        return found
+    slices = {file for series in series_in.values() for each in series for file in each.files}
+    others = (each.path for each in found if each.path not in slices)
+    named = [path for path in others if is_named_as_annotation(path.relative_to(folder))]
+    annotated = {file.parent for file in pair_annotations(list(slices), named).pairs}
+    volume_of: dict[Path, Found] = {}
+    for parent, series in series_in.items():
+        cause = why_not_joined(series)
+        if not cause and parent in annotated:
+            cause = "its DICOM slices have annotations of their own. Give them one specimen"
+        if cause:
+            tell(f"{parent}: {cause}. Until then, each slice counts as a specimen by itself.")
+        else:
+            volume_of |= dict.fromkeys(series[0].files, Found(parent))
+    return list(dict.fromkeys(volume_of.get(each.path, each) for each in found))
 
 
 def _entries(folder: Path) -> list[Path]:

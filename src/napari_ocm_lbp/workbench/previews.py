@@ -10,11 +10,12 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.describing import pattern_map
 from napari_ocm_lbp.features.families.lbp import Operator
 from napari_ocm_lbp.features.profile import Header, size_text
+from napari_ocm_lbp.files.dicom_series import find_series
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.opening import is_image_file
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.files.reading import list_datasets, read_image
-from napari_ocm_lbp.files.tile_layout import find_mosaic
+from napari_ocm_lbp.files.tile_layout import find_mosaic, image_files
 from napari_ocm_lbp.texture.sampling import STEPS, rays_in
 
 
@@ -37,7 +38,7 @@ def preview_file(
 ) -> Preview:
     datasets: list[str] = []
     try:
-        if path.is_dir() and not (is_image_file(path) or find_mosaic(path, tiles)):
+        if path.is_dir() and not _is_one_image(path, tiles):
             return Preview([], text="Each image of this folder is added, unless you give a grid.")
         datasets = list_datasets(path)
         image = read_image(path, dataset=dataset if dataset in datasets else None, tiles=tiles)
@@ -46,6 +47,11 @@ def preview_file(
     except InputError as error:
         return Preview(datasets, text=str(error))
     return Preview(datasets, image, pixels, _facts(image))
+
+
+def _is_one_image(folder: Path, tiles: str | None) -> bool:
+    is_joined = is_image_file(folder) or find_mosaic(folder, tiles)
+    return bool(is_joined or find_series(image_files(folder)))
 
 
 def _facts(image: Image) -> str:

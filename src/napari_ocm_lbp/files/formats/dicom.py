@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pydicom
@@ -39,6 +39,19 @@ NEAR_FRAMES = 4
 _CINE_MODALITIES = ("ES", "US", "XA", "RF")
 _CENTIMETERS = 3
 """The code of the unit in an ultrasound region."""
+_ALIKE_IN_A_SERIES = (
+    *("SeriesInstanceUID", "Rows", "Columns"),
+    *("PhotometricInterpretation", "BitsAllocated", "PixelRepresentation"),
+)
+
+
+class SlicePlace(NamedTuple):
+    """Where the one slice of a file lies."""
+
+    series: object
+    """Equal for the slices of one volume."""
+    depth_mm: float
+    number: int
 
 
 def read(path: Path, dataset: str | None) -> StoredImage:
@@ -68,6 +81,20 @@ def read(path: Path, dataset: str | None) -> StoredImage:
         pixels, color_axis = apply_palette(pixels, apply_color_lut(indices, header)[:, :3])
         axes += color_axis
     return StoredImage(pixels, axes, _spacing(header), z_step_um=z_step, frame_rate=frame_rate)
+
+
+def slice_place(path: Path) -> SlicePlace | None:
+    """None unless the file holds one frame, and states its series and its place in space."""
+    header = pydicom.dcmread(path, stop_before_pixels=True)
+    positions, directions = _positions(header), _directions(header)
+    is_one_frame = int(header.get("NumberOfFrames") or 1) == 1
+    if not (is_one_frame and header.get("SeriesInstanceUID") and len(positions) and directions):
+        return None
+    alike = [header.get(keyword) for keyword in _ALIKE_IN_A_SERIES]
+    # Scanners round the directions of each slice anew.
+    series = *alike, _spacing(header), *np.array(directions[0], float).round(3)
+    depth = float(positions[0] @ _normal(directions[0]))
+    return SlicePlace(series, depth, int(header.get("InstanceNumber") or 0))
 
 
 def _embedded_video(path: Path, pixels_at: int) -> StoredImage:
@@ -120,26 +147,41 @@ def _stated_step(header: Any) -> float | None:
     return None
 
 
+def _positions(header: Any) -> Array:
+    return np.array(_values(header, "PlanePositionSequence", "ImagePositionPatient"), float)
+
+
+def _directions(header: Any) -> list[Any]:
+    """Of each frame's rows and columns."""
+    return _values(header, "PlaneOrientationSequence", "ImageOrientationPatient")
+
+
+def _normal(directions: Any) -> Array:
+    return np.cross(*np.array(directions, float).reshape(2, 3))
+
+
 def _depths(header: Any) -> Array | None:
     """Where each frame lies along its normal, in mm; None unless each has a place of its own."""
-    positions = np.array(_values(header, "PlanePositionSequence", "ImagePositionPatient"), float)
-    directions = _values(header, "PlaneOrientationSequence", "ImageOrientationPatient")
+    positions, directions = _positions(header), _directions(header)
     if len(positions) < 2:
         return None
-    normal = positions[-1] - positions[0]
-    if directions:
-        normal = np.cross(*np.array(directions[0], float).reshape(2, 3))
+    normal = _normal(directions[0]) if directions else positions[-1] - positions[0]
     depths = positions @ normal / (np.linalg.norm(normal) or 1)
     return depths if len(np.unique(depths)) == len(depths) else None
 
 
 def _in_order_of_depth(frames: LazyArray, depths: Array) -> tuple[LazyArray, float | None]:
     """The frames, sorted if they are stored in no order, and their step if it is even."""
-    steps = np.diff(np.sort(depths))
-    is_even = np.allclose(steps, steps.mean(), rtol=0.05, atol=0)
     if len(np.unique(np.sign(np.diff(depths)))) > 1:
         frames = _Reordered(frames, np.argsort(depths))
-    return frames, micrometers(steps.mean(), "mm") if is_even else None
+    return frames, even_step(depths)
+
+
+def even_step(depths: Array) -> float | None:
+    """The micrometers between slices at these depths in mm, if they are even to within 5%."""
+    steps = np.diff(np.sort(depths))
+    is_even = np.allclose(steps, steps.mean(), rtol=0.05, atol=0)
+    return micrometers(steps.mean(), "mm") if is_even else None
 
 
 def _is_time_series(header: Any) -> bool:
