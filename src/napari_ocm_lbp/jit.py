@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +17,12 @@ def kernel(function: F) -> F:
     with suppress(RuntimeError):  # Neither the install nor the home folder can be written.
         compiled.enable_caching()
     return cast(F, compiled)
+
+
+def is_missing_on_disk(compiled: Any) -> bool:
+    """Whether a kernel has a folder for its machine code, but none there yet."""
+    folder = compiled.stats.cache_path
+    return bool(folder) and not any(Path(folder).glob(f"*.{compiled.__qualname__}-*"))
 
 
 def subroutine(function: F) -> F:

@@ -5,9 +5,10 @@ from tests.workbench.conftest import _own_drafts, folder, painted_study  # noqa:
 
 
 @pytest.fixture(autouse=True)
-def _no_rehearsal(monkeypatch):
+def _no_warm_up(monkeypatch):
     """Its thread would run into what a test has patched."""
-    monkeypatch.setattr("napari_ocm_lbp.workbench.session._start_rehearsal", lambda: None)
+    monkeypatch.setattr("napari_ocm_lbp.plugin.dock.warm_up", lambda: None)
+    monkeypatch.setattr("napari_ocm_lbp.plugin.dock.start_compilers", lambda: None)
 
 
 @pytest.fixture

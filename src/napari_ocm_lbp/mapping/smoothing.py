@@ -49,12 +49,12 @@ class Neighborhood:
         """Each cell's weighted sum, over the paths that turn once."""
         sums = np.empty(values.shape, np.float32)
         for plane, total in zip(values.astype(np.float32, copy=False), sums, strict=True):
-            total[:] = self._across(_sum_along(np.ascontiguousarray(plane), self.down))
+            total[:] = self._across(_sum_along(plane, self.down))
             total += _sum_along(self._across(plane), self.down)
         return sums / 2
 
     def _across(self, plane: Array) -> Array:
-        return np.ascontiguousarray(_sum_along(np.ascontiguousarray(plane.T), self.across).T)
+        return np.ascontiguousarray(_sum_along(plane.T, self.across).T)
 
 
 def smooth(
@@ -116,16 +116,20 @@ def _pinned(scores: Array, painted: Array) -> Array:
     return pinned
 
 
-@kernel
 def _sum_along(values: Array, passes: Array) -> Array:
     """Down and up the columns: each value, times all the shares on its way."""
+    values = np.ascontiguousarray(values)
     sums = values.copy()
+    _add_along(values, passes, np.zeros(values.shape[1], np.float32), sums)
+    return sums
+
+
+@kernel
+def _add_along(values: Array, passes: Array, below: Array, sums: Array) -> None:
     for y in range(1, len(values)):
         for x in range(values.shape[1]):
             sums[y, x] += passes[y - 1, x] * sums[y - 1, x]
-    below = np.zeros(values.shape[1], np.float32)
     for y in range(len(values) - 2, -1, -1):
         for x in range(values.shape[1]):
             below[x] = passes[y, x] * (below[x] + values[y + 1, x])
             sums[y, x] += below[x]
-    return sums

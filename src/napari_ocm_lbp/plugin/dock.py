@@ -12,6 +12,7 @@ from superqt import QElidingLabel
 from napari_ocm_lbp.plugin import map_layers
 from napari_ocm_lbp.plugin.bench import bench_of
 from napari_ocm_lbp.plugin.dialogs import SHEET_SUFFIXES
+from napari_ocm_lbp.plugin.garbage import skip_old_objects
 from napari_ocm_lbp.plugin.layer_set import SAMPLE, foreign_images
 from napari_ocm_lbp.plugin.panels.annotate import AnnotatePanel
 from napari_ocm_lbp.plugin.panels.controls import Panel, Text, scrolling
@@ -24,6 +25,7 @@ from napari_ocm_lbp.plugin.panels.video import VideoPanel
 from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.study.pairing import REGION_SUFFIXES
 from napari_ocm_lbp.workbench.guidance import next_step
+from napari_ocm_lbp.workbench.warm_up import start_compilers, warm_up
 
 PLUGIN, TITLE = "napari-ocm-lbp", "Workbench"
 WIDTH = 330
@@ -32,6 +34,7 @@ _ANNOTATE = 1
 
 class Dock(Panel):
     def __init__(self, napari_viewer: Any) -> None:
+        start_compilers()
         super().__init__(bench_of(napari_viewer))
         bench = self.bench
         self.column.setContentsMargins(4, 2, 4, 2)
@@ -83,8 +86,9 @@ class Dock(Panel):
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._take_sample)
-        self.session.warm_up()
         map_layers.warm_up()
+        skip_old_objects(bench.viewer, self)
+        warm_up()
         self.follow()
 
     def sizeHint(self) -> QSize:  # noqa: N802
@@ -179,6 +183,7 @@ def show_dock(viewer: Any) -> Dock:
 
 def show_demo(kind: str = "ocm") -> None:
     """Open napari with the dock on a synthetic study, and return when it is closed."""
+    start_compilers()
     viewer = napari.Viewer(title="napari-ocm-lbp: synthetic sample")
     room = QApplication.screens()[0].availableGeometry()
     viewer.window.resize(min(room.width(), 1600), min(room.height(), 1000))

@@ -18,6 +18,7 @@ from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.jobs import Jobs
 from napari_ocm_lbp.workbench.network import features_without_network, what_is_missing
 from napari_ocm_lbp.workbench.view import View
+from napari_ocm_lbp.workbench.warm_up import wait_for_compilers
 
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.model import Model
@@ -267,4 +268,5 @@ class Learner:
 def _new_loop() -> LiveLoop:
     from napari_ocm_lbp.workbench.live import LiveLoop  # It loads SciPy, which is slow.
 
+    wait_for_compilers()
     return LiveLoop()

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from napari_ocm_lbp.errors import InputError
@@ -167,10 +166,6 @@ class Session(Viewing):
             work = partial(sources.rest_of_sample, folder)
             self.jobs.submit("add", "Making the sample", work, add)
 
-    def warm_up(self) -> None:
-        """Ready the code of a map now, while the user is still choosing an image."""
-        _start_rehearsal()
-
     @command("open")
     def new_study(self) -> None:
         self.leaving.emit()
@@ -305,15 +300,3 @@ class Session(Viewing):
                 self.learner.update()
             else:
                 self.show(index)
-
-
-@cache
-def _start_rehearsal() -> None:
-    """Once in a process. The thread is no daemon, because exiting under the compiler can crash."""
-
-    def work() -> None:
-        from napari_ocm_lbp.workbench.rehearsal import rehearse
-
-        rehearse()
-
-    Thread(target=work, name="OCM LBP rehearsal").start()

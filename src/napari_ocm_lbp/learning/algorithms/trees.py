@@ -32,9 +32,13 @@ class Trees:
 
     def scores(self, points: Array) -> Array:
         leaves = np.cumsum(self.tested == LEAF) - 1
-        votes = _votes(
-            np.ascontiguousarray(points, np.float32),
-            *(self.roots, self.tested, self.thresholds, self.children, leaves, self.shares),
+        votes, nodes = np.zeros((len(points), self.width)), np.zeros(_ROWS_IN_STEP, np.uint64)
+        _vote(
+            np.ascontiguousarray(points, np.float32).ravel(),
+            points.shape[1],
+            *(self.roots, self.tested, self.thresholds, self.children.ravel(), leaves, self.shares),
+            nodes,
+            votes,
         )
         return np.asarray(np.log(votes))
 
@@ -80,20 +84,24 @@ class Trees:
 
 
 @kernel
-def _votes(
-    points: Array,
+def _vote(
+    values: Array,
+    width: int,
     roots: Array,
     tested: Array,
     thresholds: Array,
-    children: Array,
+    forks: Array,
     leaves: Array,
     shares: Array,
-) -> Array:
-    """Several rows walk down a tree in step, without a branch, so that their loads overlap."""
-    votes, nodes = np.zeros((len(points), shares.shape[1])), np.zeros(_ROWS_IN_STEP, np.uint64)
-    values, forks, width = points.reshape(-1), children.reshape(-1), points.shape[1]
-    for first in range(0, len(points), _ROWS_IN_STEP):
-        count = min(_ROWS_IN_STEP, len(points) - first)
+    nodes: Array,
+    votes: Array,
+) -> None:
+    """Several rows walk down a tree in step, without a branch, so that their loads overlap.
+
+    ``values`` are the rows, and ``forks`` the children, both flat. ``nodes`` is scratch space.
+    """
+    for first in range(0, len(votes), _ROWS_IN_STEP):
+        count = min(_ROWS_IN_STEP, len(votes) - first)
         for root in roots:
             for row in range(count):
                 nodes[row] = root
@@ -111,4 +119,3 @@ def _votes(
                 leaf = leaves[nodes[row]]
                 for label in range(shares.shape[1]):
                     votes[first + row, label] += shares[leaf, label]
-    return votes
