@@ -11,8 +11,8 @@ from napari_ocm_lbp.features.fields import Field
 from napari_ocm_lbp.features.fine_cells import FineCells
 from napari_ocm_lbp.features.grid import Windows
 from napari_ocm_lbp.files.annotation import Mask
+from napari_ocm_lbp.mapping.cell_map import CellScores
 from napari_ocm_lbp.mapping.fine_model import FineModel
-from napari_ocm_lbp.mapping.tissue_map import CellScores
 from napari_ocm_lbp.samples.described import DescribedPlane
 from napari_ocm_lbp.samples.fine_samples import cells_under
 from napari_ocm_lbp.study.classes import TissueClass

@@ -9,7 +9,7 @@ is none. Where the image ends, or unmapped cells reach in from outside, the spec
 its edge lies somewhere beyond, and the distance to the cut is a lower bound.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -98,12 +98,6 @@ class Geometry:
     @property
     def voxel_volume(self) -> float:
         return float(self.pixel_sides.prod() * self.z_step) if self.z_step else 1.0
-
-
-def closest_focus(table: Sequence[Focus]) -> Focus | None:
-    """The one nearest to the edge, or to a cut; None if no margin was measured."""
-    margins = {focus: focus.margin for focus in table if focus.margin is not None}
-    return min(margins, key=lambda focus: (margins[focus], focus.margin_is_bound), default=None)
 
 
 class Measurements:
@@ -211,6 +205,31 @@ class Measurements:
             depth = np.full(len(rows), number + down)
             points = np.column_stack([depth, np.minimum(places, geometry.image_shape)])
             yield points, now[rows, columns], other[rows, columns]
+
+
+class Measured:
+    """What a plane or a volume gives by its ``measurements``."""
+
+    @property
+    def measurements(self) -> Measurements | None:
+        """None if there is nothing to measure."""
+        raise NotImplementedError
+
+    @property
+    def focus_table(self) -> tuple[Focus, ...]:
+        """Each focus's size, peak probability and margin, largest first."""
+        return self.measurements.table if self.measurements else ()
+
+    @property
+    def closest_focus(self) -> Focus | None:
+        """The one nearest to the edge, or to a cut; None if no margin was measured."""
+        margins = {focus: focus.margin for focus in self.focus_table if focus.margin is not None}
+        return min(margins, key=lambda focus: (margins[focus], focus.margin_is_bound), default=None)
+
+    @property
+    def closest_margin(self) -> float | None:
+        """From a focus to the specimen's edge; None without a focus or a background class."""
+        return self.closest_focus.margin if self.closest_focus else None
 
 
 def _is_empty(section: Section) -> Array:

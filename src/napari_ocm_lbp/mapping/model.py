@@ -21,12 +21,13 @@ from napari_ocm_lbp.files.annotation import Annotation
 from napari_ocm_lbp.files.depth import Depth
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import as_image
+from napari_ocm_lbp.mapping.cell_map import CellScores
 from napari_ocm_lbp.mapping.fine_map import score_fine_cells
 from napari_ocm_lbp.mapping.fine_model import FineModel
 from napari_ocm_lbp.mapping.grades import Grade
 from napari_ocm_lbp.mapping.model_file import ModelData, content_hash, read_model, write_model
 from napari_ocm_lbp.mapping.non_tissue import reference_distances
-from napari_ocm_lbp.mapping.tissue_map import CellScores, TissueMap
+from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import (
     MUCH_UNFAMILIAR,
     share_of_tissue,
@@ -238,24 +239,24 @@ class Model(ModelData):
         grades = iter(self.grade([vector for vectors in graded for vector in vectors]))
         return [
             TissueMap(
-                self.tissue_classes,
-                Deferred(partial(self._score_plane, plane)),
-                (self._fine_for(plane) and plane.fine_windows) or plane.cells.windows,
-                plane.cells.windows,
-                plane.image_shape,
-                self.has_verdict,
-                self.threshold_log_odds,
-                self.min_focus,
-                plane.spacing_um,
-                plane.zoom,
-                plane.regions,
-                tuple(next(grades) for _ in vectors) or None,
-                (*plane.notes, *self._notes()),
-                "fine" if self._fine_for(plane) else "blocks",
-                plane.excluded,
-                self.scores_by_lead,
-                None if plane.regions else self.focus_offset,
-                plane.doubt or self._faintness(plane.depth),
+                tissue_classes=self.tissue_classes,
+                cell_scores=Deferred(partial(self._score_plane, plane)),
+                windows=(self._fine_for(plane) and plane.fine_windows) or plane.cells.windows,
+                blocks=plane.cells.windows,
+                image_shape=plane.image_shape,
+                has_verdict=self.has_verdict,
+                threshold_log_odds=self.threshold_log_odds,
+                min_focus=self.min_focus,
+                spacing_um=plane.spacing_um,
+                zoom=plane.zoom,
+                regions=plane.regions,
+                grades=tuple(next(grades) for _ in vectors) or None,
+                notes=(*plane.notes, *self._notes()),
+                detail="fine" if self._fine_for(plane) else "blocks",
+                excluded=plane.excluded,
+                scores_by_lead=self.scores_by_lead,
+                focus_offset=None if plane.regions else self.focus_offset,
+                doubt=plane.doubt or self._faintness(plane.depth),
                 is_above_strongest=plane.depth.is_above_strongest,
                 has_learned_windows=self.window_classifier is not None,
                 masks_artifacts=self.extraction.mask_artifacts,

@@ -16,8 +16,9 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import Mask
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.writing import writing_to
-from napari_ocm_lbp.mapping.measurements import Focus, Measurements, Section, closest_focus
-from napari_ocm_lbp.mapping.tissue_map import CellScores, TissueMap
+from napari_ocm_lbp.mapping.cell_map import CellScores
+from napari_ocm_lbp.mapping.measurements import Measured, Measurements, Section
+from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import (
     Evidence,
     Judged,
@@ -47,7 +48,7 @@ class SliceResult:
     excluded: Mask | None
 
 
-class VolumeMap(Judged):
+class VolumeMap(Judged, Measured):
     """What a model makes of a stack. The slices' maps wait in a temporary folder."""
 
     def __init__(
@@ -110,21 +111,8 @@ class VolumeMap(Judged):
     def foci(self) -> Array:
         """(planes, rows, cols): the foci, numbered as in ``focus_table``."""
         dtype = np.min_scalar_type(len(self.focus_table))
-        found = (self._measurements.numbers(k, self._section(k)) for k in self.planes)
+        found = (self.measurements.numbers(k, self._section(k)) for k in self.planes)
         return np.stack([numbers.astype(dtype) for numbers in found])
-
-    @property
-    def focus_table(self) -> tuple[Focus, ...]:
-        return self._measurements.table
-
-    @property
-    def closest_focus(self) -> Focus | None:
-        return closest_focus(self.focus_table)
-
-    @property
-    def closest_margin(self) -> float | None:
-        """In three dimensions, in ``length_unit``; None without a focus or a background class."""
-        return self.closest_focus.margin if self.closest_focus else None
 
     @property
     def volume_unit(self) -> str:
@@ -206,7 +194,7 @@ class VolumeMap(Judged):
         return max(free, key=lambda each: each.uncertainty).number if free else None
 
     @cached_property
-    def _measurements(self) -> Measurements:
+    def measurements(self) -> Measurements:
         return Measurements(self._section, self.geometry, self.knows_background)
 
     def _store(self, number: int, tissue: TissueMap) -> SliceResult:
