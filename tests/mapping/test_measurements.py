@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_ocm_lbp.mapping.measurements import Geometry, Measurements, Section
+from napari_ocm_lbp.mapping.measurements import Geometry, Measured, Measurements, Section
+from napari_ocm_lbp.reports.measurement_text import margin_sentence
 
-UNMAPPED, GLASS, TISSUE, TUMOR = range(4)
+UNMAPPED, GLASS, TISSUE, TUMOR, SPECK = range(5)
 CELL = 10
 
 
@@ -14,7 +15,7 @@ def measured(cells, spacing_um=(1000, 1000), z_step_um=None, knows_background=Tr
     def read(number):
         own = cells if cells.ndim == 2 else cells[number]
         tumor, pixels = own == TUMOR, np.full(own.shape, CELL**2)
-        return Section(tumor, tumor, own >= TISSUE, own == UNMAPPED, 0.9 * tumor, pixels)
+        return Section(own >= TUMOR, tumor, own >= TISSUE, own == UNMAPPED, 0.9 * tumor, pixels)
 
     shape = tuple(CELL * side for side in cells.shape[-2:])
     slices = range(len(cells)) if cells.ndim == 3 else None
@@ -55,6 +56,19 @@ def test_only_the_outside_is_an_edge_and_a_cut_gives_a_bound(box, value, margin,
     cells[box] = np.maximum(cells, TISSUE) if value is None else value
     (focus,) = measured(cells)[0].table
     assert (focus.margin, focus.margin_is_bound) == (margin, is_bound)
+
+
+@pytest.mark.parametrize(("row", "margin"), [(8, 30), (35, None)])
+def test_tumor_too_small_for_a_focus_is_named_where_it_lies_nearer_to_the_edge(row, margin):
+    cells = slab()
+    cells[row, 30] = SPECK
+
+    class Plane(Measured):
+        measurements, length_unit = measured(cells)[0], "mm"
+
+    assert (len(Plane().focus_table), Plane().closest_margin) == (1, 120)
+    assert Plane().patch_margin == margin
+    assert ("nearer, from 30 mm" in margin_sentence(Plane())) == bool(margin)
 
 
 def test_without_a_background_class_there_is_no_margin():

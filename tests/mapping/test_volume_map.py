@@ -9,9 +9,11 @@ import tifffile
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.files.ome_tiff import write_stack
+from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.synthetic.breast import BACKGROUND, CARCINOMA, make_tissues
 from napari_ocm_lbp.synthetic.ocm import scan
 from napari_ocm_lbp.synthetic.studies import write_volume_study
+from napari_ocm_lbp.synthetic.volume import make_volume
 
 SLICES, SIDE, Z_STEP_UM = 12, 600, 20
 
@@ -132,3 +134,21 @@ def test_each_run_of_a_studys_planes_is_a_volume(model, stack, tmp_path):
     (tmp_path / "settings.toml").write_text("version = 2\n")
     rows = ocm.predict_many(model, tmp_path, tmp_path / "maps").rows
     assert [row.findings.volume_unit for row in rows] == ["mm3", "mm3"]
+
+
+def test_a_thin_duct_through_many_slices_is_never_benign(study, model, stack, truth, tmp_path):
+    pixels, center = (
+        tifffile.imread(stack),
+        np.argwhere(truth[6]).mean(axis=0) * SIDE / len(truth[6]),
+    )
+    healthy = make_volume(SLICES, (SIDE, SIDE), malignant=False).pixels
+    in_duct = np.hypot(*(np.indices((SIDE, SIDE)).T - center).T) < 40
+    ducts = np.array([healthy[0], *[np.where(in_duct, pixels[6], healthy[6])] * 9])
+    path = saved(tmp_path / "duct.tif", ducts)  # The first slice only sets the compensation.
+    assert model.predict_volume(path, planes=range(1, 3)).verdict == "benign"
+    volume = model.predict_volume(path, planes=range(1, 10))
+    assert (volume.verdict, "strand" in volume.reason) == ("inconclusive", True)
+    assert set(verdicts(volume)) == {"inconclusive"}
+    rows = (Row(path.name, "duct", diagnosis="malignant", planes="1 to 9"),)
+    tested = ocm.evaluate(ocm.Study(tmp_path, rows, study.classes), model=model)
+    assert "strand" in tested.specimens.results[0].reason

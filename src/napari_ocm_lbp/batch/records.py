@@ -50,6 +50,7 @@ class Findings:
     volumes: dict[str, float] = field(default_factory=dict)
     volume_unit: str | None = None
     length_unit: str | None = None
+    patch_margin: float | None = None
 
     @classmethod
     def of(cls, tissue: TissueMap) -> "Findings":
@@ -95,6 +96,7 @@ class Findings:
             closest_margin=focus.margin,
             margin_is_bound=focus.margin_is_bound,
             length_unit=found.length_unit,
+            patch_margin=found.patch_margin,
         )
 
 

@@ -210,6 +210,7 @@ def _cells(row: SummaryRow, model: Model) -> dict[str, object]:
         "folder": row.folder and row.folder.name,
         "closest_margin": rounded(found.closest_margin) if found else None,
         "margin_is_bound": None if is_bound is None else int(is_bound),
+        "patch_margin": rounded(found.patch_margin) if found else None,
         "margin_unit": found and found.length_unit,
         **{f"share_{name}": rounded(found.shares.get(name)) if found else None for name in tissues},
     }

@@ -55,6 +55,8 @@ class Depth:
     signal: float = 1.0
     """As a share of the strongest slice's."""
     is_above_strongest: bool = False
+    slice_number: int | None = None
+    z_step_um: float | None = None
 
 
 def depth_of(plane: Image) -> Depth:
@@ -62,7 +64,7 @@ def depth_of(plane: Image) -> Depth:
         return Depth()
     stack, number = plane.slice_of
     signal = _profile(stack, plane.channel).signal
-    return Depth(float(signal[number]), bool(number < signal.argmax()))
+    return Depth(float(signal[number]), bool(number < signal.argmax()), number, stack.z_step_um)
 
 
 def compensate(image: Image) -> Image:

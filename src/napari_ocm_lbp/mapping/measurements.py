@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy import ndimage, sparse, spatial
+from scipy import ndimage, spatial
 
 from napari_ocm_lbp.arrays import Array, Shape
-from napari_ocm_lbp.mapping.foci import EIGHT_NEIGHBORS
+from napari_ocm_lbp.mapping.foci import EIGHT_NEIGHBORS, Components
 from napari_ocm_lbp.properties import cached_property
 
 Point: TypeAlias = tuple[float, float, float]
@@ -108,7 +108,7 @@ class Measurements:
     ) -> None:
         self._read, self._geometry, self._knows_background = read, geometry, knows_background
         self._slices = geometry.slices or range(1)
-        self._foci, self._exterior = _Components(EIGHT_NEIGHBORS), _Components(_FOUR_NEIGHBORS)
+        self._foci, self._exterior = Components(EIGHT_NEIGHBORS), Components(_FOUR_NEIGHBORS)
         for number in self._slices:
             section = read(number)
             sides = np.ones(section.is_tissue.shape, bool)
@@ -120,18 +120,27 @@ class Measurements:
         """(rows, cols): the foci in a slice, numbered from 1, largest first; 0 elsewhere."""
         return self._foci.numbers(self._slices.index(number), section.is_likely)
 
-    @cached_property
+    @property
     def table(self) -> tuple[Focus, ...]:
         """Largest first."""
+        return self._measured[0]
+
+    @property
+    def patch_margin(self) -> float | None:
+        """The closest margin of the tumor that is in no focus; None without a focus."""
+        return self._measured[1]
+
+    @cached_property
+    def _measured(self) -> tuple[tuple[Focus, ...], float | None]:
         count, geometry = self._foci.count, self._geometry
         if not count:
-            return ()
-        pixels, peaks = np.zeros((len(self._slices), count + 1)), np.zeros(count + 1)
+            return (), None
+        pixels, peaks = np.zeros((len(self._slices), count + 2)), np.zeros(count + 2)
         surfaces, edges, cuts = [], [], []
         for at, (section, before, now, after) in enumerate(self._neighborhoods()):
             foci = np.maximum(now, 0)
             inside = foci > 0
-            pixels[at] = np.bincount(foci[inside], section.pixels[inside], count + 1)
+            pixels[at] = np.bincount(foci[inside], section.pixels[inside], count + 2)
             np.maximum.at(peaks, foci[inside], section.probability[inside])
             for points, own, other in self._faces(self._slices[at], before, now, after):
                 surfaces.append(np.column_stack([points, own])[own > 0])
@@ -142,7 +151,7 @@ class Measurements:
         by_focus = np.split(surface[order, :3], np.flatnonzero(np.diff(surface[order, 3])) + 1)
         ruler = _Ruler(geometry, np.concatenate(edges), np.concatenate(cuts))
         table = []
-        for number, points in enumerate(by_focus, 1):
+        for number, points in enumerate(by_focus[:count], 1):
             margin, is_bound, line = None, False, None
             if self._knows_background:
                 margin, is_bound, line = ruler.margin(points)
@@ -165,7 +174,8 @@ class Measurements:
                     None if geometry.slices is None else float(own.sum() * geometry.voxel_volume),
                 )
             )
-        return tuple(table)
+        has_patches = self._knows_background and len(by_focus) > count
+        return tuple(table), ruler.margin(by_focus[count])[0] if has_patches else None
 
     def _neighborhoods(self) -> Iterator[tuple[Section, Array, Array, Array]]:
         """Each section, with what the cells are in the slice before, in it, and after."""
@@ -178,9 +188,13 @@ class Measurements:
         yield section, before, now, beyond
 
     def _coded(self, number: int) -> tuple[Section, Array]:
-        """A focus's number, 0 for the rest of the specimen, or one of the negative codes."""
+        """A focus's number, 0 for the rest of the specimen, or one of the negative codes.
+
+        The patches of tumor that are in no focus share the number after the last focus's.
+        """
         section = self._read(number)
         codes = self.numbers(number, section)
+        codes[section.is_likely & section.is_tissue & (codes == 0)] = self._foci.count + 1
         exterior = self._exterior.numbers(self._slices.index(number), _is_empty(section)) > 0
         exterior &= codes == 0
         codes[exterior] = np.where(section.is_unmapped[exterior], _UNSEEN, _OUTSIDE)
@@ -231,53 +245,16 @@ class Measured:
         """From a focus to the specimen's edge; None without a focus or a background class."""
         return self.closest_focus.margin if self.closest_focus else None
 
+    @property
+    def patch_margin(self) -> float | None:
+        """That of the patches too small for a focus, if it is less than ``closest_margin``."""
+        if self.measurements is None or (margin := self.measurements.patch_margin) is None:
+            return None
+        return margin if margin < (self.closest_margin or 0) else None
+
 
 def _is_empty(section: Section) -> Array:
     return np.asarray(~section.is_tissue & section.is_seen)
-
-
-class _Components:
-    """The connected parts of a mask that comes slice by slice, and that hold a seed."""
-
-    def __init__(self, structure: Array) -> None:
-        self._structure = structure
-        self._firsts = [0]
-        self._sizes: list[Array] = []
-        self._seeded: list[Array] = []
-        self._links = [np.zeros((2, 0), np.intp)]
-        self._previous: Array | None = None
-
-    def add(self, mask: Array, seeds: Array, sizes: Array) -> None:
-        local, count = ndimage.label(mask, self._structure)
-        parts = local.astype(np.intp) - 1 + self._firsts[-1]
-        self._sizes.append(np.bincount(local[mask] - 1, sizes[mask], count))
-        self._seeded.append(np.unique(parts[mask & seeds]))
-        if self._previous is not None:
-            both = mask & (self._previous >= 0)
-            pairs = np.unique(self._previous[both] << 32 | parts[both])
-            self._links.append(np.stack(np.divmod(pairs, 1 << 32)))
-        self._firsts.append(self._firsts[-1] + count)
-        self._previous = np.where(mask, parts, -1)
-
-    @property
-    def count(self) -> int:
-        return int(self._numbers.max(initial=0))
-
-    def numbers(self, index: int, mask: Array) -> Array:
-        """For the mask that was added at ``index``: each cell's component, largest first."""
-        own = self._numbers[self._firsts[index] : self._firsts[index + 1]]
-        return np.asarray(np.append(0, own)[ndimage.label(mask, self._structure)[0]], np.int32)
-
-    @cached_property
-    def _numbers(self) -> Array:
-        links, parts = np.concatenate(self._links, axis=1), self._firsts[-1]
-        graph = sparse.coo_array((np.ones(links.shape[1]), tuple(links)), shape=(parts, parts))
-        count, joined = sparse.csgraph.connected_components(graph, directed=False)
-        sizes = np.bincount(joined, np.concatenate(self._sizes), count)
-        kept = np.unique(joined[np.concatenate(self._seeded)])
-        numbers = np.zeros(count, np.int32)
-        numbers[kept[np.argsort(-sizes[kept], kind="stable")]] = np.arange(1, len(kept) + 1)
-        return np.asarray(numbers[joined])
 
 
 class _Ruler:

@@ -18,6 +18,7 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.writing import writing_to
 from napari_ocm_lbp.mapping.cell_map import CellScores
 from napari_ocm_lbp.mapping.measurements import Measured, Measurements, Section
+from napari_ocm_lbp.mapping.strands import doubted_for_a_strand, find_strands
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import (
     Evidence,
@@ -83,6 +84,7 @@ class VolumeMap(Judged, Measured):
         self.length_unit, self.area_unit = first.length_unit, first.area_unit
         self.geometry = replace(first.geometry, slices=planes, z_step_um=stack.z_step_um)
         self.knows_background = first.knows_background
+        self._doubt_strands()
 
     def __repr__(self) -> str:
         return f"<VolumeMap of {len(self.planes)} slices: {self.verdict}, score {self.score}>"
@@ -196,6 +198,18 @@ class VolumeMap(Judged, Measured):
     @cached_property
     def measurements(self) -> Measurements:
         return Measurements(self._section, self.geometry, self.knows_background)
+
+    def _doubt_strands(self) -> None:
+        """Only where no slice has a focus, for a strand may be the cap of one."""
+        found = specimen_evidence(each.evidence for each in self.slices if each.evidence)
+        if self.has_verdict and found.verdict(self.threshold_log_odds) != "malignant":
+            strands = find_strands(map(self._section, self.planes), self._first, self.z_step_um)
+            self.slices = tuple(
+                replace(each, evidence=doubted_for_a_strand(each.evidence))
+                if each.evidence and index in strands
+                else each
+                for index, each in enumerate(self.slices)
+            )
 
     def _store(self, number: int, tissue: TissueMap) -> SliceResult:
         scores, evidence = tissue.cell_scores(), tissue.evidence

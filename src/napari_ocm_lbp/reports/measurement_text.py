@@ -38,9 +38,19 @@ def margin_text(focus: Focus, unit: str) -> str:
 
 
 def margin_sentence(found: TissueMap | VolumeMap) -> str:
-    """The closest margin; empty without a focus."""
+    """The closest margin, and any mapped tumor that lies nearer; empty without a focus."""
     if not found.focus_table:
         return ""
+    if found.patch_margin is None:
+        return _focus_margin_sentence(found)
+    length = amount_text(round(found.patch_margin, 3), found.length_unit)
+    return (
+        f"{_focus_margin_sentence(found)} Patches of tumor too small for a focus lie nearer, "
+        f"from {length}: check them on the map."
+    )
+
+
+def _focus_margin_sentence(found: TissueMap | VolumeMap) -> str:
     if (focus := found.closest_focus) is None:
         return "There is no margin to measure: the model knows no class with the role background."
     line = focus.margin_line if focus.volume is not None else None

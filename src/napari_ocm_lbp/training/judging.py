@@ -1,12 +1,13 @@
 """Score collected samples with the code that predicts, so that the rule cannot drift."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.strands import doubted_for_a_strand, find_strands
 from napari_ocm_lbp.mapping.stretches import Timeline
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.verdict import Evidence, specimen_evidence
@@ -14,6 +15,7 @@ from napari_ocm_lbp.mapping.video import predict_video
 from napari_ocm_lbp.samples.described import DescribedPlane
 from napari_ocm_lbp.samples.image_samples import ImageSamples
 from napari_ocm_lbp.samples.videos import DescribedVideo
+from napari_ocm_lbp.study.rows import plane_runs
 
 UNTRAINED = Evidence(None, "Without it, no tumor class and other class are left to learn.")
 
@@ -23,7 +25,26 @@ def judge(model: Model, images: Sequence[ImageSamples]) -> Evidence:
     if not model.has_verdict:
         return UNTRAINED
     videos = [_video_evidence(model, image.video) for image in images if image.video]
-    return _evidence(model.judge_lazily([e.plane for e in images if e.plane]), videos)
+    stills = {image: image.plane for image in images if image.plane}
+    maps = dict(zip(stills, model.judge_lazily([*stills.values()]), strict=True))
+    found = _evidence(maps.values(), videos)
+    if found.verdict(model.threshold_log_odds) == "benign" and _has_strand(maps):
+        return doubted_for_a_strand(found)
+    return found
+
+
+def _has_strand(maps: Mapping[ImageSamples, TissueMap]) -> bool:
+    """Slices of one file that follow each other are a volume, as they are in a batch."""
+    stacks: dict[tuple[object, float | None], dict[int, TissueMap]] = {}
+    for image, tissue in maps.items():
+        if image.plane and (depth := image.plane.depth).slice_number is not None:
+            slices = stacks.setdefault((image.row.file_key, depth.z_step_um), {})
+            slices[depth.slice_number] = tissue
+    return any(
+        find_strands((slices[number].section for number in run), slices[run[0]], z_step_um)
+        for (_, z_step_um), slices in stacks.items()
+        for run in plane_runs(slices)
+    )
 
 
 def scores_with_copies(
