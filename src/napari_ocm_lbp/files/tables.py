@@ -239,6 +239,7 @@ def _column_names(
     return names
 
 
+@lru_cache(maxsize=4096)
 def heading_key(heading: str) -> str:
     """A heading or a key without its letter case, spaces and punctuation."""
     plain = unicodedata.normalize("NFKC", heading).casefold()

@@ -84,7 +84,7 @@ class Row:
 
     def problems(self) -> list["Problem"]:
         """The values that would be refused if they were saved and read again."""
-        cells = {name: str(v) for name in _PARSERS if (v := _cell(self, name)) is not None}
+        cells = {name: str(cell) for name, cell in _filled_cells(self).items()}
         return [Problem(self, cause) for cause in parse_cells(cells)[1]]
 
 
@@ -131,9 +131,13 @@ def _one_of(words: Sequence[str], text: str) -> str | None:
     return name_key(text) if name_key(text) in words else None
 
 
-def _cell(row: Row, column: str) -> object:
-    value = getattr(row, column)
-    return format_pixel_size(value) if isinstance(value, tuple) else value
+def _filled_cells(row: Row) -> dict[str, object]:
+    """Those of our own columns, as they are written."""
+    values = vars(row)
+    cells = {name: values[name] for name in _COLUMNS if values[name] is not None}
+    if isinstance(row.pixel_size_um, tuple):
+        cells["pixel_size_um"] = format_pixel_size(row.pixel_size_um)
+    return cells
 
 
 def _confidence(text: str) -> float | None:
@@ -231,7 +235,7 @@ def parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
     causes = [] if values["image"] else ["image is empty."]
     for name, (parse, rule) in _PARSERS.items():
         text = cells.get(name, "")
-        if (name != "image" and means_empty(text)) or (name, text.lower()) == ("planes", "all"):
+        if name != "image" and (not text or _means_default(name, text)):
             values[name] = None
         elif text:
             values[name] = parse(text)
@@ -244,6 +248,10 @@ def parse_cells(cells: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
     return values, causes
 
 
+def _means_default(column: str, text: str) -> bool:
+    return means_empty(text) or (column, text.lower()) == ("planes", "all")
+
+
 def read_layout(path: Path) -> Spreadsheet:
     """The title, headings and separator that saving keeps."""
     if not path.exists():
@@ -252,8 +260,7 @@ def read_layout(path: Path) -> Spreadsheet:
 
 
 def write_rows(path: Path, rows: Sequence[Row], layout: Spreadsheet) -> None:
-    records = [{**{name: _cell(row, name) for name in _COLUMNS}, **row.extra} for row in rows]
-    rewrite_table(path, layout, records)
+    rewrite_table(path, layout, [{**_filled_cells(row), **row.extra} for row in rows])
 
 
 def numbered(rows: Sequence[Row], layout: Spreadsheet) -> tuple[Row, ...]:
