@@ -20,7 +20,7 @@ from napari_ocm_lbp.files.owned_folder import publishing
 from napari_ocm_lbp.files.reading import as_image
 from napari_ocm_lbp.files.tables import row_bytes, write_lines, write_table
 from napari_ocm_lbp.mapping.grades import Grade
-from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.model import Model, as_model
 from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
 from napari_ocm_lbp.mapping.volume_map import VolumeMap
@@ -38,14 +38,14 @@ def export_map(
     folder: str | os.PathLike[str],
     image: Image | Any,
     tissue: TissueMap | VolumeMap,
-    model: Model,
+    model: Model | str | os.PathLike[str],
 ) -> None:
     """Write a map's OME-TIFFs, table of cells, outlines, overview picture and ``result.json``.
 
     ``image`` is the plane, or the stack, that was mapped. An earlier export in ``folder`` is
     replaced; nothing else there is.
     """
-    image = as_image(image)
+    image, model = as_image(image), as_model(model)
     title = plain_name(image.name)
     with publishing(Path(folder).expanduser()) as draft:
         if isinstance(tissue, VolumeMap):

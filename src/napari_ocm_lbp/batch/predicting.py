@@ -13,7 +13,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.locking import locking
 from napari_ocm_lbp.files.owned_folder import refuse_foreign, refuse_open, remove_drafts
 from napari_ocm_lbp.files.pixel_size import PixelSize
-from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.model import Model, as_model
 from napari_ocm_lbp.progress import track, track_stream
 from napari_ocm_lbp.samples.planes import Plane
 from napari_ocm_lbp.study.exported_paths import ExportedPaths, picked_paths
@@ -22,7 +22,7 @@ from napari_ocm_lbp.workers import Client, computing_on, map_images
 
 
 def predict_many(
-    model: Model,
+    model: Model | str | os.PathLike[str],
     inputs: Sequence[Input] | Input,
     out: str | os.PathLike[str],
     *,
@@ -47,6 +47,7 @@ def predict_many(
 
     Parameters
     ----------
+    model : Model or path
     inputs
         Files, folders of tiles, folders of images, and studies.
     block, stride, resample, threads, client
@@ -58,6 +59,7 @@ def predict_many(
     short_paths : bool
         Name the inputs from the last folder that they share, and not as they are given.
     """
+    model = as_model(model)
     given_out, out = out, Path(out).expanduser().absolute()
     if isinstance(inputs, str) or not isinstance(inputs, Sequence):
         inputs = [inputs]

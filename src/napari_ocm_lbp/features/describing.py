@@ -1,5 +1,7 @@
 """Feature vectors and pattern maps of arrays."""
 
+import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from napari_ocm_lbp.features.feature_text import parse_features
 from napari_ocm_lbp.features.grid import Grid, Windows, nearest_block
 from napari_ocm_lbp.features.patches import TilePixels
 from napari_ocm_lbp.features.tiles import Source, Tile, cut_into_tiles
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.reading import as_image
 from napari_ocm_lbp.texture.program import compile_program
 from napari_ocm_lbp.texture.scanning import scan
 from napari_ocm_lbp.workers import computing_on, map_on_threads
@@ -30,8 +34,9 @@ def describe(
 
     Parameters
     ----------
-    array : (Y, X) or (Y, X, 3) array
-        Gray or color pixels of any real type, from NumPy, Dask or Zarr. NaN is invalid.
+    array : (Y, X) or (Y, X, 3) array, Image or path
+        Gray or color pixels of any real type, from NumPy, Dask or Zarr; or one plane from
+        `read_image`, or a file to read. NaN and the gaps of a mosaic are invalid.
     features : str
         Presets and operators joined with ``+``.
     mask : (Y, X) array of bool, optional
@@ -133,8 +138,20 @@ def pattern_map(array: Any, operator: str, mask: Any = None) -> Array:
     return bins if len(patterns) > 1 else bins[0]
 
 
-def _source(array: Any, mask: Any) -> Source:
-    pixels = array if hasattr(array, "dtype") else np.asarray(array)
+def _source(given: Any, mask: Any) -> Source:
+    if isinstance(given, Image | str | os.PathLike):
+        image = as_image(given).select()
+        source = Source(image.pixels, () if image.valid is None else (image.valid,))
+    else:
+        source = Source(_one_plane(given))
+    if mask is None:
+        return source
+    return replace(source, valid=(*source.valid, _matching(mask, source, "mask")))
+
+
+def _one_plane(array: Any) -> Sliceable:
+    """Less its alpha and singleton axes."""
+    pixels: Sliceable = array if hasattr(array, "dtype") else np.asarray(array)
     given = pixels.shape
     while len(pixels.shape) > 2 and pixels.shape[0] == 1:
         pixels = pixels[0]
@@ -142,8 +159,7 @@ def _source(array: Any, mask: Any) -> Source:
         pixels = pixels[..., :3] if pixels.shape[2] == 4 else pixels[..., 0]
     if len(pixels.shape) < 2 or pixels.shape[2:] not in ((), (3,)) or 0 in pixels.shape:
         raise InputError(f"Expected one image, shaped (Y, X) or (Y, X, 3), but got {given}.")
-    source = Source(pixels)
-    return source if mask is None else Source(pixels, (_matching(mask, source, "mask"),))
+    return pixels
 
 
 def _matching(mask: Any, source: Source, name: str) -> Sliceable:

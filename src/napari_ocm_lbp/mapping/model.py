@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import Detail, block_and_stride
 from napari_ocm_lbp.features.families.network import network_in
 from napari_ocm_lbp.features.family import keep_used
@@ -362,3 +363,12 @@ class Model(ModelData):
             f"Mapped with block {self.block} and stride {self.stride}. The threshold and the "
             f"bound on unfamiliar cells hold only for block {block} and stride {stride}.",
         )
+
+
+def as_model(given: Model | str | os.PathLike[str]) -> Model:
+    """A model from itself, or from the path of its file."""
+    if isinstance(given, str | os.PathLike):
+        return Model.load(given)
+    if not isinstance(given, Model):
+        raise InputError(f"Expected a model or its path, but got {type(given).__name__}.")
+    return given

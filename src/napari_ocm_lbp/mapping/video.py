@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import read_image
-from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.model import Model, as_model
 from napari_ocm_lbp.mapping.video_map import FrameResult, VideoMap
 from napari_ocm_lbp.samples.videos import map_frames
 from napari_ocm_lbp.workers import computing_on
 
 
 def predict_video(
-    model: Model,
+    model: Model | str | os.PathLike[str],
     video: Image | str | os.PathLike[str],
     *,
     frames: Sequence[int] | None = None,
@@ -24,14 +24,14 @@ def predict_video(
 
     Parameters
     ----------
-    model : Model
+    model : Model or path
     video : Image or path
     frames : sequence of int, optional
         Judge only these frames, counted from 0.
     resample, threads
         As for `Model.predict`.
     """
-    video = video if isinstance(video, Image) else read_image(video)
+    model, video = as_model(model), video if isinstance(video, Image) else read_image(video)
     numbers = range(video.plane_count) if frames is None else sorted(set(frames))
     mapped = VideoMap(model, numbers, video.frame_rate)
     with computing_on(threads):

@@ -1,5 +1,6 @@
 """The annotations of one plane, merged over all its rows."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import shapely
 import xxhash
 
 from napari_ocm_lbp.arrays import Shape
+from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import (
     EXCLUDE,
     EXCLUDED,
@@ -30,6 +32,11 @@ class Markup:
     @classmethod
     def of(cls, annotation: Annotation | None, shape: Shape) -> "Markup":
         """For an image that is in no study."""
+        if isinstance(annotation, str | os.PathLike):
+            raise InputError(
+                f"{annotation}: a study gives an annotation file its classes. Name it in the "
+                "image's row, and pass study.annotation(row, image.shape)."
+            )
         return cls(shape, ((Row(""), annotation),))
 
     @cached_property

@@ -344,6 +344,15 @@ class Study:
         return replace(self, rows=tuple(rows))
 
 
+def as_study(given: Study | str | os.PathLike[str]) -> Study:
+    """A study from itself, or from the path of its folder or table."""
+    if isinstance(given, str | os.PathLike):
+        return Study.open(given)
+    if not isinstance(given, Study):
+        raise InputError(f"Expected a study or its path, but got {type(given).__name__}.")
+    return given
+
+
 def _files(folder: Path) -> list[Path]:
     return [_file(folder, name) for name in STUDY_FILES]
 

@@ -1,5 +1,6 @@
 """Train a finished model."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.shortfall import shortfall_advice
 from napari_ocm_lbp.samples.store import StudySamples, with_settings
 from napari_ocm_lbp.study.classes import roles_text
-from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.study.study import Study, as_study
 from napari_ocm_lbp.training.groups import (
     Group,
     duplicates_text,
@@ -27,7 +28,7 @@ from napari_ocm_lbp.workers import Client, computing_on
 
 
 def train(
-    study: Study,
+    study: Study | str | os.PathLike[str],
     features: str | None = None,
     classifier: str | None = None,
     block: int | None = None,
@@ -46,7 +47,7 @@ def train(
 
     Parameters
     ----------
-    study : Study
+    study : Study or path
     features, classifier : str, optional
         With ``"auto"``, or where the study names none, they are chosen by holding out specimens.
     block, stride : int, optional
@@ -72,7 +73,7 @@ def train(
         ``model.training["summary"]`` says what was chosen, and how the threshold was set.
     """
     study = with_settings(
-        study,
+        as_study(study),
         features=features,
         classifier=classifier,
         block=block,

@@ -1,5 +1,6 @@
 """Compare feature sets and classifiers on the same folds."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.feature_text import DEFAULT_FEATURES
 from napari_ocm_lbp.progress import track
 from napari_ocm_lbp.samples.store import with_settings
-from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.study.study import Study, as_study
 from napari_ocm_lbp.training.methods import Method, open_methods
 from napari_ocm_lbp.validation.caveats import Caveat
 from napari_ocm_lbp.validation.estimates import Estimate
@@ -124,7 +125,7 @@ class Comparison:
 
 
 def compare(
-    study: Study,
+    study: Study | str | os.PathLike[str],
     features: Sequence[str] | None = None,
     classifiers: Sequence[str] | None = None,
     *,
@@ -150,7 +151,7 @@ def compare(
 
     Parameters
     ----------
-    study : Study
+    study : Study or path
     features, classifiers : list of str, optional
         By default the papers' features and ours, with ``lda``. The first of each is the reference.
     table : {"wan1", "wan4", "wan6", "riaz2"}, optional
@@ -163,7 +164,12 @@ def compare(
     features = _texts(features) or (paper.features if paper else _texts(_USUAL_FEATURES))
     classifiers = _texts(classifiers) or (paper.classifiers if paper else ["lda"])
     study = with_settings(
-        study, block=block, stride=stride, select=select, sensitivity=sensitivity, seed=seed
+        as_study(study),
+        block=block,
+        stride=stride,
+        select=select,
+        sensitivity=sensitivity,
+        seed=seed,
     )
     # Each entry is one classifier on one feature set, which a fine map would mix with others.
     study = with_settings(study, detail="blocks", network=network)

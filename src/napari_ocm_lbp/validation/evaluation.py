@@ -8,10 +8,10 @@ from numbers import Integral
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features.extraction import Detail, block_and_stride
 from napari_ocm_lbp.features.families.network import network_spec_in
-from napari_ocm_lbp.mapping.model import Model
+from napari_ocm_lbp.mapping.model import Model, as_model
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.store import StudySamples, collect_samples, with_settings
-from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.study.study import Study, as_study
 from napari_ocm_lbp.training.groups import batches_of, specimen_groups, whole_specimens
 from napari_ocm_lbp.training.methods import Method, collect_for, open_methods
 from napari_ocm_lbp.training.training import check_classes, with_record
@@ -121,7 +121,7 @@ class Protocol:
 
 
 def evaluate(
-    study: Study,
+    study: Study | str | os.PathLike[str],
     features: str | None = None,
     classifier: str | None = None,
     block: int | None = None,
@@ -179,7 +179,7 @@ def evaluate(
         "select": select,
         "sensitivity": sensitivity,
     }
-    study = with_settings(study, **fitted, block=block, stride=stride, seed=seed)
+    study = with_settings(as_study(study), **fitted, block=block, stride=stride, seed=seed)
     with computing_on(threads, client):
         if model is None:
             return _cross_validate(study, design)
@@ -190,8 +190,7 @@ def evaluate(
             given.append("hold_out")
         if given:
             raise InputError(f"A saved model is tested as it is: leave out {' and '.join(given)}.")
-        saved = model if isinstance(model, Model) else Model.load(model)
-        return _test_saved(study, saved, test_block or block, test_stride or stride)
+        return _test_saved(study, as_model(model), test_block or block, test_stride or stride)
 
 
 def _cross_validate(study: Study, design: Design) -> Evaluation:
