@@ -18,7 +18,7 @@ from napari_ocm_lbp.progress import track, track_stream
 from napari_ocm_lbp.samples.planes import Plane
 from napari_ocm_lbp.study.exported_paths import ExportedPaths, picked_paths
 from napari_ocm_lbp.study.study import Study
-from napari_ocm_lbp.workers import Client, computing_on, map_images
+from napari_ocm_lbp.workers import Client, computing_on
 
 
 def predict_many(
@@ -72,7 +72,7 @@ def predict_many(
     with computing_on(threads, client), _taking(out):
         jobs = _distinct([part for job in track(found, "Opening images") for part in run.plan(job)])
         _refuse_inputs_among_results(jobs, out)
-        with closing(map_images(run.finish, jobs, lambda job: job.pixels, run.read)) as outcomes:
+        with closing(run.outcomes(jobs)) as outcomes:
             done = list(track_stream(outcomes, "Mapping images", len(jobs)))
         exported = _exported_paths(inputs, given_out, jobs, short_paths)
         return write_summary(out, done, run.model, model.hash, exported)

@@ -1,7 +1,7 @@
 """The steps that take one job of a batch from its file to its result folder."""
 
-import threading
-from contextlib import suppress
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,20 +24,29 @@ from napari_ocm_lbp.batch.records import (
 from napari_ocm_lbp.batch.summary import Outcome
 from napari_ocm_lbp.batch.video_exports import write_video_exports
 from napari_ocm_lbp.errors import Cancelled, InputError
+from napari_ocm_lbp.features.families.network import network_in
 from napari_ocm_lbp.files.dicom_series import SERIES_STEP
 from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.files.locking import locking
 from napari_ocm_lbp.files.opening import is_zarr
 from napari_ocm_lbp.files.owned_folder import own_files, publishing, withdraw
 from napari_ocm_lbp.files.reading import LastStack
 from napari_ocm_lbp.files.writing import FileInUseError
 from napari_ocm_lbp.mapping.model import Model
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.processes import map_on_processes
 from napari_ocm_lbp.reports.software import versions
 from napari_ocm_lbp.samples.content import annotation_key
 from napari_ocm_lbp.samples.described import PreparedPlane
 from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.wording import counted, listing
-from napari_ocm_lbp.workers import ClusterError
+from napari_ocm_lbp.workers import ClusterError, cluster_threads, map_images, thread_count
+
+_PATCH_PIXELS = 250_000
+"""Up to here, an image's exports take longer than its counting, and they need the interpreter."""
+_MANY_PATCHES = 200
+"""Fewer are done before another process has started."""
+_SUMMARY_LOCK = ".ocm-lbp-summary.lock"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +77,7 @@ class Run:
         """``model`` is the one ``given``, with the run's windows and threshold."""
         self.model, self._given, self._out, self._resample = model, given, out, resample
         self._last_stack = LastStack()
-        self._has_stale_summary, self._lock = True, threading.Lock()
+        self._has_stale_summary = True
 
     def plan(self, job: Job) -> list[Job]:
         """Open a job's file. A stack is one volume, or else a job for each plane."""
@@ -81,6 +90,25 @@ class Run:
             return [replace(job, error=str(error))]
         is_volume = image.is_volume and not self.model.modality.is_endoscopy
         return as_volumes(jobs) if is_volume and job.choices.plane is None else jobs
+
+    def outcomes(self, jobs: Sequence[Job]) -> Generator[Outcome]:
+        """Do planned jobs in parallel, and yield their outcomes in order."""
+        if self._needs_processes(jobs):
+            with closing(map_on_processes(self._do_apart, jobs)) as results:
+                for job, result in zip(jobs, results, strict=True):
+                    yield Outcome(job, *result)
+        else:
+            yield from map_images(self.finish, jobs, lambda job: job.pixels, self.read)
+
+    def _needs_processes(self, jobs: Sequence[Job]) -> bool:
+        are_patches = all(job.pixels <= _PATCH_PIXELS for job in jobs)
+        is_light = not (cluster_threads() or network_in(self.model.extraction.features))
+        return len(jobs) >= _MANY_PATCHES and are_patches and is_light and thread_count() > 1
+
+    def _do_apart(self, job: Job) -> tuple[Findings | None, str | None, bool]:
+        """An outcome without its job, which would bring a whole study back with it."""
+        outcome = self.finish(self.read(job))
+        return outcome.findings, outcome.error, outcome.reused
 
     def read(self, job: Job) -> Opened | Outcome:
         """All that comes before counting. A result that is up to date ends the job here."""
@@ -183,9 +211,9 @@ class Run:
 
     def _outdate(self, folder: Path) -> None:
         """An earlier summary must not outlive a result that it shows, if this run is stopped."""
-        with self._lock:
-            if self._has_stale_summary and own_files(folder):
-                self._has_stale_summary = False
-                # If it has just been opened, the run goes on, and says so at its end.
-                with suppress(FileInUseError):
-                    withdraw(self._out)
+        if self._has_stale_summary and own_files(folder):
+            taken = InputError(f"{self._out}: its old summary could not be removed.")
+            # If it has just been opened, the run goes on, and says so at its end.
+            with locking(self._out / _SUMMARY_LOCK, taken, 60), suppress(FileInUseError):
+                withdraw(self._out)
+            self._has_stale_summary = False

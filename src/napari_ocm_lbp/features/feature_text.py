@@ -82,6 +82,7 @@ def names_network(text: str | None) -> bool:
     return text not in (None, "auto") and network_in(parse_features(text)) is not None
 
 
+@lru_cache
 def features_text(features: Features) -> str:
     """A text that parses to ``features``: the name of a preset, if they are one."""
     spelled = spelled_out(features)
