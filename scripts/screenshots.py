@@ -1,11 +1,10 @@
-"""Make the pictures of the OCM tutorial, from synthetic specimens in a real napari window.
+"""Make the pictures of the tutorials, from synthetic specimens in a real napari window.
 
 Run ``python scripts/screenshots.py``; where Linux has no display, put
 ``xvfb-run -a -s "-screen 0 1366x768x24"`` before it.
 """
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,7 +15,7 @@ from qtpy.QtCore import QEventLoop, QTimer
 from napari_ocm_lbp.files.writing import replacing
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
-ANNOTATE, MODEL, RESULTS = 1, 2, 3
+ANNOTATE, RESULTS = 1, 3
 CARCINOMA = 2
 
 
@@ -85,9 +84,13 @@ def photograph_steps(dock: Any, scratch: Path) -> None:
     viewer.fit_to_view()
     photograph(dock, window, "ocm-volume.jpg")
 
+    session.open_sample(nbi=True)
+    settle(dock)
+    dock.tabs.setCurrentIndex(ANNOTATE)
+    photograph(dock, window, "nbi-sample.jpg")
 
-def in_a_new_window(steps: Callable[[Any, Path], None]) -> None:
-    """Give ``steps`` the dock and a scratch folder."""
+
+def main() -> None:
     with TemporaryDirectory() as scratch:
         # Set before napari starts, so that the user's settings and drafts stay out of it.
         os.environ["NAPARI_CONFIG"] = str(Path(scratch, "napari.yaml"))
@@ -99,10 +102,10 @@ def in_a_new_window(steps: Callable[[Any, Path], None]) -> None:
         viewer = napari.Viewer()
         viewer.window.set_geometry(0, 0, 1366, 768)
         try:
-            steps(show_dock(viewer), Path(scratch))
+            photograph_steps(show_dock(viewer), Path(scratch))
         finally:
             viewer.close()
 
 
 if __name__ == "__main__":
-    in_a_new_window(photograph_steps)
+    main()
