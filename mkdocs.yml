@@ -9,25 +9,29 @@ validation:
   anchors: warn
 nav:
   - index.md
+  - install.md
   - Tutorials:
       - OCM specimens: ocm.md
       - Margins and volumes: volumes.md
       - NBI frames and video: nbi.md
-      - scripting.md
+      - Scripting: scripting.md
   - Reference:
       - workbench.md
-      - command-line.md
-      - batch.md
+      - verdicts.md
       - validation.md
-      - network.md
+      - batch.md
+      - command-line.md
       - api.md
-  - Files:
+  - Your files:
       - studies.md
+      - annotations.md
       - images.md
       - limits.md
-  - Background:
+  - How it works:
       - method.md
       - maps.md
       - classifiers.md
+      - endoscopy.md
+      - network.md
       - benchmarks.md
       - contributing.md
