@@ -152,3 +152,14 @@ def test_a_thin_duct_through_many_slices_is_never_benign(study, model, stack, tr
     rows = (Row(path.name, "duct", diagnosis="malignant", planes="1 to 9"),)
     tested = ocm.evaluate(ocm.Study(tmp_path, rows, study.classes), model=model)
     assert "strand" in tested.specimens.results[0].reason
+
+
+def test_tissue_too_faint_to_be_mapped_is_no_air(model, stack, tmp_path):
+    pixels = tifffile.imread(stack)[[0, 0, 0]]
+    labels = make_volume(SLICES, (SIDE, SIDE)).labels[SLICES // 2]
+    faint = make_tissues(np.random.default_rng(0)) * np.float32(0.04)
+    pixels[0] = scan(np.random.default_rng([0, 1]), (SIDE, SIDE), labels, 2, faint)
+    volume = model.predict_volume(saved(tmp_path / "faint.tif", pixels))
+    assert not volume.slice(0).is_tissue.any()
+    assert not volume.slices[0].evidence.is_air
+    assert volume.verdict != "benign"

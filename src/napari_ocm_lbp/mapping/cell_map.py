@@ -67,8 +67,8 @@ class CellMap:
     """Both are as in ``ModelData``. The offset is None where regions are outlined."""
     doubt: str | None = None
     """Why the image can get no verdict, whatever it shows."""
-    is_above_strongest: bool = False
-    """It is a slice that lies above the one with the most signal."""
+    may_be_air: bool = False
+    """As in ``Depth``."""
     masks_artifacts: bool = False
     """Cells may be unmapped for glare, and not for lack of data."""
     has_learned_windows: bool = False

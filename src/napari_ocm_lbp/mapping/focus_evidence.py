@@ -28,8 +28,8 @@ def focus_evidence(cells: CellMap) -> Evidence:
     log_odds = focus_score(cells.trusted_log_odds, cells.valid_pixels, cells.min_focus)
     share = cells.unfamiliar_share
     is_empty = cells.valid_pixels[cells.is_tissue].sum() <= cells.min_focus
-    # Air far from any tissue was never painted. Being faint and on top tells it well enough.
-    if is_empty and cells.is_above_strongest and (cells.doubt or not share):
+    # Air far from any tissue was never painted, so it may well be faint or unfamiliar.
+    if is_empty and cells.may_be_air and (cells.doubt or not share):
         return Evidence(log_odds, _TOO_LITTLE, shows_no_tissue=True, is_air=True)
     if share > MUCH_UNFAMILIAR or (share and log_odds is None):
         # The guess still ranks the image, though it gives no verdict.

@@ -258,7 +258,7 @@ class Model(ModelData):
                 scores_by_lead=self.scores_by_lead,
                 focus_offset=None if plane.regions else self.focus_offset,
                 doubt=plane.doubt or self._faintness(plane.depth),
-                is_above_strongest=plane.depth.is_above_strongest,
+                may_be_air=plane.depth.may_be_air,
                 has_learned_windows=self.window_classifier is not None,
                 masks_artifacts=self.extraction.mask_artifacts,
             )
