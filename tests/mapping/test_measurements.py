@@ -9,7 +9,7 @@ UNMAPPED, GLASS, TISSUE, TUMOR, SPECK = range(5)
 CELL = 10
 
 
-def measured(cells, spacing_um=(1000, 1000), z_step_um=None, knows_background=True):
+def measured(cells, spacing_um=(1000, 1000), z_step_um=None, knows_background=True, rim=(0, 0)):
     """Cells of 10 px. By default a pixel is 1 mm."""
 
     def read(number):
@@ -19,7 +19,7 @@ def measured(cells, spacing_um=(1000, 1000), z_step_um=None, knows_background=Tr
 
     shape = tuple(CELL * side for side in cells.shape[-2:])
     slices = range(len(cells)) if cells.ndim == 3 else None
-    geometry = Geometry(shape, (CELL, CELL), spacing_um, slices, z_step_um)
+    geometry = Geometry(shape, (CELL, CELL), spacing_um, slices, z_step_um, rim)
     return Measurements(read, geometry, knows_background), read
 
 
@@ -112,3 +112,14 @@ def test_foci_are_joined_across_slices_as_in_a_whole_volume(seed):
     assert len(set(zip(expected.flat, numbers.flat, strict=True))) == count + 1 == numbers.max() + 1
     volumes = sorted(np.bincount(expected.ravel())[1:] * CELL**2 * 5, reverse=True)
     assert [focus.volume for focus in found.table] == pytest.approx(volumes)
+
+
+@pytest.mark.parametrize(("right", "margin"), [(43, 130), (58, 0)])
+def test_a_bound_leaves_room_for_glass_too_narrow_to_be_mapped(right, margin):
+    cells = np.full((60, 60), TISSUE)
+    cells[20:30, 30:right] = TUMOR
+    (focus,) = measured(cells, rim=(40, 40))[0].table
+    assert (focus.margin, focus.margin_is_bound) == (margin, True)
+    start, end = focus.margin_line
+    assert end[2] - start[2] == margin
+    assert measured(slab(), rim=(60, 60))[0].table[0].margin == 120

@@ -84,6 +84,8 @@ class Geometry:
     slices: range | None = None
     """Their numbers; None for a plane."""
     z_step_um: float | None = None
+    unresolved_rim: tuple[float, float] = (0, 0)
+    """In pixels along y and x: background so narrow, at the image's border, is mapped as tissue."""
 
     @property
     def pixel_sides(self) -> Array:
@@ -275,24 +277,31 @@ class _Ruler:
         """The distance, whether it is only a bound, and the line along which it runs."""
         scaled = points * self._scale
         distance, start, end = self._distance_to_border(scaled)
-        is_bound = True
+        is_bound = is_to_border = True
         for tree in (self._cut, self._edge):
             step = max(1, len(scaled) // _FIRST_TRIES)
             reach = min(distance, tree.query(scaled[::step])[0].min()) + 1e-9
             distances, nearest = tree.query(scaled, distance_upper_bound=reach)
             if distances[best := distances.argmin()] <= distance:
                 distance, start, end = distances[best], scaled[best], tree.data[nearest[best]]
-                is_bound = tree is self._cut
+                is_bound, is_to_border = tree is self._cut, False
+        if is_to_border:
+            distance, start, end = self._distance_to_border(scaled, self._geometry.unresolved_rim)
         line = tuple(tuple((point / self._scale).round(6).tolist()) for point in (start, end))
         return float(distance), is_bound, (line[0], line[1])
 
-    def _distance_to_border(self, scaled: Array) -> tuple[float, Array, Array]:
+    def _distance_to_border(
+        self, scaled: Array, rim: tuple[float, float] = (0, 0)
+    ) -> tuple[float, Array, Array]:
+        """To the nearest end of the stack, or side of the image less a ``rim``."""
         slices = self._geometry.slices
         depth = [slices[0] - 0.5, slices[-1] + 0.5] if slices and self._geometry.z_step else None
-        height, width = self._geometry.image_shape
-        ends = np.array([depth or [-np.inf, np.inf], [0, height], [0, width]]).T * self._scale
-        gaps = np.abs(scaled[:, None] - ends)
+        sides = (
+            [off, size - off] for size, off in zip(self._geometry.image_shape, rim, strict=True)
+        )
+        first, last = np.array([depth or [-np.inf, np.inf], *sides]).T * self._scale
+        gaps = np.stack([scaled - first, last - scaled], axis=1).clip(0)
         point, side, axis = np.unravel_index(gaps.argmin(), gaps.shape)
         end = scaled[point].copy()
-        end[axis] = ends[side, axis]
+        end[axis] += gaps.min() if side else -gaps.min()
         return float(gaps.min()), scaled[point], end

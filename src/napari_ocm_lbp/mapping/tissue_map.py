@@ -18,6 +18,9 @@ from napari_ocm_lbp.mapping.measurements import (
 from napari_ocm_lbp.mapping.verdict import Evidence, Judged
 from napari_ocm_lbp.properties import Deferred, cached_property
 
+_UNRESOLVED_CELLS = 4
+"""On synthetic specimens, a fine map takes glass up to so wide at the border for fat or stroma."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TissueMap(CellMap, Judged, Measured):
@@ -93,7 +96,12 @@ class TissueMap(CellMap, Judged, Measured):
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry(self.image_shape, self.cell_size, self.spacing_um)
+        # At the border a window slides inward, so its cell takes after the tissue further in.
+        rim = (self.windows.block - self.windows.stride) / 2
+        if self.detail == "fine":
+            rim = _UNRESOLVED_CELLS * self.windows.stride
+        rims = rim * self.zoom[0], rim * self.zoom[1]
+        return Geometry(self.image_shape, self.cell_size, self.spacing_um, unresolved_rim=rims)
 
     @cached_property
     def section(self) -> Section:
