@@ -15,7 +15,7 @@ from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.synthetic.studies import write_nbi_study
 from napari_ocm_lbp.workbench import live
 from napari_ocm_lbp.workbench.drafts import list_drafts
-from napari_ocm_lbp.workbench.guidance import next_step, row_status
+from napari_ocm_lbp.workbench.guidance import next_step, row_status, volume_text
 from napari_ocm_lbp.workbench.session import Session
 from tests.workbench.specimens import (
     FINE,
@@ -225,6 +225,23 @@ def test_each_slice_has_its_own_strokes_and_map(session, tmp_path):
     session.wait(60)
     volume = session.results.volume_of(session.view)
     assert [is_right(volume.slice(plane)) for plane in volume.planes] == [1, 0, 1]
+
+
+def test_each_run_of_a_studys_planes_is_mapped_as_a_volume(session, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", [pixels(0)] * 5, imagej=True, metadata={"axes": "ZYX"})
+    session.open_study(tmp_path)
+    session.show_plane(4)
+    session.wait(60)
+    paint(session, strokes())
+    session.document.edit_row(0, planes="0 to 1 and 4")
+    session.results.map_stack()
+    session.wait(60)
+    volumes = session.results.volumes_of(session.view)
+    assert [volume.planes for volume in volumes] == [range(2), range(4, 5)]
+    headline, basis = volume_text(session.results.volume_of(session.view), volumes)
+    assert headline == "Slices 4: malignant"
+    assert basis.endswith("Slices 0 to 1, of the same specimen: malignant.")
+    assert session.results.slice_to_paint(session.view) is None
 
 
 def test_b_scans_are_painted_and_mapped_en_face(session, tmp_path):

@@ -13,7 +13,7 @@ from napari_ocm_lbp.learning.table import classifier_named
 from napari_ocm_lbp.mapping.verdict import shares_of_tissue
 from napari_ocm_lbp.reports.measurement_text import amount_text, score_sentence
 from napari_ocm_lbp.study.classes import TissueClass
-from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.rows import Row, planes_text
 from napari_ocm_lbp.wording import counted
 from napari_ocm_lbp.workbench.frame_text import grade_text, next_frame_step, region_names
 from napari_ocm_lbp.workbench.learner import LANES
@@ -283,13 +283,19 @@ def _amounts_with_shares(
     }
 
 
-def volume_text(volume: VolumeMap) -> tuple[str, str]:
-    """A headline for a whole stack, and what it rests on."""
-    slices = counted(len(volume.planes), "slice")
+def volume_text(volume: VolumeMap, volumes: Mapping[VolumeMap, str]) -> tuple[str, str]:
+    """A headline for one of a stack's ``volumes``, and what it rests on."""
+    slices = f"All {counted(len(volume.planes), 'slice')}"
+    if len(volumes) > 1:
+        slices = f"Slices {planes_text(volume.planes)}"
     if volume.verdict is None:
-        return "No verdict", f"All {slices} are mapped."
-    basis = volume.reason or score_sentence(volume.score, volume.threshold)
-    return f"All {slices}: {volume.verdict}", basis
+        return "No verdict", f"{slices} are mapped."
+    basis = [volume.reason or score_sentence(volume.score, volume.threshold)]
+    for other, specimen in volumes.items():
+        if other is not volume:
+            whose = "the same specimen" if specimen == volumes[volume] else specimen
+            basis.append(f"Slices {planes_text(other.planes)}, of {whose}: {other.verdict}.")
+    return f"{slices}: {volume.verdict}", "\n".join(basis)
 
 
 def slice_text(volume: VolumeMap, plane: int) -> str:

@@ -17,7 +17,7 @@ from napari_ocm_lbp.mapping.verdict import threshold_to_log_odds
 from napari_ocm_lbp.progress import tell
 from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.samples.store import UnusableRowsError
-from napari_ocm_lbp.study.rows import Row
+from napari_ocm_lbp.study.rows import Row, plane_runs
 from napari_ocm_lbp.study.specimens import Specimens
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.wording import listing
@@ -42,13 +42,14 @@ _MAP_LANES = ("view", *LANES)
 
 @dataclass(frozen=True, eq=False)
 class _MappedStack:
-    """A volume's map, and all that it was made from."""
+    """The maps of a stack's volumes, and all that they were made from."""
 
     stack: Image
     model: Model
     digest: str
     threshold: float | None
-    volume: VolumeMap
+    volumes: Mapping[VolumeMap, str]
+    """One for each run of slices that a verdict covers, with its specimen."""
 
 
 class Results:
@@ -107,19 +108,28 @@ class Results:
         self.threshold = threshold
         self._learner.changed.emit()
 
-    def volume_of(self, view: View | None) -> VolumeMap | None:
-        """The map of the view's whole stack, while it is up to date."""
+    def volumes_of(self, view: View | None) -> Mapping[VolumeMap, str]:
+        """The maps of the view's stack and their specimens, while they are up to date."""
         found = self._mapped_stack
         if found is None or view is None or found.stack is not view.picture.stack:
-            return None
+            return {}
         now = self._learner.model, self._document.digest, self.threshold
-        return found.volume if (found.model, found.digest, found.threshold) == now else None
+        return found.volumes if (found.model, found.digest, found.threshold) == now else {}
+
+    def volume_of(self, view: View | None) -> VolumeMap | None:
+        """Of ``volumes_of``, the one that holds the view's slice, or lies nearest to it."""
+        plane = view.plane if view else 0
+        return min(
+            self.volumes_of(view),
+            key=lambda volume: max(volume.planes[0] - plane, plane - volume.planes[-1]),
+            default=None,
+        )
 
     def slice_to_paint(self, view: View | None) -> int | None:
         """The slice of a mapped stack on which strokes would help most."""
         if view is None or self._learner.origin == "loaded" or not (volume := self.volume_of(view)):
             return None
-        marked = file_of(self._document.study, view.row).marked_planes(len(volume.planes))
+        marked = file_of(self._document.study, view.row).marked_planes(view.picture.stack.plane_count)
         return volume.slice_to_paint({plane.number or 0 for plane in marked})
 
     @property
@@ -257,18 +267,22 @@ class Results:
 
     @command("stack", after=_MAP_LANES)
     def map_stack(self) -> None:
-        """Map the stack on show as one volume, over the slices that its verdict covers."""
+        """Map the stack on show. As in a batch, each run of a specimen's slices is a volume."""
         mapped, study, resample = self._learner.mapped, self._document.study, self._learner.resample
         if mapped is None or mapped.tissue is None:
             raise InputError("Map one slice first.")
         view, digest, threshold = mapped.view, self._document.digest, self.threshold
         stack, file = view.picture.stack, file_of(study, view.row)
-        planes = range(stack.plane_count)
+        runs = {range(stack.plane_count): ""}
         if file.rows[0] in study.rows:
-            covered = study.verdict_planes(file.plane(view.plane).source, stack.plane_count)
-            planes = range(covered[0], covered[-1] + 1)
+            specimens = {study.specimen_of(row): row for row in file.rows}
+            runs = {
+                run: specimen
+                for specimen, row in specimens.items()
+                for run in plane_runs(study.verdict_planes(row, stack.plane_count))
+            }
 
-        def work() -> _MappedStack:
+        def map_run(planes: range) -> VolumeMap:
             volume = mapped.model.with_threshold(threshold).predict_volume(
                 stack,
                 planes=planes,
@@ -276,7 +290,11 @@ class Results:
                 resample=resample,
             )
             _ = volume.slice_verdicts, volume.focus_table  # So that the window need not wait.
-            return _MappedStack(stack, mapped.model, digest, threshold, volume)
+            return volume
+
+        def work() -> _MappedStack:
+            volumes = {map_run(planes): specimen for planes, specimen in runs.items()}
+            return _MappedStack(stack, mapped.model, digest, threshold, volumes)
 
         self.jobs.submit("stack", "Mapping slices", work, partial(setattr, self, "_mapped_stack"))
 

@@ -97,7 +97,7 @@ class MapPanel(Panel):
         volume = session.results.volume_of(view)
         headline, basis = "No map yet", ""
         if volume:
-            headline, basis = volume_text(volume)
+            headline, basis = volume_text(volume, session.results.volumes_of(view))
         elif tissue and mapped:
             headline, basis = verdict_text(tissue, mapped.view.regions)
             if mapped.view.is_volume and tissue.has_verdict:

@@ -7,6 +7,8 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QComboBox, QHeaderView, QStyledItemDelegate, QTableView, QWidget
 
 from napari_ocm_lbp.files.pixel_size import format_pixel_size, typed_pixel_size, typed_z_step
+from napari_ocm_lbp.samples.planes import file_of
+from napari_ocm_lbp.mapping.verdict import Evidence, specimen_evidence
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.panels.controls import ERROR_COLOR, as_tip
 from napari_ocm_lbp.study.rows import DIAGNOSES, Row
@@ -56,14 +58,17 @@ class RowsModel(QAbstractTableModel):
         return False
 
     def _volume_verdicts(self) -> dict[Row, RowVerdict]:
-        """The rows of a stack that has been mapped whole share its verdict."""
-        view = self._session.view
-        if not (view and (volume := self._session.results.volume_of(view))):
-            return {}
-        verdict = RowVerdict(volume.verdict, "Of all the slices together.")
-        return {
-            row: verdict for row in self._session.study.rows if row.file_key == view.row.file_key
-        }
+        """The rows of a stack that has been mapped whole have their specimen's verdict."""
+        study, view = self._session.study, self._session.view
+        by_specimen: dict[str, list[Evidence]] = {}
+        verdicts = {}
+        for volume, specimen in self._session.results.volumes_of(view).items():
+            if volume.evidence:
+                by_specimen.setdefault(specimen, []).append(volume.evidence)
+                found = specimen_evidence(by_specimen[specimen]).verdict(volume.threshold_log_odds)
+                verdicts[specimen] = RowVerdict(found, "Of all the slices together.")
+        rows = file_of(study, view.row).rows if view and verdicts else ()
+        return {row: verdicts[name] for row in rows if (name := study.specimen_of(row)) in verdicts}
 
     def rowCount(self, parent: Any = None) -> int:  # noqa: N802
         return len(self._study.rows)
