@@ -68,6 +68,9 @@ def test_a_study_that_names_the_network_downloads_nothing_by_itself(opened, monk
     opened.wait(60)
     assert not has_network(opened)
     assert "lab/not-on-this-computer will be downloaded" in network.what_is_missing(opened.study)
+    for command in (opened.results.train, opened.results.validate):
+        with pytest.raises(InputError, match="not on this computer"):
+            command()
 
 
 def test_what_is_missing_is_named_with_its_size(opened, monkeypatch):

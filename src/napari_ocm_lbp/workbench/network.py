@@ -54,6 +54,15 @@ def what_is_missing(study: Study) -> str | None:
     return " ".join(steps) or None
 
 
+def refuse_missing_network(study: Study) -> None:
+    """Training would download it, and only the checkbox asks the user first."""
+    if names_network(study.settings.features) and what_is_missing(study):
+        raise InputError(
+            "This study uses the pretrained network, which is not on this computer. To get it, "
+            "tick Use a pretrained network too, in Model. Or choose other features there."
+        )
+
+
 def set_up(study: Study) -> None:
     if not weights.has_libraries():
         extra = [f"{name}>={oldest}" for name, oldest in weights.LIBRARIES.items()]

@@ -25,6 +25,7 @@ from napari_ocm_lbp.workbench.document import Document
 from napari_ocm_lbp.workbench.jobs import Jobs, command, in_order
 from napari_ocm_lbp.workbench.last_validation import LastValidation
 from napari_ocm_lbp.workbench.learner import LANES, Learner
+from napari_ocm_lbp.workbench.network import refuse_missing_network
 from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workbench.viewing import PathLike
 
@@ -169,6 +170,8 @@ class Results:
         study, digest = self._document.study, self._document.digest
         if loaded := self._loaded:
             options.setdefault("model", loaded)
+        elif "model" not in options:
+            refuse_missing_network(study)
 
         def work() -> tuple[Evaluation, LastValidation]:
             from napari_ocm_lbp.validation.evaluation import evaluate
@@ -310,6 +313,8 @@ class Results:
         learner, study, digest = self._learner, self._document.study, self._document.digest
         is_finished = learner.origin != "live" and learner.is_trained and not anew
         ready = learner.model if is_finished else None
+        if ready is None:
+            refuse_missing_network(study)
 
         def finish_and_work() -> tuple[Model, T]:
             from napari_ocm_lbp.training.training import train
