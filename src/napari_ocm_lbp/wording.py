@@ -1,4 +1,4 @@
-"""Lists and counts in sentences."""
+"""Lists, counts and times in sentences."""
 
 from collections.abc import Iterable
 
@@ -15,3 +15,9 @@ def listing(names: Iterable[str], separator: str = ", ") -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 specimen" or "1,320 regions"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def clock_text(seconds: float) -> str:
+    """Such as "1:07.5"."""
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"

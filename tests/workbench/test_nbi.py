@@ -171,3 +171,14 @@ def test_the_model_speaks_second_unless_it_is_loaded_and_the_video_is_new(sessio
     session.wait(60)
     assert session.view.is_video
     assert session.shown_tissue.verdict
+
+    session.video.map()
+    session.wait(60)
+    curve = session.video.curve
+    own = curve.verdict
+    session.results.set_threshold(0)
+    assert (curve.verdict, curve.stretches[0].verdict) == ("malignant", "malignant")
+    session.results.set_threshold(1)
+    assert "malignant" not in (curve.verdict, *(each.verdict for each in curve.stretches))
+    session.results.set_threshold(None)
+    assert curve.verdict == own

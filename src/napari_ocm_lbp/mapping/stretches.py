@@ -15,7 +15,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from napari_ocm_lbp.mapping.verdict import Evidence, to_probability
-from napari_ocm_lbp.wording import counted
+from napari_ocm_lbp.properties import cached_property
+from napari_ocm_lbp.wording import clock_text, counted
 
 MIN_STRETCH_SECONDS = 0.5
 """An endoscopist holds a lesion in view for longer; a bubble or a flash passes sooner."""
@@ -48,7 +49,7 @@ class Stretch:
     def __str__(self) -> str:
         if self.start_s is None or self.end_s is None:
             return f"frame {self.first_frame} to {self.last_frame}"
-        return f"{_clock(self.start_s)} to {_clock(self.end_s)}"
+        return f"{clock_text(self.start_s)} to {clock_text(self.end_s)}"
 
 
 class Timeline:
@@ -78,7 +79,7 @@ class Timeline:
         }
         self._scores, self._needed = _Series(scores, needed), needed
 
-    @property
+    @cached_property
     def evidence(self) -> Evidence:
         """The score is the highest threshold at which there is a malignant stretch."""
         log_odds = float(self._scores.levels.max()) if len(self._scores.levels) else None
@@ -130,8 +131,3 @@ class _Series:
                 covered = np.arange(touching[0], touching[-1] + self._width)
                 first, last = covered[self._values[covered] >= threshold][[0, -1]]
                 yield self.numbers[first], self.numbers[last], float(self.levels[touching].max())
-
-
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(10 * seconds), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_ocm_lbp.endoscopy.quality import FrameProblem
 from napari_ocm_lbp.mapping.stretches import Stretch, Timeline
-from napari_ocm_lbp.mapping.verdict import Evidence, Judged
+from napari_ocm_lbp.mapping.verdict import Evidence, Judged, to_probability
 from napari_ocm_lbp.properties import cached_property
 
 if TYPE_CHECKING:  # These load SciPy, which the dock does not wait for.
@@ -50,6 +50,7 @@ class VideoMap(Judged):
         self.last_map: TissueMap | None = None
         self.is_complete = False
         self._evidence: dict[int, Evidence | None] = {}
+        self._stretches: dict[float, list[Stretch]] = {}
 
     def __repr__(self) -> str:
         return f"<VideoMap of {len(self.frames)} frames: {self.verdict}, score {self.score}>"
@@ -75,19 +76,25 @@ class VideoMap(Judged):
         return int(np.count_nonzero(self.statuses == STATUSES.index(status)))
 
     @property
+    def threshold(self) -> float:
+        return to_probability(self.threshold_log_odds)
+
+    @property
     def evidence(self) -> Evidence | None:
         """None for a model that knows no tumor class, and until every frame is mapped."""
-        return self._judged[0] if self.is_complete and self.model.has_verdict else None
+        return self._timeline.evidence if self.is_complete and self.model.has_verdict else None
 
     @property
     def stretches(self) -> list[Stretch]:
         """Those that are malignant or inconclusive, in the order of time."""
-        return self._judged[1] if self.evidence else []
+        if self.evidence and self.threshold_log_odds not in self._stretches:
+            found = self._timeline.stretches(self.threshold_log_odds)
+            self._stretches[self.threshold_log_odds] = found
+        return self._stretches.get(self.threshold_log_odds, [])
 
     @cached_property
-    def _judged(self) -> tuple[Evidence, list[Stretch]]:
-        timeline = Timeline(self._evidence, self.frame_rate, self.model.modality.is_endoscopy)
-        return timeline.evidence, timeline.stretches(self.threshold_log_odds)
+    def _timeline(self) -> Timeline:
+        return Timeline(self._evidence, self.frame_rate, self.model.modality.is_endoscopy)
 
 
 def main_class(tissue: TissueMap) -> str | None:

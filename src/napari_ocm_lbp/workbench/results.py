@@ -103,7 +103,7 @@ class Results:
 
     @in_order
     def set_threshold(self, threshold: float | None) -> None:
-        """Move the foci and the verdict of the map on show. The model keeps its own threshold."""
+        """Move the verdict of the map or video on show. The model keeps its own threshold."""
         if threshold is not None:
             threshold_to_log_odds(threshold)  # Refused now, and not when the map is next drawn.
         self.threshold = threshold

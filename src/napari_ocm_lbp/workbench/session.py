@@ -55,7 +55,7 @@ class Session(Viewing):
         super().__init__()
         self.results = Results(self.document, self.learner, self.jobs)
         self.marking, self.frames = Marking(self), FrameReader(self)
-        self.video = VideoMapper(self)
+        self.video = VideoMapper(self, self.results)
         self.blinding = Blinding(self, self.marking)
         self.imports, self.verdicts = Imports(self), RowVerdicts(self, self.blinding)
         self._suggested: object = None

@@ -14,6 +14,8 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.writing import copy_file
 from napari_ocm_lbp.mapping.video_map import VideoMap
 from napari_ocm_lbp.workbench.jobs import command
+from napari_ocm_lbp.mapping.verdict import to_log_odds
+from napari_ocm_lbp.workbench.results import Results
 from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workbench.viewing import Viewing
 
@@ -36,11 +38,12 @@ class Curve(VideoMap):
 class VideoMapper:
     """Maps with the model in use. A video keeps its curve while other images are on show."""
 
-    def __init__(self, session: Viewing) -> None:
-        self._session, self.jobs = session, session.jobs
+    def __init__(self, session: Viewing, results: Results) -> None:
+        self._session, self._results, self.jobs = session, results, session.jobs
         self._curves: dict[object, Curve] = {}
         self._is_awaited = False
         session.changed.connect(self._map_if_awaited)
+        session.changed.connect(self._follow_threshold)
 
     def forget(self) -> None:
         self._curves, self._is_awaited = {}, False
@@ -98,6 +101,13 @@ class VideoMapper:
         jobs.submit(
             "table", "Writing the table", work, lambda _: jobs.told.emit(told), cancellable=False
         )
+
+    def _follow_threshold(self) -> None:
+        """The verdict and the stretches move with it. The table stays at the model's own."""
+        if curve := self.curve:
+            moved = self._results.threshold
+            own = curve.model.threshold_log_odds
+            curve.threshold_log_odds = own if moved is None else to_log_odds(moved)
 
     def _map_if_awaited(self) -> None:
         view = self._session.view

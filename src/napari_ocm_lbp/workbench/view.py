@@ -14,6 +14,7 @@ from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.preparation import Preparation
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
+from napari_ocm_lbp.wording import clock_text
 from napari_ocm_lbp.workbench.row_files import reading_of
 
 _PAINTED_PIXELS = 4_000_000
@@ -143,8 +144,7 @@ def load_view(study: Study, row: Row, index: int | None, picture: Picture | None
 def frame_name(frame: int, frame_rate: float | None) -> str:
     if not frame_rate:
         return f"frame {frame}"
-    minutes, seconds = divmod(round(frame / frame_rate, 1), 60)
-    return f"frame {frame} at {minutes:.0f}:{seconds:04.1f}"
+    return f"frame {frame} at {clock_text(frame / frame_rate)}"
 
 
 def _canvas(study: Study, annotation: Annotation | None, image: Image) -> Mask:

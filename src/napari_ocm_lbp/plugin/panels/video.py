@@ -172,7 +172,7 @@ class CurvePlot(QWidget):
 
     def _trace(self, painter: QPainter, curve: Curve, starts: Array) -> None:
         if curve.model.has_verdict:
-            y = self._y(curve.model.threshold)
+            y = self._y(curve.threshold)
             painter.setPen(QPen(_INK, 0.6, Qt.PenStyle.DashLine))
             painter.drawLine(QLineF(0, y, self.width(), y))
         painter.setPen(QPen(_LINE, 1.8, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap))
