@@ -244,6 +244,19 @@ def test_each_run_of_a_studys_planes_is_mapped_as_a_volume(session, tmp_path):
     assert session.results.slice_to_paint(session.view) is None
 
 
+def test_the_live_map_has_the_smoothing_of_the_study_or_else_of_the_last_training(opened):
+    opened.document.configure(detail="fine", smoothing=3)
+    opened.wait(60)
+    assert opened.model.fine.smoothing == 3
+    opened.document.configure(smoothing=None)
+    opened.wait(60)
+    trained_model = replace(opened.model, fine=replace(opened.model.fine, smoothing=0.5))
+    opened.learner.use(trained_model, "finished", opened.document.digest)
+    opened.document.configure(seed=1)
+    opened.wait(60)
+    assert (opened.learner.origin, opened.model.fine.smoothing) == ("live", 0.5)
+
+
 def test_b_scans_are_painted_and_mapped_en_face(session, tmp_path):
     en_face = np.stack([pixels(0), pixels(1), pixels(2)[:, ::-1]])
     tifffile.imwrite(

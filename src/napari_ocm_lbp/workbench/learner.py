@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from psygnal import Signal
 
@@ -103,7 +103,8 @@ class Learner:
         self.mapped: Mapped | None = None
         self._view: View | None = None
         self._trained_on: str | None = None
-        self._chosen: str | None = None
+        self._chosen: dict[str, Any] = {}
+        """The settings that the last finished model chose for itself."""
         self._counting: object = None
         self._loop: Callable[[], LiveLoop] = cache(_new_loop)
         self._network_loop: Callable[[], LiveLoop] = cache(_new_loop)
@@ -113,7 +114,7 @@ class Learner:
         """A loaded model outlives the study."""
         self._jobs.cancel(*LANES)
         self._loop, self.samples, self._trained_on = cache(_new_loop), None, None
-        self.mapped, self._chosen, self._network_loop = None, None, cache(_new_loop)
+        self.mapped, self._chosen, self._network_loop = None, {}, cache(_new_loop)
         if self.origin != "loaded":
             self.model, self.origin = None, "live"
 
@@ -151,8 +152,9 @@ class Learner:
             self.live = False
         else:
             # A fine map reads all the candidates' features, whichever of them the blocks do.
-            if self._document.study.settings.features in (None, "auto") and model.fine is None:
-                self._chosen = model.training["features"]
+            fine = model.fine
+            found = {"smoothing": fine.smoothing} if fine else {"features": model.training["features"]}
+            self._chosen |= self._left_open(found)
         self.update()
 
     def set_live(self, live: bool) -> None:
@@ -217,11 +219,15 @@ class Learner:
         )
 
     def _study(self) -> Study:
-        """Where the study leaves the features open, the last finished model's choice stands in."""
+        """Where the study leaves a setting open, the last finished model's choice stands in."""
         study = self._document.study
-        if self._chosen is None or study.settings.features not in (None, "auto"):
-            return study
-        return replace(study, settings=replace(study.settings, features=self._chosen))
+        if chosen := self._left_open(self._chosen):
+            return replace(study, settings=replace(study.settings, **chosen))
+        return study
+
+    def _left_open(self, choices: dict[str, Any]) -> dict[str, Any]:
+        settings = self._document.study.settings
+        return {key: choices[key] for key in choices if getattr(settings, key) in (None, "auto")}
 
     def _follow_colors(self) -> None:
         """A new color or description needs no training, so the model takes it as it is."""
