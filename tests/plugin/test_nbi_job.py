@@ -37,6 +37,11 @@ def test_from_a_video_to_a_model_and_its_curve(user, tmp_path):
     user.step(2)
     assert layers["Left out"].data[0, 0, 0] == 1
 
+    user.press("p")
+    user.drag((20, 20))
+    user.press(Qt.Key.Key_Escape)  # Neither a polygon that is given up nor a click leaves a trace.
+    user.press("f")
+    user.drag((30, 30))
     user.drag((60, 130), (60, 250), (180, 250), (180, 130), (70, 130))
     user.press("1")
     user.press("m")
@@ -44,6 +49,7 @@ def test_from_a_video_to_a_model_and_its_curve(user, tmp_path):
     assert (region.label, region.confidence) == ("Group I", 0.8)
     np.testing.assert_allclose(region.geometry.bounds, (130, 60, 250, 180), atol=1)
     assert [*layers["Regions"].text.values] == ["Region 1: Group I (medium)"]
+    assert not layers["Regions"].face_color.any()
     go_to(user, 1)
     assert layers["Regions"].nshapes == 0
     user.press("1")
@@ -91,6 +97,8 @@ def test_from_a_video_to_a_model_and_its_curve(user, tmp_path):
     assert (model.classifier.name, model.training["features"]) == ("svm", "ish")
     assert Study.open(session.study.folder).settings.weight_by_confidence
     assert user.fits()
+    layers.clear()
+    assert (len(layers), session.view) == (0, None)
 
 
 def test_editing_spares_imported_holes_and_parts(user, tmp_path):

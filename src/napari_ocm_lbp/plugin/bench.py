@@ -56,7 +56,7 @@ class Bench(QObject):
         self.cell: Cell | None = None
         """The cell that was clicked last."""
         self.shows_block = False
-        self._is_drawing = self._is_dirty = self._is_delivering = False
+        self._is_drawing = self._is_dirty = self._is_delivering = self._is_removing = False
         self._destination: tuple[int | None, int | None, Box] | None = None
         self._block: Box | None = None
         self._pointer: tuple[float, float] | None = None
@@ -284,13 +284,18 @@ class Bench(QObject):
 
     def _sliced(self, _: Any) -> None:
         view, place = self.session.view, self.scene.place
-        if view and place and not self.layers.is_changing and view.picture.stack.plane_count > 1:
+        if view and place and self._is_users_move and view.picture.stack.plane_count > 1:
             plane = place.plane_at(self.viewer.dims.point)
             if plane != view.plane or self.session.jobs.is_busy("view"):
                 self.attempt(self.session.show_plane, plane)
 
+    @property
+    def _is_users_move(self) -> bool:
+        """Removing a layer changes the axes too. To add one at that moment corrupts Qt's list."""
+        return not (self.layers.is_changing or self._is_removing)
+
     def _turned(self, _: Any) -> None:
-        if not self.layers.is_changing:
+        if self._is_users_move:
             self.redraw()
 
     def _zoomed(self, _: Any) -> None:
@@ -300,8 +305,10 @@ class Bench(QObject):
         is_drawn_on = self.viewer.layers[event.index] in (self.brush.layer, self.regions.layer)
         if is_drawn_on and not self.layers.is_changing:
             self.session.leaving.emit()
+        self._is_removing = True
 
     def _removed(self, event: Any) -> None:
+        self._is_removing = False
         if not self.layers.is_changing and not len(self.viewer.layers) and self.session.view:
             self.session.close_view()
         self._layers_changed(event)

@@ -116,15 +116,13 @@ class RegionLayer(QObject):
         layer, view = self.layer, self._session.view
         if layer is None or view is None or view.image is not self._image or self._regions is None:
             return
-        if self._is_creating:
-            with self._layers.changing():
-                layer.mode, layer.mode = "pan_zoom", layer.mode
-            self._is_creating = False
+        self._finish_drawing(layer)
         shapes = zip(layer.data, layer.shape_type, strict=True)
         now = [Outline(np.array(corners), kind == "ellipse") for corners, kind in shapes]
         regions, outlines = redrawn(self._regions, self._outlines, now, self._marking.marks.label)
         # The layer keeps its ellipses and its selection, unless a shape of it was dropped.
-        self._regions, self._outlines = regions if len(outlines) == len(now) else None, outlines
+        is_intact = len(outlines) == len(now) and not _has_stale_colors(layer)
+        self._regions, self._outlines = regions if is_intact else None, outlines
         if regions != self._marking.marks.regions or self._regions is None:
             self._style = None
             self._attempt(self._marking.set_regions, regions)
@@ -157,6 +155,13 @@ class RegionLayer(QObject):
                     layer.edge_width, layer.edge_color = [*widths], [*edges]
                 layer.text.string = {"array": [*strings], "default": ""}
 
+    def _finish_drawing(self, layer: Any) -> None:
+        """napari closes the shape under way when the mode changes, or drops a mere dot."""
+        if self._is_creating:
+            with self._layers.changing():
+                layer.mode, layer.mode = "pan_zoom", layer.mode
+            self._is_creating = False
+
     def _compile(self) -> None:
         def work() -> None:
             try:
@@ -182,6 +187,8 @@ class RegionLayer(QObject):
 
     def _fill(self, regions: tuple[Region, ...]) -> None:
         self._regions, self._outlines, self._style = regions, outlines_of(regions), None
+        if _has_stale_colors(self.layer):
+            self.layer.data = []
         if self._outlines or self.layer.nshapes:
             self.layer.data = [(each.corners, "polygon") for each in self._outlines]
         self._is_creating = False
@@ -232,7 +239,12 @@ class RegionLayer(QObject):
 
     def _edit_ended(self) -> None:
         self._is_due = False
-        if self._is_pressed or self._is_creating or (layer := self.layer) is None:
+        if self._is_pressed or (layer := self.layer) is None:
+            return
+        if self.tool == "freehand":
+            # After a click, napari would draw on, and end the shape as the next drag begins.
+            self._finish_drawing(layer)
+        if self._is_creating:
             return
         click, self._stray_click = self._stray_click, None
         if click is not None and layer.nshapes == len(self._outlines) + 1:
@@ -246,7 +258,7 @@ class RegionLayer(QObject):
         self._attempt(self.restyle)
 
     def _dragged(self, layer: Any, event: Any) -> Iterator[None]:
-        """With the rectangle or the ellipse, a mere click picks a region and leaves no speck."""
+        """With a tool that is dragged, a mere click picks a region and leaves no speck."""
         start, self._is_pressed = np.array(event.pos), True
         try:
             yield
@@ -254,7 +266,7 @@ class RegionLayer(QObject):
                 yield
         finally:
             is_click = np.abs(np.array(event.pos) - start).max() < CLICK_PIXELS
-            is_stray = is_click and self.tool in ("rectangle", "ellipse")
+            is_stray = is_click and self.tool in ("freehand", "rectangle", "ellipse")
             self._is_pressed, self._stray_click = False, event.position if is_stray else None
             self._soon()
 
@@ -264,6 +276,11 @@ class RegionLayer(QObject):
             tools = {mode: tool for tool, mode in TOOLS.items()}
             self.tool = tools.get(str(event.source.mode), "corners")
             self._soon()
+
+
+def _has_stale_colors(layer: Any) -> bool:
+    """napari keeps the colors of a shape that was given up, and then fills all others white."""
+    return bool(len(layer.face_color) != layer.nshapes)
 
 
 def _compile_shapes() -> None:

@@ -1,7 +1,7 @@
 """Blind grading. A user's grade becomes the truth, so the model's must not come first."""
 
 from napari_ocm_lbp.files.annotation import Region
-from napari_ocm_lbp.workbench.drafts import is_sample
+from napari_ocm_lbp.workbench.drafts import SAMPLE_FRAME, is_sample
 from napari_ocm_lbp.workbench.marking import Marking
 from napari_ocm_lbp.workbench.viewing import Viewing
 
@@ -37,7 +37,8 @@ class Blinding:
         is_new = view.is_video or view.index is None
         if self._chosen is None and is_new and self._session.learner.origin == "loaded":
             return False
-        if self._chosen is None and view.index == 0 and is_sample(self._session.study.folder):
+        is_first_frame = view.is_video and view.plane == SAMPLE_FRAME
+        if self._chosen is None and is_first_frame and is_sample(self._session.study.folder):
             return False  # The sample opens on a frame that shows what the model does.
         return self.covers_study
 

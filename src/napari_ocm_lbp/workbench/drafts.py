@@ -18,6 +18,8 @@ from napari_ocm_lbp.study.saving import undo_interrupted
 from napari_ocm_lbp.study.study import Study
 
 SAMPLE_DRAFT = "synthetic sample"
+SAMPLE_FRAME = 88
+"""Of its video, at which the NBI sample opens."""
 _MADE = ".made-"
 _RECENT, _MOST_RECENT = "recent.txt", 10
 

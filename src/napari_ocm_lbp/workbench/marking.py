@@ -80,7 +80,9 @@ class Marking:
         elif tissue and marks.label not in (None, label):
             # The row's label would overrule the region's.
             self._edit(replace(self._with(label=label), label=None))
-            self._session.jobs.told.emit(f"The regions now count, and not {marks.label} for all.")
+            self._session.jobs.told.emit(
+                f"The frame was graded {marks.label} as a whole. Its regions now replace that."
+            )
         else:
             selected = self.targets
             self._edit(self._with(label=label))

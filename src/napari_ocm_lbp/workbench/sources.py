@@ -26,10 +26,9 @@ from napari_ocm_lbp.study.folders import rows_from_folder
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.document import TEMPLATES
-from napari_ocm_lbp.workbench.drafts import SAMPLE_DRAFT, mark_as_made, new_draft, untouched_samples
+from napari_ocm_lbp.workbench.drafts import SAMPLE_DRAFT, SAMPLE_FRAME, mark_as_made, new_draft, untouched_samples
 
 _BAND_ROWS = 1024
-_SAMPLE_FRAME = 88
 
 
 def make_sample(kind: str) -> Study:
@@ -54,7 +53,7 @@ def _with_video(study: Study) -> Study:
     """One more patient's video comes first, at a frame with a region that is still to be graded."""
     from napari_ocm_lbp.synthetic.nbi import write_video
 
-    row = Row("images/synthetic-video.mp4", "synthetic-patient-07", plane=_SAMPLE_FRAME)
+    row = Row("images/synthetic-video.mp4", "synthetic-patient-07", plane=SAMPLE_FRAME)
     write_video(study.path_of(row.image), (360, 480))
     region = Region(shapely.Point(290, 190).buffer(95, quad_segs=4))
     return replace(study, rows=(row, *study.rows)).store_annotation(0, (region,))
