@@ -165,6 +165,14 @@ def test_the_threshold_moves_the_foci_and_the_verdict_at_once(working):
     assert set(working.dock.results.cell.plot.histograms.means) == {"carcinoma", "stroma"}
 
 
+def test_another_study_starts_with_its_tissue_map(working, folder):
+    working.step(4)
+    working.click(working.dock.results.map.overlays["Tumor probability"])
+    working.session.open_study(folder)
+    working.settle()
+    assert working.viewer.layers["Tissue"].visible
+
+
 def test_classes_are_edited_and_their_names_stay_text(working):
     editor, name = working.dock.annotate.editor, "<b>fat</b> & co"
     working.step(2)

@@ -35,6 +35,7 @@ def test_a_volume_is_mapped_measured_and_exported(user, dock, tmp_path):
     assert panel.verdict.text() == f"All {SLICES} slices: malignant"
     assert ", in slice " in panel.foci.margin.text()
     assert "mm³" in panel.foci.table.topLevelItem(0).text(0)
+    assert viewer.canvas.overlays.text.text.startswith("Closest margin: ")
     step = viewer.layers["Margin"].data[0, 1] * viewer.layers["Margin"].scale
     assert np.linalg.norm(step[1:]) <= 1000 * volume.closest_margin + 1e-6
 
@@ -52,11 +53,13 @@ def test_a_volume_is_mapped_measured_and_exported(user, dock, tmp_path):
     assert sum(inside.values()) == pytest.approx(0.06 * np.prod(volume.geometry.spacing_um), 0.03)
     assert panel.area.text.text().startswith("Inside: ")
 
+    zoom = viewer.scene.camera.zoom
     user.click(panel.volume.in_3d)
     assert (viewer.dims.ndisplay, viewer.layers["Tissue"].visible) == (3, False)
     assert np.array_equal(viewer.layers["Foci in 3-D"].data, volume.foci)
     user.click(panel.volume.in_3d)
     assert (viewer.dims.ndisplay, viewer.layers["Tissue"].visible) == (2, True)
+    assert viewer.scene.camera.zoom == pytest.approx(zoom)
 
     session.results.export(tmp_path / "maps")
     user.settle()
@@ -65,6 +68,7 @@ def test_a_volume_is_mapped_measured_and_exported(user, dock, tmp_path):
 
     user.click(panel.volume.suggestion)
     assert session.view.plane not in [row.plane for row in session.study.rows]
+    assert dock.annotate.isVisible()
     user.press("4")
     user.drag((300, 280), (300, 320))
     assert len(session.study.rows) == 4

@@ -228,7 +228,8 @@ def test_each_slice_has_its_own_strokes_and_map(session, tmp_path):
 
 
 def test_each_run_of_a_studys_planes_is_mapped_as_a_volume(session, tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", [pixels(0)] * 5, imagej=True, metadata={"axes": "ZYX"})
+    stack = np.stack([pixels(0)] * 5)
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "ZYX"})
     session.open_study(tmp_path)
     session.show_plane(4)
     session.wait(60)
@@ -239,7 +240,7 @@ def test_each_run_of_a_studys_planes_is_mapped_as_a_volume(session, tmp_path):
     volumes = session.results.volumes_of(session.view)
     assert [volume.planes for volume in volumes] == [range(2), range(4, 5)]
     headline, basis = volume_text(session.results.volume_of(session.view), volumes)
-    assert headline == "Slices 4: malignant"
+    assert headline == "Slice 4: malignant"
     assert basis.endswith("Slices 0 to 1, of the same specimen: malignant.")
     assert session.results.slice_to_paint(session.view) is None
 

@@ -173,8 +173,8 @@ class VolumeMap(Judged, Measured):
     def notes(self) -> tuple[str, ...]:
         if self.geometry.z_step:
             return self._first.notes
-        unknown = "The Z step is" if self._first.spacing_um else "The pixel size is"
-        note = f"{unknown} unknown, so volumes are in voxels, and margins lie within slices."
+        unknown = "a Z step" if self._first.spacing_um else "a pixel size"
+        note = f"Without {unknown}, volumes are in voxels, and margins lie within slices."
         return (*self._first.notes, note)
 
     @property

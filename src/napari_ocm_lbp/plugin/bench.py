@@ -44,6 +44,9 @@ class Bench(QObject):
     hovered = Signal(str)
     revealed = Signal(object)
     """A widget has news that should be scrolled to."""
+    opened = Signal()
+    wants_painting = Signal()
+    """The user has asked for a place to paint on."""
     _woken = Signal()
 
     def __init__(self, viewer: Any) -> None:
@@ -63,6 +66,7 @@ class Bench(QObject):
         self._woken.connect(self._deliver_soon, Qt.ConnectionType.QueuedConnection)
         self.session.jobs.wake = self._wake
         self.session.changed.connect(self.redraw)
+        self.session.opened.connect(self._opened)
         self.session.jobs.failed.connect(_log)
         guard_layer_removal(viewer)
         slice_in_background(viewer, self.scene.is_video)
@@ -200,6 +204,10 @@ class Bench(QObject):
         self.session.jobs.wake = lambda: None
         self.session.jobs.cancel()
 
+    def _opened(self) -> None:
+        """Qt's signal, unlike the session's, lets go of a widget that is closed."""
+        self.opened.emit()
+
     def _wake(self) -> None:
         self._woken.emit()
 
@@ -252,7 +260,8 @@ class Bench(QObject):
 
     def _tell_hovered(self) -> None:
         tissue = self.session.shown_tissue
-        cell = cell_at(tissue, *self._pointer) if tissue and self._pointer else None
+        pointer = None if self.scene.measures.is_in_3d else self._pointer
+        cell = cell_at(tissue, *pointer) if tissue and pointer else None
         self.hovered.emit(cell_text(tissue, cell) if tissue and cell else "")
 
     def _pressed(self, _: Any, event: Any) -> Iterator[None]:

@@ -82,6 +82,8 @@ class Dock(Panel):
         self.tabs.currentChanged.connect(self._tab_changed)
         bench.offer_tools(False)
         bench.revealed.connect(self._reveal)
+        bench.wants_painting.connect(self._show_annotate)
+        bench.opened.connect(self._scroll_to_top)
         self._had_view = self.session.view is not None
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
@@ -121,17 +123,26 @@ class Dock(Panel):
         self.video.setHidden(not (view and view.is_video))
         if view:
             place = "not in the study" if view.index is None else f"{view.index + 1} of {count}"
-            self.title.setText(f"{view.title} ({place})")
+            # The middle of a long title is left out, so the number of a slice comes first.
+            title = f"Slice {view.plane} of {view.image.name}" if view.is_volume else view.title
+            self.title.setText(f"{title} ({place})")
             self.previous.setEnabled(session.can_step(-1))
             self.next.setEnabled(session.can_step(1))
             is_blank = count == 1 and not (view.annotation or view.lock or session.model)
             # A new video stays in Study, where its patient is to be named first.
             is_ready = (view.row.specimen or session.model) if view.is_video else is_blank
             if is_ready and not self._had_view:
-                self.tabs.setCurrentIndex(_ANNOTATE)
+                self._show_annotate()
         elif not count and not session.is_loading:
             self._soon.start()
         self._had_view = view is not None
+
+    def _show_annotate(self) -> None:
+        self.tabs.setCurrentIndex(_ANNOTATE)
+
+    def _scroll_to_top(self) -> None:
+        for area in self.tabs.findChildren(QScrollArea):
+            area.ensureVisible(0, 0)
 
     def _tab_changed(self, index: int) -> None:
         self.bench.offer_tools(index == _ANNOTATE)
@@ -184,7 +195,7 @@ def show_dock(viewer: Any) -> Dock:
 def show_demo(kind: str = "ocm") -> None:
     """Open napari with the dock on a synthetic study, and return when it is closed."""
     start_compilers()
-    viewer = napari.Viewer(title="napari-ocm-lbp: synthetic sample")
+    viewer = napari.Viewer(title=PLUGIN)
     room = QApplication.screens()[0].availableGeometry()
     viewer.window.resize(min(room.width(), 1600), min(room.height(), 1000))
     show_dock(viewer).session.open_sample(nbi=kind == "nbi", volume=kind == "volume")

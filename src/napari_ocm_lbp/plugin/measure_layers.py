@@ -17,9 +17,11 @@ from napari_ocm_lbp.workbench.session import Session
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.volume_map import VolumeMap
 
-MARGIN, MARGIN_LENGTH, AREA = "Margin", "Margin length", "Measured area"
+MARGIN, MARGIN_RING, AREA = "Margin", "Margin ring", "Measured area"
 SHAPES, SPECIMEN = "Foci in 3-D", "Specimen in 3-D"
 _AREA_COLOR = "#00e5ff"
+_RING_SHARE = 0.06
+"""Its diameter, over the image's longer side."""
 _ON_TOP = "translucent_no_depth"
 
 
@@ -35,6 +37,8 @@ class MeasureLayers:
         self._stack: object = None
         self._margin: object = None
         self._hidden: list[Any] = []
+        self._flat_camera: dict[str, Any] = {}
+        self._text = ""
 
     def follow(self, place: Placement | None, is_shown: bool) -> Iterator[None]:
         """Yields after each layer that may be new."""
@@ -49,7 +53,8 @@ class MeasureLayers:
             return
         if not (found and focus and focus.margin_line and place and view):
             self._margin = wanted
-            self._layers.empty(MARGIN, MARGIN_LENGTH)
+            self._layers.empty(MARGIN, MARGIN_RING)
+            self._write("")
             return
         ends = place.lifted(np.array(focus.margin_line)[:, 1:] - 0.5)
         if volume:
@@ -63,14 +68,11 @@ class MeasureLayers:
         layer = self._layers.put(MARGIN, "vectors", line, where, blending=_ON_TOP, **style)
         map_layers.fit_lines(layer, self._viewer.scene.camera.zoom)
         yield
-        style = {"size": 1, "face_color": MARGIN_COLOR, "border_width": 0, "blending": _ON_TOP}
-        label = self._layers.put(MARGIN_LENGTH, "points", ends.mean(axis=0)[None], where, **style)
-        label.editable = False
-        # Toward the middle of the image, where the canvas has room for it.
-        side = "right" if ends[:, place.yx[1]].mean() > place.shape[place.yx[1]] / 2 else "left"
-        text = {"constant": f"  {margin_text(focus, found.length_unit)}  "}
-        style = {"color": MARGIN_COLOR, "size": 14, "blending": _ON_TOP}
-        label.text = {"string": text, "anchor": f"upper_{side}", **style}
+        # A short line is hard to find without a ring around it.
+        style = {"face_color": "transparent", "border_color": MARGIN_COLOR, "blending": _ON_TOP}
+        ring = self._layers.put(MARGIN_RING, "points", ends.mean(axis=0)[None], where, **style)
+        ring.editable, ring.size = False, _RING_SHARE * max(view.image.shape)
+        self._write(f"Closest margin: {margin_text(focus, found.length_unit)}")
         self._margin = wanted
 
     def restore(self) -> None:
@@ -111,8 +113,10 @@ class MeasureLayers:
 
     def enter_3d(self, place: Placement, volume: VolumeMap) -> None:
         """Show the foci's shapes inside the specimen's, in the place of the flat layers."""
+        camera = self._viewer.scene.camera
+        self._flat_camera = {"center": camera.center, "zoom": camera.zoom}
         with self._layers.changing():
-            kept = self._layers.present(MARGIN, MARGIN_LENGTH)
+            kept = self._layers.present(MARGIN, MARGIN_RING)
             self._hidden = [
                 each for each in self._viewer.layers if each.visible and each not in kept
             ]
@@ -129,7 +133,7 @@ class MeasureLayers:
             if names:
                 map_layers.name_labels(layer, names)
             self._viewer.dims.ndisplay = 3
-            self._viewer.scene.camera.angles = (-20, 25, 10)
+            camera.angles = (-20, 25, 10)
             self._viewer.fit_to_view(margin=0.2)
 
     def leave_3d(self) -> None:
@@ -142,6 +146,14 @@ class MeasureLayers:
             for layer in self._hidden:
                 layer.visible = True
             self._hidden = []
+            self._viewer.scene.camera.update(self._flat_camera)
+
+    def _write(self, text: str) -> None:
+        """In a box in the canvas's corner, as no color is legible on every map."""
+        if text != self._text:
+            self._text = text
+            style = {"position": "top_left", "font_size": 13, "visible": bool(text)}
+            self._viewer.canvas.overlays.text.update({"text": text, **style})
 
     def _stop_drawing(self) -> None:
         if self.is_drawing:

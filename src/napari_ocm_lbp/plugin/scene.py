@@ -11,7 +11,7 @@ from napari_ocm_lbp.plugin.brush import ANNOTATIONS, Brush
 from napari_ocm_lbp.plugin.histology_layers import HISTOLOGY_MARKS, SPECIMEN_MARKS, HistologyLayers
 from napari_ocm_lbp.plugin.layer_set import LayerSet, spacing_options
 from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY, UNFAMILIAR
-from napari_ocm_lbp.plugin.measure_layers import AREA, MARGIN, MARGIN_LENGTH, MeasureLayers
+from napari_ocm_lbp.plugin.measure_layers import AREA, MARGIN, MARGIN_RING, MeasureLayers
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.plugin.region_layer import REGIONS, RegionLayer
 from napari_ocm_lbp.workbench.cells import Box, outline
@@ -38,7 +38,7 @@ class Scene:
         self.overlay: str | None = TISSUE
         self.tissue_style = map_layers.TissueStyle()
         self.shows_left_out = True
-        self._mode = "ocm", False
+        self._mode: tuple[str, bool] | None = "ocm", False
         self._left_out: object = None
         self._picture: Picture | None = None
         self._view: View | None = None
@@ -47,6 +47,7 @@ class Scene:
         self._maps: object = None
         self._undrawn: Iterator[None] = iter(())
         self._foci: object = None
+        session.opened.connect(self._forget_overlay)
 
     def follow(self, in_steps: bool = False) -> bool:
         """Draw what has changed, and return whether all is drawn.
@@ -160,7 +161,7 @@ class Scene:
 
     def _restack(self) -> None:
         """Lines lie over areas, and the annotation over all."""
-        lines = (MARGIN, MARGIN_LENGTH, AREA, BLOCK, SPECIMEN_MARKS)
+        lines = (MARGIN, MARGIN_RING, AREA, BLOCK, SPECIMEN_MARKS)
         ours = self._layers.present(*map_layers.MAP_ROLES, LEFT_OUT, *lines, ANNOTATIONS, REGIONS)
         for depth, layer in enumerate(reversed(ours), 1):
             self._layers.move(layer, len(self._viewer.layers) - depth)
@@ -295,6 +296,8 @@ class Scene:
         if not (view and self.place and maps) or session.blinding.withholds_frame:
             self._clear_maps()
             return
+        if self.overlay == HEAT and not maps[0].has_verdict:
+            self.show_overlay(TISSUE)
         if maps != self._maps:
             self._maps, self._foci = maps, None
             shown = [self.overlay] if self.overlay else []
@@ -310,6 +313,10 @@ class Scene:
             self._foci = tissue
             map_layers.show_foci(self._layers, self.place, tissue, view.plane)
             yield
+
+    def _forget_overlay(self) -> None:
+        """Each study starts with the overlay of its kind."""
+        self._mode = None
 
     def _clear_maps(self) -> None:
         if self._maps != ():

@@ -33,6 +33,8 @@ def margin_text(focus: Focus, unit: str) -> str:
     """Such as "0.42 mm", or "≥ 0.42 mm" where the specimen is cut off."""
     if focus.margin is None:
         return "none"
+    if focus.margin_is_bound and focus.margin == 0:
+        return "unknown"
     length = amount_text(round(focus.margin, 3), unit)
     return f"≥ {length}" if focus.margin_is_bound else length
 

@@ -56,8 +56,7 @@ def conclude(found: Figures) -> Conclusion:
     advice = f"What would help most: {_advice(found, outcome)}"
     if _network_may_help(found, outcome):
         advice += (
-            " Also try the pretrained network, which sees shape and context: tick its box in the "
-            "dock, or choose the features deep."
+            " Also try the pretrained network, which sees shape and context (the features deep)."
         )
     gist = _gist(found) if outcome == "better than chance" else ""
     return Conclusion(outcome, headline, gist, warnings, tuple(_figures(found)), advice)

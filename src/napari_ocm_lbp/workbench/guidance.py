@@ -80,6 +80,10 @@ def next_step(session: Session) -> str:
         and not view.annotation
     ):
         return "Areas tinted orange are unlike all strokes so far. Paint on them in Annotate."
+    if view.is_volume and not session.results.volume_of(view):
+        return "Paint a shallow, a middle and a deep slice. Then press Map all slices in Results."
+    if len(specimens) < 2 and len({row.image for row in study.rows}) > 1:
+        return "In Annotate, paint where the map is wrong. Then press ▶ and paint the next image."
     if len(specimens) < 2:
         return "In Annotate, paint where the map is wrong. Then add more specimens in Study."
     validation = session.results.validation
@@ -168,8 +172,7 @@ def model_summary(session: Session) -> str:
     ]
     if learner.origin == "live" and model.has_verdict:
         lines.append("Its threshold is 0.5 until Train or Save fits one on held-out specimens.")
-    summary = model.training.get("summary", ())
-    return "\n".join([*lines, *([summary] if isinstance(summary, str) else map(str, summary))])
+    return "\n".join(lines)
 
 
 def row_status(session: Session, row: Row) -> str:
@@ -287,15 +290,19 @@ def volume_text(volume: VolumeMap, volumes: Mapping[VolumeMap, str]) -> tuple[st
     """A headline for one of a stack's ``volumes``, and what it rests on."""
     slices = f"All {counted(len(volume.planes), 'slice')}"
     if len(volumes) > 1:
-        slices = f"Slices {planes_text(volume.planes)}"
+        slices = _slices_text(volume)
     if volume.verdict is None:
-        return "No verdict", f"{slices} are mapped."
+        return "No verdict", f"{slices}: mapped."
     basis = [volume.reason or score_sentence(volume.score, volume.threshold)]
     for other, specimen in volumes.items():
         if other is not volume:
             whose = "the same specimen" if specimen == volumes[volume] else specimen
-            basis.append(f"Slices {planes_text(other.planes)}, of {whose}: {other.verdict}.")
+            basis.append(f"{_slices_text(other)}, of {whose}: {other.verdict}.")
     return f"{slices}: {volume.verdict}", "\n".join(basis)
+
+
+def _slices_text(volume: VolumeMap) -> str:
+    return f"{'Slices' if len(volume.planes) > 1 else 'Slice'} {planes_text(volume.planes)}"
 
 
 def slice_text(volume: VolumeMap, plane: int) -> str:

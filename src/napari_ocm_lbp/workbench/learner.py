@@ -152,9 +152,10 @@ class Learner:
             self.live = False
         else:
             # A fine map reads all the candidates' features, whichever of them the blocks do.
-            fine = model.fine
-            found = {"smoothing": fine.smoothing} if fine else {"features": model.training["features"]}
-            self._chosen |= self._left_open(found)
+            if model.fine:
+                self._chosen |= self._left_open({"smoothing": model.fine.smoothing})
+            else:
+                self._chosen |= self._left_open({"features": model.training["features"]})
         self.update()
 
     def set_live(self, live: bool) -> None:

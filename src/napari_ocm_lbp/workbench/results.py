@@ -130,7 +130,8 @@ class Results:
         """The slice of a mapped stack on which strokes would help most."""
         if view is None or self._learner.origin == "loaded" or not (volume := self.volume_of(view)):
             return None
-        marked = file_of(self._document.study, view.row).marked_planes(view.picture.stack.plane_count)
+        file = file_of(self._document.study, view.row)
+        marked = file.marked_planes(view.picture.stack.plane_count)
         return volume.slice_to_paint({plane.number or 0 for plane in marked})
 
     @property

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from psygnal import Signal
+
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.study import editing
 from napari_ocm_lbp.study.classes import TissueClass, is_placeholder
@@ -50,6 +52,9 @@ class Message:
 
 class Session(Viewing):
     """What the dock shows and does. Its methods return at once; ``wait`` sees their work out."""
+
+    opened = Signal()
+    """Another study has taken the place of the last."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -295,6 +300,7 @@ class Session(Viewing):
             self.blinding.choose(None)
             self.view, self._position = None, -1
             self.learner.look_at(None)
+            self.opened.emit()
             present = (i for i, row in enumerate(study.rows) if study.path_of(row.image).exists())
             if (index := next(present, None)) is None:
                 self.learner.update()

@@ -26,7 +26,13 @@ from napari_ocm_lbp.study.folders import rows_from_folder
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.study.study import Study
 from napari_ocm_lbp.workbench.document import TEMPLATES
-from napari_ocm_lbp.workbench.drafts import SAMPLE_DRAFT, SAMPLE_FRAME, mark_as_made, new_draft, untouched_samples
+from napari_ocm_lbp.workbench.drafts import (
+    SAMPLE_DRAFT,
+    SAMPLE_FRAME,
+    mark_as_made,
+    new_draft,
+    untouched_samples,
+)
 
 _BAND_ROWS = 1024
 

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.writing import copy_file
+from napari_ocm_lbp.mapping.verdict import to_log_odds
 from napari_ocm_lbp.mapping.video_map import VideoMap
 from napari_ocm_lbp.workbench.jobs import command
-from napari_ocm_lbp.mapping.verdict import to_log_odds
 from napari_ocm_lbp.workbench.results import Results
 from napari_ocm_lbp.workbench.view import View
 from napari_ocm_lbp.workbench.viewing import Viewing

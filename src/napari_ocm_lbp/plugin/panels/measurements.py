@@ -145,6 +145,7 @@ class VolumePanel(Panel):
         if (plane := self.session.results.slice_to_paint(self.session.view)) is not None:
             self.bench.scene.measures.leave_3d()
             self.session.show_plane(plane)
+            self.bench.wants_painting.emit()
 
     def _toggle_3d(self) -> None:
         scene, volume = self.bench.scene, self.session.results.volume_of(self.session.view)

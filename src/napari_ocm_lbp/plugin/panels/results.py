@@ -73,12 +73,13 @@ class MapPanel(Panel):
         self.volume, self.foci = VolumePanel(bench), FociPanel(bench)
         self.area = AreaPanel(bench, beside=self.uncertain)
         self.notes = Text()
+        # Above all that the slider changes, so that it stays under the mouse.
+        self._overlay_row = self.add(*self.overlays.values())
+        self._threshold_row = self.add(QLabel("Threshold"), self.threshold, self.reset)
         self.add(self.verdict)
         self.add(self.basis)
         self.add(self.volume)
         self.add(self.foci)
-        self._threshold_row = self.add(QLabel("Threshold"), self.threshold, self.reset)
-        self._overlay_row = self.add(*self.overlays.values())
         for widget in (self.legend, self.notes, self.area):
             self.add(widget)
         self._visited: list[cells.Cell] = []

@@ -61,7 +61,7 @@ class Status(Panel):
         if progress and is_slow:
             text = f"{progress.label}…"
             if progress.waiting:
-                text = f"{progress.waiting} waiting for: {text}"
+                text += f" ({progress.waiting} more)"
         self.task.setText(text)
         if progress is None:
             self._timer.stop()

@@ -7,10 +7,10 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QComboBox, QHeaderView, QStyledItemDelegate, QTableView, QWidget
 
 from napari_ocm_lbp.files.pixel_size import format_pixel_size, typed_pixel_size, typed_z_step
-from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.mapping.verdict import Evidence, specimen_evidence
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.panels.controls import ERROR_COLOR, as_tip
+from napari_ocm_lbp.samples.planes import file_of
 from napari_ocm_lbp.study.rows import DIAGNOSES, Row
 from napari_ocm_lbp.workbench.guidance import row_samples, row_status, row_text
 from napari_ocm_lbp.workbench.verdicts import RowVerdict

@@ -78,7 +78,9 @@ class TrainWidget(Form):
         self._add(self._group(self.classifier), self.settings, self.nbi_settings, self.live)
         self._add(self.network)
         self._add(self._group(self.train, self.save, self.load, across=True))
-        self._add(self._summary, self.resample)
+        self._record = Text()
+        self._record_fold = Collapsible("How it was trained", self._record)
+        self._add(self._summary, self._record_fold, self.resample)
         self._finish(alone)
 
     def refresh(self) -> None:
@@ -113,6 +115,9 @@ class TrainWidget(Form):
             learner.model is None or not learner.model.profile.spacing_um
         )
         self._summary.say(model_summary(session))
+        record = str(learner.model.training.get("summary", "")) if learner.model else ""
+        self._record.say(record)
+        self._record_fold.setHidden(not record)
 
     def _offer_options(self, name: str) -> None:
         self._options_of, kind = name, CLASSIFIERS.get(name)

@@ -90,7 +90,7 @@ class VideoPanel(Panel):
         curve, frame = self.plot.curve, self.plot.frame if frame < 0 else frame
         is_withheld = frame == self.plot.frame and self.session.blinding.withholds_frame
         text = curve_text(curve, frame) if curve and not is_withheld else ""
-        self.text.say(f"{text} · earlier model" if self.session.video.is_stale else text)
+        self.text.say(f"{text} · earlier model" if text and self.session.video.is_stale else text)
 
     def _save(self) -> None:
         name = f"{Path(self.session.view.image.name).stem}-frames.csv" if self.session.view else ""
