@@ -280,3 +280,8 @@ def test_a_nifti_offset_within_the_header_means_just_past_it(tmp_path):
     data[108:112] = bytes(4)
     path.write_bytes(data)
     assert np.array_equal(read_image(path), VOLUME)
+
+
+def test_four_slices_from_matlab_are_not_colors(tmp_path):
+    scipy.io.savemat(tmp_path / "a.mat", {"scan": VOLUME[:4].transpose(1, 2, 0)})
+    assert np.array_equal(read_image(tmp_path / "a.mat"), VOLUME[:4])

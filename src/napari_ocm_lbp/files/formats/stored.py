@@ -78,8 +78,8 @@ def could_be_image(shape: Sequence[int]) -> bool:
 def with_guessed_axes(array: Sliceable, is_matlab: bool = False) -> StoredImage:
     """An array from a format that does not name its axes."""
     shape = array.shape
-    # A fourth value is alpha only in the types that pictures have.
-    could_be_color = shape[-1:] != (4,) or array.dtype.kind == "u"
+    # A fourth value is alpha only in the types that pictures have, and MATLAB keeps alpha apart.
+    could_be_color = shape[-1:] != (4,) or (array.dtype.kind == "u" and not is_matlab)
     axes = guess_axes(shape, None if could_be_color else False)
     if not is_matlab or len(shape) < 3:
         return StoredImage(array, axes)
