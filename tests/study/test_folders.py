@@ -143,8 +143,10 @@ def test_bare_real_images_and_masks_are_a_study(shared, tmp_path):
 def test_scans_in_a_folder_named_for_annotations_are_kept(tmp_path, name):
     save(tmp_path / name / "a.png")
     save(tmp_path / name / "b.jpg")
-    assert held(tmp_path) == [f"{name}/a.png", f"{name}/b.jpg"]
-    assert Study.open(tmp_path).rows[0].label == ("tumor" if "tumor" in name else None)
+    with pytest.warns(Notice, match="taken for scans"):
+        assert held(tmp_path) == [f"{name}/a.png", f"{name}/b.jpg"]
+    with pytest.warns(Notice, match="taken for scans"):
+        assert Study.open(tmp_path).rows[0].label == ("tumor" if "tumor" in name else None)
     save(tmp_path / name / "c.png", MASK)
-    with pytest.raises(InputError, match=rf"look like masks, but fit no image: {name}/c.png\."):
+    with pytest.warns(Notice), pytest.raises(InputError, match=rf"fit no image: {name}/c.png\."):
         Study.open(tmp_path)

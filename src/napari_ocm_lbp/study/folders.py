@@ -205,14 +205,18 @@ def _names_classes(annotation: Path) -> bool:
 def _without_unpaired_masks(folder: Path, found: Sequence[Found]) -> list[Found]:
     """The masks in a folder such as ``masks`` must not become images. Its scans stay."""
 
-    def is_stray_mask(path: Path) -> bool:
-        folders = path.relative_to(folder).parts[:-1]
-        return any(name.lower() in _MASKS for name in folders) and _reads_as_annotation(path)
+    def is_filed_as_mask(each: Found) -> bool:
+        return any(name.lower() in _MASKS for name in each.path.relative_to(folder).parts[:-1])
 
-    masks = {each for each in found if is_stray_mask(each.path)}
+    def names(some: set[Found]) -> str:
+        return listing(sorted(each.path.relative_to(folder).as_posix() for each in some))
+
+    filed = set(filter(is_filed_as_mask, found))
+    masks = {each for each in filed if _reads_as_annotation(each.path)}
+    if scans := filed - masks:
+        tell(f"{folder}: these do not read as masks, and are taken for scans: {names(scans)}.")
     if masks:
-        files = listing(sorted(each.path.relative_to(folder).as_posix() for each in masks))
-        cause = f"{folder}: these look like masks, but fit no image: {files}."
+        cause = f"{folder}: these look like masks, but fit no image: {names(masks)}."
         if not any(each.annotation for each in found):
             raise InputError(
                 f"{cause} Pair them with their images in a study.csv with the columns image and "
