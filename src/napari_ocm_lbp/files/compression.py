@@ -44,10 +44,9 @@ def compression_of(path: Path) -> Compression:
             syntax = pydicom.filereader.read_file_meta_info(path).TransferSyntaxUID
             return Compression(kind.name, syntax.name if syntax.is_compressed else "lossless")
         if kind.module == "video":
-            import av
+            from napari_ocm_lbp.files.formats.video import codec_name
 
-            with av.open(str(path)) as video:
-                return Compression(kind.name, video.streams.video[0].codec_context.name)
+            return Compression(kind.name, codec_name(path))
         return Compression(kind.name)
 
 

@@ -75,6 +75,12 @@ def read(path: Path, dataset: str | None) -> StoredImage:
     return read_video(partial(open_unheld, path), int(dataset or 0))
 
 
+def codec_name(path: Path) -> str:
+    """FFmpeg's name for the compression of the first video, such as ``h264``."""
+    with _open(partial(open_unheld, path)) as container:
+        return str(_video_streams(container)[0].codec_context.name)
+
+
 def read_video(opener: Opener, number: int = 0) -> StoredImage:
     """The ``number``-th video in the bytes that ``opener`` opens. ``opener`` must pickle."""
     with _open(opener) as container:
