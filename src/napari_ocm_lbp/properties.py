@@ -29,4 +29,5 @@ class Deferred(Generic[T]):
         return value
 
     def __reduce__(self) -> tuple[object, ...]:
+        # It travels as its value, in a callable that pickles, as a lambda does not.
         return Deferred, (partial(itemgetter(0), [self()]),)

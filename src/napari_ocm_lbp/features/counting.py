@@ -42,11 +42,12 @@ class Counts:
         )
 
     def window_features(self, features: Features, windows: Windows, dtype: Any) -> Array:
-        """A feature vector for each cell; all NaN where its window has too few valid pixels."""
+        """A feature vector for each cell; all NaN where its window is under a quarter valid."""
         vectors, first = np.empty((*windows.shape, column_count(features)), dtype), 0
         for each in features:
-            place = slice(first, first := first + each.column_count)
-            vectors[..., place] = each.columns(windows.window_sums(self.of[each]))
+            stop = first + each.column_count
+            vectors[..., first:stop] = each.columns(windows.window_sums(self.of[each]))
+            first = stop
         sparse = 4 * windows.window_sums(self.valid) < windows.size[0] * windows.size[1]
         vectors[sparse | np.isnan(vectors.sum(-1))] = np.nan
         return vectors

@@ -17,6 +17,7 @@ Detail: TypeAlias = Literal["fine", "blocks"]
 MOST_SMOOTHING = 4
 
 _BLOCK_FROM_SIDE = {2500: 500, 1500: 300, 1000: 200, 300: 100, 0: 60}
+"""The block for images from each shorter side up, all in pixels."""
 _CELL_FROM_SIDE = {6000: 25, 4000: 20, 1500: 12, 1000: 10, 200: 8, 0: 6}
 """Fine cells grow more slowly than images, but enough for a map to follow the brush."""
 _MOST_FINE_CELLS = 700_000
@@ -79,4 +80,5 @@ def block_and_stride(block: int | None, stride: int | None, usual_block: int) ->
 
 
 def _divisor(block: int) -> int | None:
+    """An odd number of strides that make up a block exactly, if there is a usual one."""
     return next((cells for cells in (5, 7, 3) if block % cells == 0), None)

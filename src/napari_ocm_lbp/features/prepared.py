@@ -157,10 +157,8 @@ class PreparedImage:
         """Whether both count the same pixels in the same way."""
         ours, theirs = self.frame or self.image, other.frame or other.image
         is_same = ours is theirs or (ours.origin is not None and ours.origin == theirs.origin)
-        return is_same and (self.extraction, self._exclusion) == (
-            other.extraction,
-            other._exclusion,
-        )
+        is_counted_alike = self.extraction == other.extraction
+        return is_same and is_counted_alike and self._exclusion == other._exclusion
 
     @property
     def _field_source(self) -> Source:

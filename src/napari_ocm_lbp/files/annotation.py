@@ -25,6 +25,8 @@ EXCLUDE = "Exclude"
 
 
 _REGION_MASK_PIXELS = 16_000_000
+STRIP_PIXELS = 4_000_000
+"""A large mask is worked on in strips of this size, so that no copy of it is made."""
 
 Area: TypeAlias = shapely.Polygon | shapely.MultiPolygon
 
@@ -129,7 +131,7 @@ def _first_center(positions: Array, low: int, high: int) -> Array:
 def values_in(labels: Array) -> list[int]:
     """The distinct values of a mask, found among the starts of its runs, which are few."""
     found: set[int] = set()
-    step = max(1, 4_000_000 // max(1, labels.shape[1]))
+    step = max(1, STRIP_PIXELS // max(1, labels.shape[1]))
     for row in range(0, len(labels), step):
         flat = labels[row : row + step].ravel()
         found.update(flat[:1].tolist(), np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist())

@@ -16,9 +16,13 @@ from napari_ocm_lbp.files.mask_pixels import MaskPixels
 from napari_ocm_lbp.wording import listing
 
 _GRAY = 0x010101
+"""Times a level, it gives that gray as 0xRRGGBB."""
 _WHITE = 0xFFFFFF
 _JPEG_NOISE = 32
-_CORNERS = [r << 16 | g << 8 | b for r, g, b in product((0, 255), repeat=3)]
+"""How many levels compression may move a pixel from its class's value."""
+_MOST_CODES, _MOST_LOSSY_CODES = 1000, 500_000
+"""With more values or colors, an image is no mask."""
+_PURE_COLORS = [r << 16 | g << 8 | b for r, g, b in product((0, 255), repeat=3)]
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ def count_codes(path: Path, planes: Iterable[MaskPixels]) -> Counter[int]:
         for _, codes, lengths in _runs(path, pixels.values):
             distinct, index = np.unique(codes, return_inverse=True)
             counts.update(dict(zip(distinct.tolist(), np.bincount(index, lengths), strict=True)))
-            if len(counts) > (500_000 if pixels.lossy else 1000):
+            if len(counts) > (_MOST_LOSSY_CODES if pixels.lossy else _MOST_CODES):
                 raise InputError(f"{path}: has too many different values to be a mask.")
     return counts
 
@@ -137,7 +141,11 @@ def _interpret(
 ) -> _Meanings:
     """The class of each code in the mask; None is unlabelled."""
     is_color = pixels.values.ndim == 3 and pixels.values.shape[2] >= 3
-    meant = _snap(path, counts, is_color, legend) if pixels.lossy else {c: c for c in counts}
+    meant = (
+        _without_jpeg_noise(path, counts, is_color, legend)
+        if pixels.lossy
+        else {c: c for c in counts}
+    )
     if is_color and all(code % _GRAY == 0 for code in meant.values()):
         values, palette = {c: m // _GRAY for c, m in meant.items()}, {}
         if not set(meant.values()) <= {0, _WHITE}:
@@ -146,10 +154,8 @@ def _interpret(
         colors = _by_color(path, set(meant.values()), legend, area)
         return {code: colors[color] for code, color in meant.items()}
     else:
-        values = meant
-        palette = (
-            {} if pixels.palette is None else dict(enumerate(_packed(pixels.palette).tolist()))
-        )
+        packed = [] if pixels.palette is None else _packed(pixels.palette).tolist()
+        values, palette = meant, dict(enumerate(packed))
     if pixels.values.dtype == bool:
         listed = {entry.value for entry in legend}
         marked = 1 if 1 in listed and 255 not in listed else 255
@@ -158,7 +164,9 @@ def _interpret(
     return {code: meanings[value] for code, value in values.items()}
 
 
-def _snap(path: Path, counts: Mapping[int, int], is_color: bool, legend: Legend) -> dict[int, int]:
+def _without_jpeg_noise(
+    path: Path, counts: Mapping[int, int], is_color: bool, legend: Legend
+) -> dict[int, int]:
     """The value or color that each code had before lossy compression scattered it."""
     unit = 1 if is_color else _GRAY
     found = _channels([code * unit for code in counts])
@@ -169,7 +177,7 @@ def _snap(path: Path, counts: Mapping[int, int], is_color: bool, legend: Legend)
         _GRAY * gray for gray in grays | ({255} if max(grays) <= 255 - _JPEG_NOISE else set())
     ]
     if np.ptp(found, axis=1).max() > _JPEG_NOISE:
-        targets = [0, *_legend_colors(legend)] if _legend_colors(legend) else _CORNERS
+        targets = [0, *_legend_colors(legend)] if _legend_colors(legend) else _PURE_COLORS
     distances = np.stack([np.abs(found - t).max(axis=1) for t in _channels(targets)])
     nearest, close = distances.argmin(axis=0), distances.min(axis=0) <= _JPEG_NOISE
     # Without listed values, a dim mask holds class numbers that the noise has mixed up.

@@ -10,6 +10,7 @@ from PIL import BmpImagePlugin, ImageFile, PngImagePlugin
 from napari_ocm_lbp import limits
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError, reading_from
+from napari_ocm_lbp.files.annotation import STRIP_PIXELS
 from napari_ocm_lbp.files.formats.stored import SLICES_OR_COLOR
 from napari_ocm_lbp.files.image import Image
 from napari_ocm_lbp.files.reading import list_datasets, read_image
@@ -35,8 +36,8 @@ def signature(path: Path) -> str | None:
 
 def open_mask_file(path: Path) -> Image:
     """A mask as a lazy image. Where it could hold slices or colors, it holds slices."""
-    is_open = signature(path) == "tiff" and list_datasets(path) == SLICES_OR_COLOR
-    return read_image(path, dataset="slices" if is_open else None)
+    is_ambiguous = signature(path) == "tiff" and list_datasets(path) == SLICES_OR_COLOR
+    return read_image(path, dataset="slices" if is_ambiguous else None)
 
 
 def read_mask_pixels(path: Path) -> MaskPixels:
@@ -92,7 +93,7 @@ def _check_size(size: int) -> None:
 def _indices(picture: ImageFile.ImageFile) -> MaskPixels:
     values = np.empty((picture.height, picture.width), np.uint8)
     # Strip by strip, because Pillow holds two more copies of whatever it converts.
-    step = max(1, 4_000_000 // picture.width)
+    step = max(1, STRIP_PIXELS // picture.width)
     for row in range(0, picture.height, step):
         box = (0, row, picture.width, min(row + step, picture.height))
         values[row : row + step] = np.asarray(picture.crop(box))

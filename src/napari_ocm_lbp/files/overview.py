@@ -13,6 +13,7 @@ from napari_ocm_lbp.files.lazy import Box, LazyArray, PlanewiseArray, Subarray, 
 from napari_ocm_lbp.workers import map_on_threads
 
 OVERVIEW_SIDE = 2560
+"""A larger image is shown as a pyramid."""
 COARSEST_SIDE = 1024
 CHUNK_SIDE = 2048
 BAND_ROWS = 1024

@@ -200,7 +200,7 @@ def _read_configuration(path: Path) -> Layout:
 
 
 def _by_names(files: list[Path]) -> Layout | None:
-    """Names that differ only in row and column, and fill at least half of their grid."""
+    """The layout of names that differ only in row and column, and fill half of their grid."""
     groups: defaultdict[str, dict[Path, tuple[int, int]]] = defaultdict(dict)
     for file in files:
         stem = file.stem.casefold()

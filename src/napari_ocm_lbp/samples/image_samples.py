@@ -29,9 +29,11 @@ TRUTH_SIDE = 384
 """Maps are compared with dense masks on a lattice of at most so many pixels a side."""
 CHOOSE_A_PLANE = "Say in the column plane which one the row marks."
 _COPIED_CELLS_STEP = 3
+"""A compressed copy keeps every third cell, and each copy other ones."""
 _WINDOWS_PER_REGION = 16
 """Neighboring windows share most of their pixels, so some of them are enough."""
 _LARGEST_FRAME = 2**22
+"""In pixels. A larger image is a specimen, whose black parts are no surround."""
 _SURROUND_SIDE = 64
 _BLACK = 0.01
 """Of the brightest pixel. Glass and fat are dark, but their noise lies above this."""

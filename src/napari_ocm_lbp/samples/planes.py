@@ -82,7 +82,11 @@ class ImageFile:
             if row.has_samples:
                 named = self.study.annotated_planes(row) if count > 1 else (row.plane or 0,)
                 numbers.update(range(count) if named is None else named)
-        return [self.plane(number if number or count > 1 else None) for number in sorted(numbers)]
+        return self._planes(sorted(numbers), count)
+
+    def _planes(self, numbers: Sequence[int], count: int) -> list[Plane]:
+        """The only plane of a file has no number. Any other is kept, so that reading refuses it."""
+        return [self.plane(None if (number, count) == (0, 1) else number) for number in numbers]
 
     def _labels_other_planes(self, row: Row, number: int) -> bool:
         """Whether a row's label is for an area that its annotation puts on other planes."""
@@ -100,14 +104,12 @@ class ImageFile:
             by_specimen.setdefault(self.study.specimen_of(row), []).append(row)
         parts: list[Plane | Video] = []
         for rows in by_specimen.values():
-            own, numbers = (
-                replace(self, rows=tuple(rows)),
-                self.study.verdict_planes(rows[0], count),
-            )
+            own = replace(self, rows=tuple(rows))
+            numbers = self.study.verdict_planes(rows[0], count)
             if is_video and count > 1:
                 parts += own._video_parts(numbers)
             else:
-                parts += [own.plane(number if number or count > 1 else None) for number in numbers]
+                parts += own._planes(numbers, count)
         return parts
 
     def _video_parts(self, frames: Sequence[int]) -> list[Plane | Video]:

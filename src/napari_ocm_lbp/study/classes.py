@@ -167,6 +167,7 @@ def _colored(classes: Sequence[TissueClass]) -> tuple[TissueClass, ...]:
 
 def _palette() -> Iterator[str]:
     yield from (color for color in _FIRST_COLORS.split() if color not in _TEMPLATE_COLORS.values())
+    # Steps of the golden angle keep hues apart longest.
     for step in count():
         rgb = colorsys.hsv_to_rgb((0.5 + step * 0.381966) % 1, 0.7, 0.95 - 0.2 * (step % 3))
         yield "#" + bytes(round(255 * part) for part in rgb).hex()

@@ -7,11 +7,12 @@ from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.synthetic.ocm import Specimen
 
 _BRUSH = 0.012  # radius, as a share of the shorter side
+_STROKES_PER_CLASS = 3
 _STEPS = 36
 _TURNS = np.array([0, 0.4, -0.4, 0.8, -0.8, 1.3, -1.3, 2, -2, np.pi])
 
 
-def make_strokes(specimen: Specimen, seed: int = 0, per_class: int = 3) -> Array:
+def make_strokes(specimen: Specimen, seed: int = 0) -> Array:
     """Labels like ``specimen.labels``, but 0 except for a few strokes deep inside each class."""
     from scipy.ndimage import distance_transform_edt
 
@@ -23,7 +24,7 @@ def make_strokes(specimen: Specimen, seed: int = 0, per_class: int = 3) -> Array
         margin = min(4.5 * brush, 0.7 * depth.max())
         room = depth >= margin
         paths = np.zeros_like(room)
-        for _ in range(per_class):
+        for _ in range(_STROKES_PER_CLASS):
             # Each stroke starts as far from the others as it can.
             gaps = distance_transform_edt(~paths) if paths.any() else rng.random(room.shape)
             start = np.unravel_index(np.argmax(gaps * room), room.shape)
