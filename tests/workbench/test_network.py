@@ -86,6 +86,29 @@ def test_the_network_is_added_to_the_features_and_taken_out(off, on):
     assert network.features_without_network(Settings(features=on)) == off
 
 
+@pytest.fixture
+def offline_pip(monkeypatch):
+    """The network lacks a library, and pip has nowhere to look for it."""
+    monkeypatch.setattr(weights, "LIBRARIES", {"a-library-that-is-absent": "1"})
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+
+
+def test_pip_understands_the_command(offline_pip, dense, monkeypatch):
+    pytest.importorskip("pip", minversion="24.1")
+    monkeypatch.setattr(weights, "check_installable", lambda: None)
+    with pytest.raises(InputError, match="No matching distribution found for a-library"):
+        network.set_up(dense)
+
+
+def test_an_intel_mac_is_told_why_it_cannot_have_the_network(offline_pip, dense, monkeypatch):
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
+    with pytest.raises(InputError, match="Intel Macs"):
+        network.set_up(dense)
+    with pytest.raises(InputError, match="Intel Macs"):
+        weights.require_libraries()
+
+
 def test_pip_reports_its_progress_can_be_cancelled_and_fails_in_one_line():
     class Listener:
         def advance(self, label, done, total):

@@ -65,6 +65,7 @@ def refuse_missing_network(study: Study) -> None:
 
 def set_up(study: Study) -> None:
     if not weights.has_libraries():
+        weights.check_installable()
         extra = [f"{name}>={oldest}" for name, oldest in weights.LIBRARIES.items()]
         _run_pip([sys.executable, "-m", "pip", "install", "--progress-bar=raw", *extra])
     weights.fetch(study.settings.network, study.folder)

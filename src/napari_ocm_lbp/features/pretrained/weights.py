@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import platform
 import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -68,8 +69,14 @@ def _installed(library: str) -> Version:
     return Version(version(library))
 
 
+def check_installable() -> None:
+    if (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+        raise InputError("The network needs PyTorch, which pip no longer offers for Intel Macs.")
+
+
 def require_libraries() -> None:
     if not has_libraries():
+        check_installable()
         raise InputError(
             'The network needs the extra deep. Run: pip install "napari-ocm-lbp[deep]".'
         )
