@@ -164,7 +164,6 @@ def test_loading_and_predicting_need_no_scikit_learn(tmp_path):
 import sys, numpy as np
 from napari_ocm_lbp.learning.classifier import Classifier
 from napari_ocm_lbp.learning.table import CLASSIFIERS
-assert "numba" not in sys.modules
 for name in CLASSIFIERS:
     Classifier.from_arrays(name, np.load(name + ".npz"), 6, 3).log_probabilities(np.eye(6))
 assert "sklearn" not in sys.modules

@@ -10,6 +10,7 @@ from napari_ocm_lbp.learning.batch import Batch
 from napari_ocm_lbp.learning.blas import one_thread
 from napari_ocm_lbp.learning.classifier import Classifier
 from napari_ocm_lbp.learning.pool import Pool, WeightedSamples
+from napari_ocm_lbp.learning.selection import best_columns
 from napari_ocm_lbp.learning.table import Scorer, classifier_named
 from napari_ocm_lbp.learning.temperature import (
     held_out_temperature,
@@ -64,8 +65,6 @@ def fit(
         if len(pool.classes) < 2:
             raise InputError("Only one class has samples: annotate at least two classes.")
         if recipe.select is not None and recipe.select < len(pool.columns):
-            from napari_ocm_lbp.learning.selection import best_columns  # loads Numba
-
             pool = pool.with_columns(best_columns(pool, recipe.select, recipe.seed))
         scorer = spec.algorithm.train(pool, recipe.settings(), recipe.seed)
         temperature = _margin_temperature(recipe, pool, scorer) if spec.has_temperature else 1.0

@@ -12,6 +12,7 @@ from napari_ocm_lbp.learning.blas import one_thread
 from napari_ocm_lbp.learning.checked_arrays import CheckedArrays
 from napari_ocm_lbp.learning.pool import Pool
 from napari_ocm_lbp.learning.scaling import Scaling, moved_columns, squared_distances
+from napari_ocm_lbp.properties import cached_property
 
 _SHRINKAGE = 0.2
 
@@ -50,17 +51,24 @@ class NoveltyDetector:
 
     def distance(self, features: Array) -> Array:
         """One distance for each row of raw features."""
-        between = np.array([((self.means - mean) ** 2).sum(axis=1) for mean in self.means])
 
         def of_points(points: Array) -> Array:
             squares = squared_distances(points @ self.whitening, self.means)
-            nearest, spans = squares.min(axis=1, keepdims=True), between[squares.argmin(axis=1)]
+            nearest, spans = (
+                squares.min(axis=1, keepdims=True),
+                self._between[squares.argmin(axis=1)],
+            )
             # By the law of cosines: how far along each line from the nearest class a point lies.
             along = np.maximum(nearest - squares + spans, 0) / (2 * np.sqrt(spans) + 1e-6)
             return np.asarray(np.sqrt(np.maximum(nearest[:, 0] - along.max(axis=1) ** 2, 0)))
 
         out = np.empty(len(features))
         return self.scaling.map_rows(of_points, features, self.columns, out, len(self.means))
+
+    @cached_property
+    def _between(self) -> Array:
+        """The squared distances between the classes."""
+        return np.array([((self.means - mean) ** 2).sum(axis=1) for mean in self.means])
 
     def whitened(self, features: Array) -> Array:
         """Rows of raw features, in the space where ``distance`` is measured."""

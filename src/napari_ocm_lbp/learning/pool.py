@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.errors import InputError
+from napari_ocm_lbp.jit import kernel
 from napari_ocm_lbp.learning.batch import Batch, ClassStatistics
 from napari_ocm_lbp.learning.scaling import Scaling
 from napari_ocm_lbp.properties import cached_property
@@ -121,17 +122,17 @@ class Pool:
     @cached_property
     def means(self) -> Array:
         """(classes, columns) means of the transformed features."""
-        shares = _shares(self.weights, self.labels)
-        members = (self.labels == label for label in self.classes)
-        return np.array([shares[rows] @ self.points[rows] for rows in members])
+        means = np.zeros((len(self.classes), self.points.shape[1]))
+        _add_by_class(self.points, self.ranks, _shares(self.weights, self.labels), means)
+        return means
 
     @cached_property
     def within(self) -> Array:
         """The mean of the classes' covariances."""
         shares = _shares(self.weights, self.labels) / len(self.classes)
         # Single precision halves the time of the product, and shrinkage swamps its error.
-        offsets = self.points - self.means.astype(np.float32)[self.ranks]
-        offsets *= np.sqrt(shares, dtype=np.float32)[:, None]
+        offsets, roots = np.empty_like(self.points), np.sqrt(shares, dtype=np.float32)
+        _scale_offsets(self.points, self.ranks, self.means.astype(np.float32), roots, offsets)
         covariance: Array = (offsets.T @ offsets).astype(np.float64)
         summarized = np.flatnonzero(self.statistics_index >= 0)
         if len(summarized):
@@ -182,6 +183,24 @@ class Pool:
         """Like ``draw``, as classifiers see the samples."""
         samples = self.draw(min(cap, self.most_samples or cap), seed)
         return replace(samples, points=self.scaling(samples.points))
+
+
+@kernel
+def _add_by_class(points: Array, ranks: Array, shares: Array, sums: Array) -> None:
+    """Validation fits thousands of pools, and NumPy would copy each class twice."""
+    for row in range(len(points)):
+        rank, share = ranks[row], shares[row]
+        for column in range(points.shape[1]):
+            sums[rank, column] += share * points[row, column]
+
+
+@kernel
+def _scale_offsets(points: Array, ranks: Array, means: Array, scales: Array, out: Array) -> None:
+    """Each point's offset from the mean of its class, times its scale."""
+    for row in range(len(points)):
+        rank, scale = ranks[row], scales[row]
+        for column in range(points.shape[1]):
+            out[row, column] = (points[row, column] - means[rank, column]) * scale
 
 
 def _shares(weights: Array, groups: Array) -> Array:

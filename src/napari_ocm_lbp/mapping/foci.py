@@ -1,11 +1,10 @@
 """Foci: the connected areas of likely tumor that are too large to be noise."""
 
-from bisect import bisect_left
-
 import numpy as np
 from scipy import ndimage, sparse
 
 from napari_ocm_lbp.arrays import Array
+from napari_ocm_lbp.jit import kernel, subroutine
 from napari_ocm_lbp.properties import cached_property
 
 EIGHT_NEIGHBORS = np.ones((3, 3), bool)
@@ -13,7 +12,8 @@ EIGHT_NEIGHBORS = np.ones((3, 3), bool)
 
 def find_foci(chosen: Array, areas: Array, min_focus: float) -> Array:
     """Number the large groups of ``chosen`` cells from 1, largest first; 0 elsewhere."""
-    groups, sizes = _groups(chosen, areas)
+    groups, _ = ndimage.label(chosen, EIGHT_NEIGHBORS)
+    sizes = np.bincount(groups[chosen], areas[chosen], minlength=1)
     large = np.flatnonzero(sizes > min_focus)
     numbers = np.zeros(sizes.size, np.int32)
     numbers[large[np.argsort(-sizes[large], kind="stable")]] = np.arange(1, large.size + 1)
@@ -22,19 +22,44 @@ def find_foci(chosen: Array, areas: Array, min_focus: float) -> Array:
 
 def focus_score(log_odds: Array, areas: Array, min_focus: float) -> float | None:
     """The highest threshold at which a focus exists; None if the image cannot hold one."""
-    thresholds = np.unique(log_odds[~np.isnan(log_odds)])
+    values = log_odds.ravel()
+    known = np.flatnonzero(~np.isnan(values))
+    order = known[np.argsort(-values[known])]
+    parents, sizes = np.full(values.size, -1), areas.astype(np.float64).ravel()
+    last = _flood(order, *log_odds.shape, parents, sizes, float(min_focus))
+    return None if last < 0 else float(values[order[last]])
 
-    def has_no_focus(threshold: float) -> bool:
-        return bool(_groups(log_odds >= threshold, areas)[1].max() <= min_focus)
 
-    too_high = bisect_left(thresholds, True, key=has_no_focus)
-    return float(thresholds[too_high - 1]) if too_high else None
+@kernel
+def _flood(
+    order: Array, height: int, width: int, parents: Array, sizes: Array, min_focus: float
+) -> int:
+    """Add cells in ``order``, and return the place of the first that completes a focus, or -1.
+
+    ``parents`` is a union-find forest, with -1 for a cell that has not been added.
+    """
+    for at in range(order.size):
+        cell = order[at]
+        parents[cell] = cell
+        y, x = cell // width, cell % width
+        for row in range(max(0, y - 1), min(height, y + 2)):
+            for column in range(max(0, x - 1), min(width, x + 2)):
+                near = row * width + column
+                root = cell if parents[near] < 0 else _root(parents, near)
+                if root != cell:
+                    parents[root] = cell
+                    sizes[cell] += sizes[root]
+        if sizes[cell] > min_focus:
+            return at
+    return -1
 
 
-def _groups(chosen: Array, areas: Array) -> tuple[Array, Array]:
-    """Each cell's group, and each group's area. Group 0 is the cells that are not chosen."""
-    groups, _ = ndimage.label(chosen, EIGHT_NEIGHBORS)
-    return groups, np.bincount(groups[chosen], areas[chosen], minlength=1)
+@subroutine
+def _root(parents: Array, cell: int) -> int:
+    while parents[cell] != cell:
+        parents[cell] = parents[parents[cell]]
+        cell = parents[cell]
+    return cell
 
 
 class Components:

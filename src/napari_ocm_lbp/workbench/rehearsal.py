@@ -32,7 +32,10 @@ def rehearse_mapping() -> None:
     from napari_ocm_lbp.features.fields import Field
     from napari_ocm_lbp.features.grid import Grid
     from napari_ocm_lbp.files.annotation import Mask
+    from napari_ocm_lbp.learning.batch import Batch
     from napari_ocm_lbp.learning.extra_trees import grow_trees
+    from napari_ocm_lbp.learning.pool import Pool
+    from napari_ocm_lbp.mapping.foci import focus_score
     from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels
     from napari_ocm_lbp.mapping.smoothing import smooth
 
@@ -43,8 +46,10 @@ def rehearse_mapping() -> None:
         field = Field(each[..., None].copy(), (1, 1), np.ones(shape, bool))
         field.sample(np.ones((1, 2)), 1)
         field.blurred(1)
+    _ = Pool.of([Batch(values, labels[0], "any")], 2).within
     grow_trees(values, labels[0], np.ones(_SIDE), count=1, seed=0).scores(values)
     smooth(values[None], (values[1:], values[:, 1:]), 1)
+    focus_score(values, values, 1)
     SmoothLabels(labels, values, (1, 1), shape).at(np.ones(1), np.ones(1))
 
 
