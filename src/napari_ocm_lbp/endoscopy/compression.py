@@ -5,6 +5,8 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 
 _OPTIONS = {"preset": "veryfast", "tune": "zerolatency", "threads": "1"}
+_ONE_FRAME = {"x264-params": "keyint=1:cabac=0"}
+"""Neither changes a pixel, and together they save a quarter of the time."""
 
 
 def through_h264(pixels: Array, quantizer: int) -> Array:
@@ -21,8 +23,9 @@ def through_h264(pixels: Array, quantizer: int) -> Array:
     encoder = av.CodecContext.create("libx264", "w")
     decoder = av.CodecContext.create("h264", "r")
     assert isinstance(encoder, av.VideoCodecContext)
+    decoder.thread_count = 1
     encoder.height, encoder.width, encoder.pix_fmt = *frame.shape[:2], "yuv420p"
-    encoder.options = {"qp": str(quantizer), **_OPTIONS}
+    encoder.options = {"qp": str(quantizer), **_OPTIONS, **_ONE_FRAME}
     packets = [*encoder.encode(av.VideoFrame.from_ndarray(frame, "rgb24")), *encoder.encode(None)]
     (decoded,) = (picture for packet in (*packets, None) for picture in decoder.decode(packet))
     levels: Array = decoded.to_ndarray(format="rgb24")[:height, :width]

@@ -30,7 +30,7 @@ def find_field(pixels: Array) -> Array:
     rows = np.flatnonzero(areas > areas.max() // 16)
     top, bottom = rows[0], rows[-1] + 1
     spans = np.zeros_like(lit)
-    spans[top:bottom, 0] = _outline(lit[top:bottom, 0].copy(), side)
+    spans[top:bottom, 0] = _outline(lit[top:bottom, 0], side)
     spans[top:bottom, 1] = width - _outline(width - lit[top:bottom, 1], side)
 
     rim = 2 + side // 250
@@ -47,47 +47,32 @@ def outside_of(spans: Array, width: int) -> Array:
 
 
 @kernel
-def _mark_lit(row: Array, channels: int, lit: Array) -> None:
-    """Set ``lit`` where a row, with its channels interleaved, is neither black nor the inset."""
-    if channels == 1:
-        for x in range(len(row)):
-            lit[x] = row[x] > _BLACK
-        return
-    for x in range(len(row) // 3):
-        red, green, blue = row[3 * x], row[3 * x + 1], row[3 * x + 2]
-        high, low = max(red, green, blue), min(red, green, blue)
-        # The position inset is a purer green than any tissue, and may overlap the field.
-        is_inset = (green > 64) & (red < np.uint8(green >> 2))
-        lit[x] = ((high > _BLACK) | (np.uint8(high - low) > _TINT)) & ~is_inset
+def _mark_lit(rows: Array, channels: int, lit: Array) -> None:
+    """Set ``lit``, from its second column on, where a pixel is neither black nor the inset."""
+    for y in range(len(rows)):
+        row, marks = rows[y], lit[y]
+        if channels == 1:
+            for x in range(len(row)):
+                marks[x + 1] = row[x] > _BLACK
+            continue
+        for x in range(len(row) // 3):
+            red, green, blue = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+            high, low = max(red, green, blue), min(red, green, blue)
+            # The position inset is a purer green than any tissue, and may overlap the field.
+            is_inset = (green > 64) & (red < np.uint8(green >> 2))
+            marks[x + 1] = ((high > _BLACK) | (np.uint8(high - low) > _TINT)) & ~is_inset
 
 
-@kernel
 def _lit_runs(pixels: Array) -> tuple[Array, Array, Array]:
     """The row, first column and stop column of each run of light, in reading order."""
     height, width, channels = pixels.shape
-    rows = pixels.reshape(height, width * channels)
-    ends = np.empty(height * (width + 1), np.int32)
-    run_rows = np.empty(len(ends) // 2 + 1, np.int64)
-    lit = np.zeros(width + 2, np.uint8)
-    changes = np.zeros(width // 8 * 8 + 8, np.uint8)
-    # Changes are rare, so they are sought eight at a time.
-    words = changes.view(np.uint64)
+    lit = np.zeros((height, width + 2), bool)
+    _mark_lit(pixels.reshape(height, width * channels), channels, lit)
+    rows, ends = np.divmod(np.flatnonzero(lit[:, 1:] != lit[:, :-1]), width + 1)
+    starts, stops = ends[::2], ends[1::2]
     # Shorter runs are lines, such as an inset's border, that would tie things to the field.
-    shortest = 2 + min(height, width) // 100
-    count = 0
-    for y in range(height):
-        _mark_lit(rows[y], channels, lit[1:])
-        for x in range(width + 1):
-            changes[x] = lit[x] ^ lit[x + 1]
-        for word in range(len(words)):
-            if words[word]:
-                for x in range(8 * word, 8 * word + 8):
-                    if changes[x]:
-                        ends[count], run_rows[count // 2] = x, y
-                        count += 1
-                        if count % 2 == 0 and x - ends[count - 2] < shortest:
-                            count -= 2
-    return run_rows[: count // 2], ends[0:count:2], ends[1:count:2]
+    is_long = stops - starts >= 2 + min(height, width) // 100
+    return rows[::2][is_long], starts[is_long], stops[is_long]
 
 
 def largest_patch(pixels: Array) -> tuple[Array, Array]:
@@ -123,27 +108,29 @@ def _touching_runs(rows: Array, starts: Array, stops: Array) -> tuple[Array, Arr
     return np.ones(len(neighbors)), neighbors, offsets
 
 
-@kernel
 def _outline(insets: Array, side: int) -> Array:
     """One side of the field, from how far in the light begins in each row.
 
     The field is convex, so dark bays in it are lumen, unless a box has been cut out of it.
     """
-    insets = _without_spikes(insets, 1 + side // 50)
-    outline = _convex(insets)
+    from scipy.ndimage import grey_closing  # slow to import
+
+    # This cuts off what sticks out for only a few rows, as text across the field's edge does.
+    insets = grey_closing(insets, 2 * (1 + side // 50) + 1, mode="nearest")
+    outline = insets.copy()
+    _fill_bays(outline, np.empty_like(insets))
     # A box shows as a straight wall: many rows of one inset, well inside the convex outline.
-    start = 0
-    for end in range(1, len(insets) + 1):
-        if end < len(insets) and abs(insets[end] - insets[start]) <= 2:
+    start, depths = 0, insets.tolist()
+    for end in range(1, len(depths) + 1):
+        if end < len(depths) and abs(depths[end] - depths[start]) <= 2:
             continue
         middle = (start + end) // 2
-        if end - start >= max(16, side // 16) and insets[middle] > outline[middle] + 4:
-            _cut_box(insets, middle, insets[start:end].max(), side, outline)
+        if end - start >= max(16, side // 16) and depths[middle] > outline[middle] + 4:
+            _cut_box(insets, middle, max(depths[start:end]), side, outline)
         start = end
     return outline
 
 
-@kernel
 def _cut_box(insets: Array, row: int, wall: int, side: int, outline: Array) -> None:
     """Move ``outline`` in to a straight wall through ``row``, if it is the wall of a box."""
     # Lumen may lie against the wall, so follow it as far as no light comes before it.
@@ -159,26 +146,11 @@ def _cut_box(insets: Array, row: int, wall: int, side: int, outline: Array) -> N
 
 
 @kernel
-def _without_spikes(insets: Array, reach: int) -> Array:
-    """Cut off what sticks out for only a few rows, as text across the field's edge does.
+def _fill_bays(insets: Array, corners: Array) -> None:
+    """Lower ``insets`` to the greatest convex curve that nowhere exceeds them, rounded up.
 
-    This is a morphological closing of the insets.
+    This is the lower convex hull, by Andrew's monotone chain. ``corners`` is scratch space.
     """
-    deepest, smooth = np.empty_like(insets), np.empty_like(insets)
-    for y in range(len(insets)):
-        deepest[y] = insets[max(0, y - reach) : y + reach + 1].max()
-    for y in range(len(insets)):
-        smooth[y] = deepest[max(0, y - reach) : y + reach + 1].min()
-    return smooth
-
-
-@kernel
-def _convex(insets: Array) -> Array:
-    """The greatest convex curve that nowhere exceeds ``insets``, rounded up.
-
-    This is the lower convex hull, by Andrew's monotone chain.
-    """
-    corners = np.empty(len(insets), np.int64)
     count = 0
     for y in range(len(insets)):
         while count >= 2:
@@ -188,12 +160,10 @@ def _convex(insets: Array) -> Array:
             count -= 1
         corners[count] = y
         count += 1
-    curve = insets.copy()
     for corner in range(count - 1):
         a, b = corners[corner], corners[corner + 1]
         for y in range(a, b):
-            curve[y] = insets[a] - (insets[a] - insets[b]) * (y - a) // (b - a)
-    return curve
+            insets[y] = insets[a] - (insets[a] - insets[b]) * (y - a) // (b - a)
 
 
 def _is_enclosed(spans: Array, width: int) -> bool:
@@ -204,37 +174,30 @@ def _is_enclosed(spans: Array, width: int) -> bool:
     return True
 
 
-@kernel
 def _has_sharp_edge(pixels: Array, spans: Array, rim: int) -> bool:
     """Whether the light sets in at once, as at an aperture, and not slowly, as in a shadow."""
     height, width = pixels.shape[:2]
-    sharp = total = 0
-    for y in range(height):
-        left, right = spans[y]
-        if right - left > 2 * rim:
-            for is_edge, x in ((left > 0, left + rim), (right < width, right - 1 - rim)):
-                total += is_edge
-                sharp += is_edge and pixels[y, x].max() >= _EDGE_LEVEL
+    left, right = spans.T
+    is_wide = right - left > 2 * rim
+    at_left, at_right = is_wide & (left > 0), is_wide & (right < width)
+    edges = [pixels[at_left, left[at_left] + rim], pixels[at_right, right[at_right] - 1 - rim]]
     # Bars above and below the field have no edge at its sides.
-    rows = np.flatnonzero(spans[:, 1] > spans[:, 0])
+    rows = np.flatnonzero(right > left)
     if len(rows) > 2 * rim:
         top, bottom = rows[0], rows[-1]
         for is_edge, y in ((top > 0, top + rim), (bottom < height - 1, bottom - rim)):
             if is_edge:
-                for x in range(spans[y, 0], spans[y, 1]):
-                    total += 1
-                    sharp += pixels[y, x].max() >= _EDGE_LEVEL
-    return total >= max(16, height // 20) and 2 * sharp > total
+                edges.append(pixels[y, left[y] : right[y]])
+    is_sharp = np.concatenate(edges).max(axis=1) >= _EDGE_LEVEL
+    return len(is_sharp) >= max(16, height // 20) and bool(is_sharp.mean() > 0.5)
 
 
-@kernel
 def _without_rim(spans: Array, width: int, rim: int) -> Array:
     """Take off the rim, where field and surround mix. The frame's own border has none."""
-    shrunk = np.zeros_like(spans)
-    for y in range(len(spans)):
-        near = spans[max(0, y - rim) : y + rim + 1]
-        left, right = near[:, 0].max(), near[:, 1].min()
-        left, right = left + rim * (left > 0), right - rim * (right < width)
-        if left < right:
-            shrunk[y, 0], shrunk[y, 1] = left, right
-    return shrunk
+    from scipy.ndimage import maximum_filter1d, minimum_filter1d  # slow to import
+
+    left = maximum_filter1d(spans[:, 0], 2 * rim + 1, mode="nearest")
+    right = minimum_filter1d(spans[:, 1], 2 * rim + 1, mode="nearest")
+    left[left > 0] += rim
+    right[right < width] -= rim
+    return np.where((left < right)[:, None], np.stack([left, right], axis=1), 0)

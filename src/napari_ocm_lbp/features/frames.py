@@ -134,8 +134,8 @@ def _record(
     size: Shape, quantizer: int, shape: Shape, surround: Array | None, pixels: Array
 ) -> Array:
     if surround is not None and surround.any():
-        pixels = pixels.copy()
-        pixels[surround] = 0
+        # Repeating the mask for each channel is several times as fast as broadcasting it.
+        pixels = pixels * np.repeat(~surround, pixels.size // surround.size).reshape(pixels.shape)
     return _resize(through_h264(_resize(pixels, size), quantizer), shape)
 
 

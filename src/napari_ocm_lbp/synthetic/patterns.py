@@ -64,7 +64,7 @@ def mosaic(
         bend = np.zeros((side, side), np.float32)
     padded = np.pad(seeds, ((1, 1), (1, 1), (0, 0)), mode="wrap")
     found = np.empty((3, side, side), np.float32)
-    _find_nearest_seeds(padded, bend.astype(np.float32), found)
+    _find_nearest_seeds(padded, bend.astype(np.float32, "C"), found)
     return found[0], found[1], found[2]
 
 

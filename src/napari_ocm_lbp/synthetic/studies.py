@@ -130,8 +130,9 @@ def write_nbi_study(
     folder, shape = _new_folder(folder), _shape_of(size)
     colors = {tissue.name: tissue.color for tissue in NBI_CLASSES}
     seeds, rng = _seeds(seed, patients), np.random.default_rng(seed)
-    rows = []
-    for index in progress.track(range(patients * frames), "Writing synthetic frames"):
+    confidences = [float(rng.choice([0.6, 0.8, 1.0, 1.0])) for _ in range(patients * frames)]
+
+    def write(index: int) -> Row:
         patient, number = divmod(index, frames)
         group = NBI_CLASSES[index % len(NBI_CLASSES)].name
         frame = make_frame(shape, number, group, patient=seeds[patient])
@@ -139,9 +140,12 @@ def write_nbi_study(
         name = f"{specimen}-frame-{number + 1:02}"
         image, regions = f"images/{name}.png", f"annotations/{name}.geojson"
         _write_png(folder / image, frame.pixels)
-        region = Region(frame.outline, group, confidence=float(rng.choice([0.6, 0.8, 1.0, 1.0])))
+        region = Region(frame.outline, group, confidence=confidences[index])
         write_regions(folder / regions, (region,), colors)
-        rows.append(Row(image, specimen, annotation=regions))
+        return Row(image, specimen, annotation=regions)
+
+    written = map_images(write, range(len(confidences)), lambda _: shape[0] * shape[1])
+    rows = progress.track_stream(written, "Writing synthetic frames", len(confidences))
     return Study(folder, tuple(rows), NBI_CLASSES, Settings(kind="nbi")).save()
 
 
