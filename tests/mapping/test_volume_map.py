@@ -9,6 +9,9 @@ import tifffile
 
 import napari_ocm_lbp as ocm
 from napari_ocm_lbp.files.ome_tiff import write_stack
+from napari_ocm_lbp.mapping.verdict import specimen_evidence
+from napari_ocm_lbp.reports import overview_picture
+from napari_ocm_lbp.reports.measurement_text import margin_sentence
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.synthetic.breast import BACKGROUND, CARCINOMA, make_tissues
 from napari_ocm_lbp.synthetic.ocm import scan
@@ -84,6 +87,7 @@ def test_slices_fainter_than_the_painted_ones_are_never_benign(study, stack, tmp
     assert verdicts(volume)[2:].tolist() == ["inconclusive"] * 2
     assert volume.verdict != "benign"
     assert volume.slice_to_paint({0}) in (2, 3)
+    assert volume.slice(3).with_threshold(0.99).reason.startswith("It has")
 
 
 def test_the_air_above_a_specimen_raises_no_doubt(model, stack, tmp_path):
@@ -120,6 +124,18 @@ def test_a_batch_gives_a_stack_one_row_and_stacks_at_their_scale(model, stack, v
         assert (written.plane_count, written.z_step_um) == (SLICES, Z_STEP_UM)
         assert written.pixel_size_um == pytest.approx(volume.cell_size[0])
     assert len((folder / "slices.csv").read_text("utf-8").splitlines()) == SLICES + 1
+
+
+def test_a_volumes_picture_states_its_own_margin(model, stack, volume, tmp_path, monkeypatch):
+    lines = []
+    monkeypatch.setattr(overview_picture, "_write", lambda _, at, text, *a, **k: lines.append(text))
+    ocm.export_map(tmp_path, stack, volume, model)
+    assert "The whole volume is malignant" in " ".join(lines)
+    assert margin_sentence(volume) in " ".join(lines)
+
+
+def test_no_image_is_not_benign():
+    assert specimen_evidence([]).verdict(0) == "inconclusive"
 
 
 def test_slices_may_be_listed_if_they_follow_each_other(model, stack):

@@ -75,7 +75,7 @@ def write_volume_exports(
     number = volume.most_telling_slice
     backdrop = read_backdrop(with_channel(stack.narrow(plane=number), model.profile), model)
     shown = volume.slice(number)
-    write_overview(folder / PICTURE, f"{title}, slice {number}", backdrop, shown)
+    write_overview(folder / PICTURE, f"{title}, slice {number}", backdrop, shown, volume=volume)
     return Findings.of_volume(volume), shown
 
 

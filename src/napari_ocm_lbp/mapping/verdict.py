@@ -74,12 +74,12 @@ class Judged:
 
 def specimen_evidence(images: Iterable[Evidence]) -> Evidence:
     """The highest score of a specimen's images. One image in doubt rules out ``benign``."""
-    images = list(images)
+    images = list(images) or [Evidence(None, "It has no image to judge.")]
     images = [image for image in images if not image.is_air] or images
     sound = [image for image in images if image.doubt is None or image.doubt_is_partial]
     scores = [image.log_odds for image in sound or images if image.log_odds is not None]
     doubt = next((image.doubt for image in images if image.doubt), None)
-    no_tissue = bool(images) and all(image.shows_no_tissue for image in images)
+    no_tissue = all(image.shows_no_tissue for image in images)
     return Evidence(max(scores, default=None), doubt, bool(sound and doubt), no_tissue)
 
 

@@ -47,6 +47,8 @@ class SliceResult:
     """The share of its tissue in which the two likeliest classes are close."""
     strokes: tuple[Mask, ...]
     excluded: Mask | None
+    doubt: str | None
+    may_be_air: bool
 
 
 class VolumeMap(Judged, Measured):
@@ -95,7 +97,11 @@ class VolumeMap(Judged, Measured):
         logs, unfamiliar, valid_pixels = self._load(number, *_SCORES)
         scores = CellScores(logs, unfamiliar, valid_pixels, result.strokes)
         tissue = replace(
-            self._first, cell_scores=Deferred(lambda: scores), excluded=result.excluded
+            self._first,
+            cell_scores=Deferred(lambda: scores),
+            excluded=result.excluded,
+            doubt=result.doubt,
+            may_be_air=result.may_be_air,
         )
         vars(tissue)["evidence"] = result.evidence
         return tissue
@@ -223,7 +229,7 @@ class VolumeMap(Judged, Measured):
         leads = tissue.leads[tissue.is_tissue]
         uncertainty = float(np.mean(leads < 1)) if leads.size else 0.0
         kept = tissue.areas, tissue.unfamiliar_share, uncertainty, scores.strokes, tissue.excluded
-        return SliceResult(number, evidence, *kept)
+        return SliceResult(number, evidence, *kept, tissue.doubt, tissue.may_be_air)
 
     def _load(self, number: int, *names: str) -> list[Array]:
         with np.load(self._folder / f"{number}.npz") as arrays:

@@ -20,6 +20,7 @@ from napari_ocm_lbp.files.annotation import Region
 from napari_ocm_lbp.files.writing import replacing
 from napari_ocm_lbp.mapping.smooth_labels import SmoothLabels, interpolated
 from napari_ocm_lbp.mapping.tissue_map import TissueMap
+from napari_ocm_lbp.mapping.volume_map import VolumeMap
 from napari_ocm_lbp.reports.measurement_text import (
     MARGIN_COLOR,
     VERDICT_COLORS,
@@ -42,22 +43,32 @@ _HEAT_OPACITY = 0.8
 
 
 def write_overview(
-    path: Path, title: str, backdrop: Array, tissue: TissueMap, regions: Sequence[Region] = ()
+    path: Path,
+    title: str,
+    backdrop: Array,
+    tissue: TissueMap,
+    regions: Sequence[Region] = (),
+    volume: VolumeMap | None = None,
 ) -> None:
-    """Write a PNG. ``backdrop`` is the image at any resolution; ``regions`` have their grades."""
+    """Write a PNG. ``backdrop`` is the image at any resolution; ``regions`` have their grades.
+
+    A slice is shown with the verdict and the margin of its ``volume``, which may be worse.
+    """
+    judged = volume or tissue
     size = _panel_size(tissue)
     photo = _to_screen(backdrop).resize(size, Image.Resampling.BILINEAR).convert("RGB")
     panels = {"Image": photo, "Tissue": _tissue_panel(tissue, size)}
     if tissue.tumor_probability is not None:
         panels["Tumor probability"] = _heat_panel(photo, tissue, tissue.tumor_probability)
-        _draw_margin(panels["Tumor probability"], tissue)
+        if volume is None:
+            _draw_margin(panels["Tumor probability"], tissue)
     _draw_regions(photo, tissue, regions)
     column = max(size[0], _NARROWEST_COLUMN) + _GAP
     width = len(panels) * column + _GAP
-    margin = "" if tissue.grades else margin_sentence(tissue)
+    margin = "" if tissue.grades else margin_sentence(judged)
     remarks = [
         line
-        for remark in filter(None, (tissue.reason, margin, tissue.corrections_note, *tissue.notes))
+        for remark in filter(None, (judged.reason, margin, tissue.corrections_note, *judged.notes))
         for line in textwrap.wrap(remark, width // 7)
     ]
     legend = _legend(tissue)
@@ -66,8 +77,8 @@ def write_overview(
     remarks_top = keys_top + max(len(legend), 3) * _LINE + 4
     sheet = Image.new("RGB", (width, remarks_top + len(remarks) * 18 + _GAP), "white")
     _write(sheet, (_GAP, _GAP - 4), title, size=18, room=width - 2 * _GAP)
-    color = VERDICT_COLORS.get(tissue.verdict or "", _FAINT)
-    _write(sheet, (_GAP, _GAP + _LINE), _headline(tissue), color, size=15)
+    color = VERDICT_COLORS.get(judged.verdict or "", _FAINT)
+    _write(sheet, (_GAP, _GAP + _LINE), _headline(judged), color, size=15)
     draw = ImageDraw.Draw(sheet)
     for index, (caption, panel) in enumerate(panels.items()):
         left = _GAP + index * column
@@ -169,11 +180,14 @@ def _draw_regions(photo: Image.Image, tissue: TissueMap, regions: Sequence[Regio
         _write(photo, (x + 3, y + 1), text)
 
 
-def _headline(tissue: TissueMap) -> str:
-    if tissue.verdict is None:
+def _headline(judged: TissueMap | VolumeMap) -> str:
+    if judged.verdict is None:
         return "No verdict: the model knows no tumor class"
-    score = "" if tissue.score is None else f", score {tissue.score:.3f}"
-    return f"{tissue.verdict.capitalize()}{score} (threshold {tissue.threshold:.3f})"
+    verdict = judged.verdict.capitalize()
+    if isinstance(judged, VolumeMap):
+        verdict = f"The whole volume is {judged.verdict}"
+    score = "" if judged.score is None else f", score {judged.score:.3f}"
+    return f"{verdict}{score} (threshold {judged.threshold:.3f})"
 
 
 def _legend(tissue: TissueMap) -> list[tuple[str, str, str]]:
