@@ -15,7 +15,8 @@ from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.synthetic.studies import write_nbi_study
 from napari_ocm_lbp.workbench import live
 from napari_ocm_lbp.workbench.drafts import list_drafts
-from napari_ocm_lbp.workbench.guidance import next_step, row_status, volume_text
+from napari_ocm_lbp.workbench.guidance import next_step, row_status
+from napari_ocm_lbp.workbench.map_text import volume_text
 from napari_ocm_lbp.workbench.session import Session
 from tests.workbench.specimens import (
     FINE,

@@ -21,7 +21,7 @@ from napari_ocm_lbp.plugin.scene import Scene
 from napari_ocm_lbp.progress import reporting_to
 from napari_ocm_lbp.study.rows import Row
 from napari_ocm_lbp.workbench.cells import Box, Cell, cell_at, window_of
-from napari_ocm_lbp.workbench.guidance import cell_text
+from napari_ocm_lbp.workbench.map_text import cell_text
 from napari_ocm_lbp.workbench.session import Session
 
 _benches: "WeakValueDictionary[int, Bench]" = WeakValueDictionary()

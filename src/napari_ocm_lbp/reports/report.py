@@ -7,11 +7,12 @@ from pathlib import Path
 from napari_ocm_lbp.files.owned_folder import REPORT_LEDGER, publishing
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.reports.comparison_sections import comparison_sections
-from napari_ocm_lbp.reports.data_files import write_key, write_metrics, write_source_tables
 from napari_ocm_lbp.reports.methods_text import methods_text
+from napari_ocm_lbp.reports.metrics_file import write_metrics
 from napari_ocm_lbp.reports.pages import render
 from napari_ocm_lbp.reports.parts import ReportSection
 from napari_ocm_lbp.reports.sections import cards, evaluation_sections
+from napari_ocm_lbp.reports.source_tables import write_key, write_source_tables
 from napari_ocm_lbp.validation.comparison import Comparison
 from napari_ocm_lbp.validation.results import Evaluation
 

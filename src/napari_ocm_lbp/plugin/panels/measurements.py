@@ -18,7 +18,7 @@ from napari_ocm_lbp.reports.measurement_text import (
     margin_sentence,
     margin_text,
 )
-from napari_ocm_lbp.workbench.guidance import drawn_area_text, slice_text
+from napari_ocm_lbp.workbench.map_text import drawn_area_text, slice_text
 
 if TYPE_CHECKING:
     from napari_ocm_lbp.mapping.measurements import Focus

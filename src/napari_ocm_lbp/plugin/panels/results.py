@@ -20,7 +20,7 @@ from napari_ocm_lbp.plugin.panels.measurements import AreaPanel, FociPanel, Volu
 from napari_ocm_lbp.plugin.panels.outputs import OutputPanel
 from napari_ocm_lbp.plugin.panels.validation import ValidationPanel
 from napari_ocm_lbp.workbench import cells
-from napari_ocm_lbp.workbench.guidance import cell_text, legend_rows, verdict_text, volume_text
+from napari_ocm_lbp.workbench.map_text import cell_text, legend_rows, verdict_text, volume_text
 
 _OVERLAYS = {
     "Tissue": (TISSUE, "The most probable class"),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from napari_ocm_lbp.workbench.guidance import verdict_text
+from napari_ocm_lbp.workbench.map_text import verdict_text
 
 
 def test_tumor_that_is_too_small_for_a_focus_is_explained(opened):
