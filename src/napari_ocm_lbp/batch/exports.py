@@ -60,9 +60,8 @@ def write_volume_exports(
     folder: Path, title: str, stack: Image, volume: VolumeMap, model: Model
 ) -> tuple[Findings, TissueMap]:
     """Write a volume's stacks, tables and pictures. Also returns the slice that is pictured."""
-    colors = {each.name: each.color for each in volume.tissue_classes}
     place = len(volume.planes), volume.cell_size, stack.spacing_um, volume.z_step_um
-    write_stack(folder / "labels.tif", volume.each_slice("labels"), *place, colors=colors)
+    write_stack(folder / "labels.tif", volume.each_slice("labels"), *place, colors=volume.colors)
     if volume.has_verdict:
         write_stack(folder / "tumor-probability.tif", volume.each_slice("probability"), *place)
         write_foci(folder / "foci.csv", volume)
@@ -81,7 +80,7 @@ def write_volume_exports(
 
 def write_exports(folder: Path, title: str, backdrop: Array, tissue: TissueMap) -> None:
     """All of ``export_map`` but the record, into an empty folder."""
-    colors = {each.name: each.color for each in tissue.tissue_classes}
+    colors = tissue.colors
     place = tissue.cell_size, tissue.spacing_um
     files = folder / "labels.ome.tif", folder / "classes.geojson"
     _write_areas(*files, tissue.pixel_labels, colors, tissue)

@@ -79,6 +79,11 @@ class CellMap:
         return [tissue.name for tissue in self.tissue_classes]
 
     @property
+    def colors(self) -> dict[str, str]:
+        """The color of each class, by name."""
+        return {tissue.name: tissue.color for tissue in self.tissue_classes}
+
+    @property
     def log_probabilities(self) -> Array:
         return self.cell_scores().log_probabilities
 

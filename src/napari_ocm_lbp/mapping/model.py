@@ -45,6 +45,7 @@ from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.workers import Client, computing_on
 
 _NEAREST_TO_NOISE = 0.9
+"""A bound that is widened for smaller windows stops at this share of the distance to noise."""
 _FAINTEST_SHARE = 0.7
 """Of the faintest slice in training. With less signal, noise has drowned what was learned."""
 _DILUTED = (

@@ -80,6 +80,7 @@ class VolumeMap(Judged, Measured):
         self.slices = tuple(track_stream(results, "Mapping slices", len(planes)))
         first = self._first
         self.tissue_classes, self.classes = first.tissue_classes, first.classes
+        self.colors = first.colors
         self.cell_size, self.image_shape = first.cell_size, first.image_shape
         self.has_verdict, self.threshold = first.has_verdict, first.threshold
         self.threshold_log_odds = first.threshold_log_odds

@@ -10,7 +10,7 @@ import numpy as np
 from napari_ocm_lbp.arrays import Array
 from napari_ocm_lbp.plugin.brush import ANNOTATIONS
 from napari_ocm_lbp.plugin.layer_set import LayerSet
-from napari_ocm_lbp.plugin.map_layers import show_lines
+from napari_ocm_lbp.plugin.map_layers import GUIDE_COLOR, show_lines
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.workbench.histology import Alignment, save_histology, save_pairs
 from napari_ocm_lbp.workbench.session import Session
@@ -133,7 +133,7 @@ class HistologyLayers:
         moved = alignment.pairs[:, 1] @ matrix[:2, :2].T + matrix[:2, 2]
         for role, points in ((HISTOLOGY_MARKS, moved), (SPECIMEN_MARKS, own)):
             crosses = _crosses(np.reshape(points, (-1, 2)) + 0.5, max(shape) / 50)
-            show_lines(self._layers, role, place, crosses, plane, "#00e5ff")
+            show_lines(self._layers, role, place, crosses, plane, GUIDE_COLOR)
 
 
 def _crosses(points: Array, arm: float) -> Array:

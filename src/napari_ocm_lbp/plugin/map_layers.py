@@ -32,6 +32,8 @@ TISSUE, HEAT, UNCERTAINTY = "Tissue", "Tumor probability", "Uncertainty"
 UNFAMILIAR, FOCI = "Unfamiliar", "Foci"
 MAP_ROLES = (TISSUE, HEAT, UNCERTAINTY, UNFAMILIAR, FOCI)
 FOCI_COLOR = "#ffe600"
+GUIDE_COLOR = "#00e5ff"
+"""Of what is no result: a block's outline, a drawn area and landmarks."""
 
 _LINE_WIDTH, _LINE_GAIN = 2, 3
 _RAMPS = {HEAT: ("tumor purple", (0.55, 0.0, 0.8)), UNCERTAINTY: ("doubt cyan", (0.0, 0.85, 0.9))}

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 MARGIN, MARGIN_RING, AREA = "Margin", "Margin ring", "Measured area"
 SHAPES, SPECIMEN = "Foci in 3-D", "Specimen in 3-D"
-_AREA_COLOR = "#00e5ff"
 _RING_SHARE = 0.06
 """Its diameter, over the image's longer side."""
 _ON_TOP = "translucent_no_depth"
@@ -95,7 +94,7 @@ class MeasureLayers:
             corners.append(place.to_pixel(event.position))
             ring = np.clip(corners, 0, [place.shape[axis] for axis in place.yx])
             edges = np.stack([ring, np.roll(ring, -1, axis=0) - ring], axis=1)
-            map_layers.show_lines(self._layers, AREA, place, edges, plane, _AREA_COLOR)
+            map_layers.show_lines(self._layers, AREA, place, edges, plane, map_layers.GUIDE_COLOR)
             yield
         self._stop_drawing()
         self.corners = np.array(corners) if len(corners) > 2 else None

@@ -10,7 +10,14 @@ from napari_ocm_lbp.plugin import map_layers
 from napari_ocm_lbp.plugin.brush import ANNOTATIONS, Brush
 from napari_ocm_lbp.plugin.histology_layers import HISTOLOGY_MARKS, SPECIMEN_MARKS, HistologyLayers
 from napari_ocm_lbp.plugin.layer_set import LayerSet, spacing_options
-from napari_ocm_lbp.plugin.map_layers import FOCI, HEAT, TISSUE, UNCERTAINTY, UNFAMILIAR
+from napari_ocm_lbp.plugin.map_layers import (
+    FOCI,
+    GUIDE_COLOR,
+    HEAT,
+    TISSUE,
+    UNCERTAINTY,
+    UNFAMILIAR,
+)
 from napari_ocm_lbp.plugin.measure_layers import AREA, MARGIN, MARGIN_RING, MeasureLayers
 from napari_ocm_lbp.plugin.placement import Placement
 from napari_ocm_lbp.plugin.region_layer import REGIONS, RegionLayer
@@ -122,7 +129,7 @@ class Scene:
             return
         edges = outline(np.ones((1, 1), bool)) * np.subtract(box[2:], box[:2])
         edges[:, 0] += box[:2]
-        map_layers.show_lines(self._layers, BLOCK, self.place, edges, view.plane, "#00e5ff")
+        map_layers.show_lines(self._layers, BLOCK, self.place, edges, view.plane, GUIDE_COLOR)
         if is_new:
             self._restack()
 

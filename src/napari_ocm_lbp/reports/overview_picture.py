@@ -167,13 +167,12 @@ def _draw_margin(panel: Image.Image, tissue: TissueMap) -> None:
 
 
 def _draw_regions(photo: Image.Image, tissue: TissueMap, regions: Sequence[Region]) -> None:
-    colors = {each.name: each.color for each in tissue.tissue_classes}
     zoom = np.divide(photo.size, tissue.image_shape[::-1])
     draw = ImageDraw.Draw(photo)
     for region in regions:
         for ring in shapely.get_rings(shapely.get_parts(region.geometry)):
             points = (shapely.get_coordinates(ring) * zoom).ravel().tolist()
-            draw.line(points, colors.get(region.label or "", _FRAME), 3, "curve")
+            draw.line(points, tissue.colors.get(region.label or "", _FRAME), 3, "curve")
         x, y = np.multiply(region.geometry.bounds[:2], zoom).clip(0).astype(int).tolist()
         text = region.label or "too small"
         draw.rectangle((x, y, x + _lettering(text, 13).width + 6, y + 18), "white")

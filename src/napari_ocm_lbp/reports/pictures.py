@@ -112,9 +112,8 @@ def _read(evaluation: Evaluation, row: Row, box: Sequence[int] | None) -> tuple[
     is_endoscopy = MODALITIES[evaluation.study.settings.kind].is_endoscopy
     # Folders of frames open as OCM until the user says otherwise.
     has_border = any(e.surround for e in evaluation.images if e.row.image == row.image)
-    if (is_endoscopy or has_border or image.is_color) and math.prod(
-        image.shape
-    ) <= limits.FRAME_PIXELS:
+    may_be_frame = is_endoscopy or has_border or image.is_color
+    if may_be_frame and math.prod(image.shape) <= limits.FRAME_PIXELS:
         surround = find_artifacts(image.pixels[:, :]).surround
         hidden |= surround[part]
         if is_endoscopy or surround.any():

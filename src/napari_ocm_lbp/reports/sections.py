@@ -193,10 +193,9 @@ def _counts_table(name: str, cases: str, points: dict[str, OperatingPoint]) -> R
 
 
 def _thresholds_table(prefix: str, found: SpecimenMetrics, is_saved: bool) -> ReportTable:
+    own = "The model's own" if is_saved else "As train sets it, inside the training folds"
     points = {
-        "The model's own"
-        if is_saved
-        else "As train sets it, inside the training folds": found.point,
+        own: found.point,
         "For 100% sensitivity, inside the training folds": found.wan_point,
         "For 100% sensitivity, read off the curve as Wan did (optimistic)": found.curve_point,
     }
@@ -212,10 +211,10 @@ def _thresholds_table(prefix: str, found: SpecimenMetrics, is_saved: bool) -> Re
 def _specimens_table(prefix: str, found: SpecimenMetrics, evaluation: Evaluation) -> ReportTable:
     numbers, exported = evaluation.specimen_numbers, evaluation.exported
     results = sorted(found.results, key=lambda result: -(result.score or 0))
+    rounds_right = [sum(verdict == r.diagnosis for verdict in r.verdicts) for r in results]
     rows = [
         (exported(r.name), numbers[r.name], r.diagnosis, r.score, r.verdict, right, r.reason)
-        for r in results
-        for right in [sum(verdict == r.diagnosis for verdict in r.verdicts)]
+        for r, right in zip(results, rounds_right, strict=True)
     ]
     columns = [Column("Specimen", is_private=True), Column("Specimen", "d", "number")]
     columns += [Column("Diagnosis"), Column("Score", ".4f"), Column("Verdict")]
@@ -244,10 +243,8 @@ def _frames(unaided: OperatingPoint, outlined: OperatingPoint) -> ReportSection:
         "tumor if one of its regions is of a tumor class."
     )
     rows = [("Unaided", *_point_cells(unaided)), ("With outlines", *_point_cells(outlined))]
-    columns, caption = (
-        [Column("Judged"), *_POINT_COLUMNS],
-        "An inconclusive verdict counts as wrong.",
-    )
+    columns = [Column("Judged"), *_POINT_COLUMNS]
+    caption = "An inconclusive verdict counts as wrong."
     tables = [
         ReportTable("frame_rates", "Labelled frames", caption, columns, rows),
         _counts_table("frame_counts", "Frames", {", unaided": unaided, ", outlined": outlined}),

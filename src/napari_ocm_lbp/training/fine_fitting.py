@@ -35,17 +35,22 @@ _TREES_SIGMA = 2.5
 _SMOOTHINGS = (1.0, 0.5, 2.0)
 """The first is the default. More would erase strands of tumor, on which strokes seldom lie."""
 _LEAST_GAIN = 0.005
+"""Another smoothing must map this share more of the held-out samples right."""
 _MOST_MAPS, _MOST_MAPPED_CELLS = 12, 100_000
 _BORDER_DISTANCES = (0.5, 8.0)
 """In cells."""
 _FEW_SPECIMENS, _MOST_STRETCH = 6, 5.0
 """The spread between so many specimens is doubled. That of three gained most when fivefold."""
 _UNSEEN_WEIGHT = 0.01
+"""Of the points that stand for specimens still unseen, over that of the real samples."""
 _PULL_TO_PRIOR = 0.02
+"""The strength of the penalty that draws the experts' weights toward their prior shares."""
 _LEAST_WEIGHT = 0.02
 """Of an expert on texture, which has to take over where tone is of no use."""
 _SHARE_OF_SMALLEST, _SHARE_OF_TREES = 0.11, 0.35
+"""The least shares of the total weight; see ``_least_shares``."""
 _CLOSE_ACCURACY = 0.1
+"""Trees get their least share only within so much of the best expert's accuracy."""
 _TOTAL_WEIGHTS = (0.7, 2.0)
 """Held-out samples without a mistake would drive the total up forever, and ones at chance to 0."""
 

@@ -156,15 +156,13 @@ def _sketched(image: ImageSamples) -> ImageSamples:
     return replace(image, plane=image.plane.sketch) if image.plane else image
 
 
-def fit_model(
-    samples: StudySamples, batches: Sequence[Batch], recipe: Recipe, *, calibrate: bool = True
-) -> Model:
+def fit_model(samples: StudySamples, batches: Sequence[Batch], recipe: Recipe) -> Model:
     """A model of ``batches`` that reads the columns of ``samples``.
 
     Its threshold is 0.5, and its novelty thresholds are the widest that still refuse noise.
     """
     study, extraction = samples.study, samples.extraction
-    classifier = fit(recipe, batches, len(study.classes), calibrate=calibrate)
+    classifier = fit(recipe, batches, len(study.classes))
     trained = {batch.specimen for batch in batches}
     signals = (e.signal for e in samples.images if e.specimen in trained and e.trainable.any())
     model = Model(

@@ -75,11 +75,9 @@ class Protocol:
         for note in notes:
             tell(note.text)
         trained = windows = samples.extraction.block, samples.extraction.stride
-        if design.test_block not in (None, trained[0]) or design.test_stride not in (
-            None,
-            trained[1],
-        ):
-            windows = block_and_stride(design.test_block, design.test_stride, trained[0])
+        asked = design.test_block, design.test_stride
+        if any(size not in (None, own) for size, own in zip(asked, trained, strict=True)):
+            windows = block_and_stride(*asked, trained[0])
         tested = samples
         if windows != trained:
             extraction = replace(samples.extraction, block=windows[0], stride=windows[1], cell=None)

@@ -20,9 +20,11 @@ TOO_SMALL = "Too small to describe"
 
 def region_names(regions: tuple[Region, ...]) -> list[str]:
     """Numbered as in notices and exports, which do not count what is excluded."""
-    numbers = iter(range(1, len(regions) + 1))
-    numbered = [(each, "" if each.is_excluded else f"Region {next(numbers)}") for each in regions]
-    return [(name and (each.name or name)) or "Excluded" for each, name in numbered]
+    names, number = [], 0
+    for region in regions:
+        number += not region.is_excluded
+        names.append("Excluded" if region.is_excluded else region.name or f"Region {number}")
+    return names
 
 
 def given_text(session: Session, label: str | None, confidence: float | None) -> str:
@@ -65,16 +67,19 @@ def found_text(session: Session, region: Region | None, most: int = 2) -> str:
     return f"Model: {grade_text(grade, most)}" if grade else ""
 
 
-def captions(session: Session) -> list[str]:
-    """What is written on each region: the user's grade, and under it the model's."""
+def given_lines(session: Session) -> list[str]:
+    """Each region's name and the user's grade."""
     regions = session.marking.marks.regions
     return [
-        name
-        if each.is_excluded
-        else f"{name}: {given_text(session, each.label, each.confidence)}\n"
-        f"{found_text(session, each)}".strip()
+        name if each.is_excluded else f"{name}: {given_text(session, each.label, each.confidence)}"
         for name, each in zip(region_names(regions), regions, strict=True)
     ]
+
+
+def captions(session: Session) -> list[str]:
+    """What is written on each region: the user's grade, and under it the model's."""
+    pairs = zip(given_lines(session), session.marking.marks.regions, strict=True)
+    return [f"{line}\n{found_text(session, region)}".strip() for line, region in pairs]
 
 
 def curve_text(curve: Curve, frame: int) -> str:

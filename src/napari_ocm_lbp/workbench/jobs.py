@@ -60,7 +60,7 @@ class _Job:
     def advance(self, label: str, done: int, total: int) -> None:
         if self.cancelled:
             raise Cancelled
-        if done < total > 1:
+        if total > 1 and done < total:  # A single step shows no progress.
             self.loops[label] = done, total
         else:
             self.loops.pop(label, None)

@@ -79,12 +79,15 @@ def _traced(
         same.append(None if old is None else unmatched.pop(old))
     touched = {outline.region for outline in unmatched.values()}
     dragged = unmatched if len(now) >= len(before) else {}
-    owned = [
-        was or replace(dragged[at], corners=outline.corners, is_ellipse=outline.is_ellipse)
-        if was or at in dragged
-        else replace(outline, region=count + at)
-        for at, (outline, was) in enumerate(zip(now, same, strict=True))
-    ]
+    owned = []
+    for at, (outline, unchanged) in enumerate(zip(now, same, strict=True)):
+        if unchanged:
+            owned.append(unchanged)
+        elif at in dragged:
+            moved = replace(dragged[at], corners=outline.corners, is_ellipse=outline.is_ellipse)
+            owned.append(moved)
+        else:
+            owned.append(replace(outline, region=count + at))
     return owned, touched
 
 

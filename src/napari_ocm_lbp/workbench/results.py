@@ -349,7 +349,10 @@ def _on_usable_rows(work: Callable[[Study], T], study: Study) -> T:
 
 def _left_out_text(study: Study, used: Study) -> str:
     marked = {row.image for row in study.rows if row.has_samples or row.diagnosis}
-    images = marked - {row.image for row in used.rows}
+    return _left_out_sentence(marked - {row.image for row in used.rows})
+
+
+def _left_out_sentence(images: set[str]) -> str:
     return f"Left out, as they cannot be used: {listing(sorted(images))}." if images else ""
 
 
@@ -364,7 +367,7 @@ def _without(study: Study, problems: Mapping[Row, str]) -> Study:
     if problems:
         if not rows:
             raise InputError(next(iter(problems.values())))
-        tell(f"Left out, as they cannot be used: {listing(sorted(images))}.")
+        tell(_left_out_sentence(images))
     return replace(study, rows=tuple(rows))
 
 

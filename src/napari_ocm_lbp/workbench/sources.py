@@ -35,6 +35,8 @@ from napari_ocm_lbp.workbench.drafts import (
 )
 
 _BAND_ROWS = 1024
+_TILE = 512
+"""The side of the tiles in which a layer's pixels are saved."""
 
 
 def make_sample(kind: str) -> Study:
@@ -157,10 +159,10 @@ def keep_pixels(study: Study, image: Image) -> Row:
     dtype = np.dtype(np.uint8) if image.pixels.dtype.kind == "b" else image.pixels.dtype
     planes = (image.select(plane=plane).pixels for plane in range(image.plane_count))
     tiles = (
-        np.asarray(pixels[top : top + 512, left : left + 512], dtype)
+        np.asarray(pixels[top : top + _TILE, left : left + _TILE], dtype)
         for pixels in planes
-        for top in track(range(0, image.shape[0], 512), "Saving the layer's pixels")
-        for left in range(0, image.shape[1], 512)
+        for top in track(range(0, image.shape[0], _TILE), "Saving the layer's pixels")
+        for left in range(0, image.shape[1], _TILE)
     )
     spacing = image.spacing_um
     with replacing(path) as file:
@@ -169,7 +171,7 @@ def keep_pixels(study: Study, image: Image) -> Row:
             tiles,
             shape=(*stack, *image.shape, *color),
             dtype=dtype,
-            tile=(512, 512),
+            tile=(_TILE, _TILE),
             bigtiff=np.prod(image.pixels.shape, dtype=float) * dtype.itemsize > 3e9,
             photometric="rgb" if color else "minisblack",
             metadata={"axes": "Z" * len(stack) + "YX" + "S" * len(color)},

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QLabel, QListWidget
 
 from napari_ocm_lbp.plugin.bench import Bench
 from napari_ocm_lbp.plugin.panels.controls import Panel, Text, check_box
-from napari_ocm_lbp.workbench.frame_text import found_text, given_text, region_names
+from napari_ocm_lbp.workbench.frame_text import found_text, given_lines, given_text
 from napari_ocm_lbp.workbench.marking import CONFIDENCES
 
 _TOOLS = {
@@ -91,12 +91,7 @@ class RegionGrades(Panel):
         self._confidence_row.setEnabled(bool(view and not view.lock and (targets or marks.label)))
         for value, button in self.confidences.items():
             button.setChecked(value == confidence and self._confidence_row.isEnabled())
-        lines = [
-            name
-            if each.is_excluded
-            else f"{name}: {given_text(session, each.label, each.confidence)}"
-            for name, each in zip(region_names(marks.regions), marks.regions, strict=True)
-        ]
+        lines = given_lines(session)
         if all(each.is_excluded for each in marks.regions):
             lines.append(f"Whole frame: {given_text(session, marks.label, marks.confidence)}")
         if lines != self._lines:

@@ -7,11 +7,11 @@ from qtpy.QtWidgets import QLabel, QListWidget
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.plugin import dialogs
 from napari_ocm_lbp.plugin.bench import Bench
-from napari_ocm_lbp.plugin.panels.controls import Panel, Text, column
+from napari_ocm_lbp.plugin.panels.controls import ERROR_COLOR, Panel, Text, column
 from napari_ocm_lbp.workbench.last_validation import PLOT_WIDTH, LastValidation
 
 _BOLD = "font-weight: bold"
-_GREEN, _AMBER, _RED = "#2da160", "#d98e04", "#e5484d"
+_GREEN, _AMBER = "#2da160", "#d98e04"
 
 
 class ValidationPanel(Panel):
@@ -64,7 +64,7 @@ class ValidationPanel(Panel):
                 self.bench.revealed.emit(self)
 
     def _show(self, found: LastValidation) -> None:
-        color = (_AMBER if found.warnings else _GREEN) if found.is_believable else _RED
+        color = (_AMBER if found.warnings else _GREEN) if found.is_believable else ERROR_COLOR
         self.headline.setStyleSheet(f"{_BOLD}; border-left: 4px solid {color}; padding-left: 3px")
         self.headline.say(found.headline)
         self.summary.say("\n\n".join([*found.warnings, *found.figures, found.advice]))
