@@ -31,8 +31,14 @@ def reading_from(path: Path) -> Iterator[None]:
     except MemoryError as error:
         raise InputError(f"{path}: there is not enough memory to read it.") from error
     except Exception as error:  # Decoders raise every type there is on a damaged file.
-        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        cause = " ".join(_without_folder(str(error), path).split())[:200] or type(error).__name__
         raise InputError(f"{path}: damaged, cut off or not supported ({cause}).") from error
+
+
+def _without_folder(text: str, path: Path) -> str:
+    """Exports cannot shorten a path that is cut off, or whose backslashes ``repr`` has doubled."""
+    whole = str(path.absolute())
+    return text.replace(repr(whole)[1:-1], path.name).replace(whole, path.name)
 
 
 def check_version(version: int, newest: int) -> None:

@@ -48,6 +48,17 @@ def test_picked_inputs_lose_the_folders_that_they_share(home):
     assert not leaks(home / "picked")
 
 
+def test_an_error_does_not_tell_where_a_picked_folder_of_results_lies(home):
+    model, image, out = home / "model.ocmlbp", home / "scans" / "0-0.png", home / "taken"
+    ocm.predict_many(model, image, out, short_paths=True)
+    (ledger,) = out.glob("*/.ocm-lbp.json")
+    ledger.unlink()
+    ocm.predict_many(model, image, out, short_paths=True)
+    (row,) = read_csv(out / "summary.csv")
+    assert "is not a result of ours" in row["error"]
+    assert not leaks(out)
+
+
 def test_a_report_and_a_feature_table_shorten_the_paths_that_the_dock_wrote(home):
     study = ocm.Study.open(home / "study")
     ocm.write_report(ocm.evaluate(study), home / "report")

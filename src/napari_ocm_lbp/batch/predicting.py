@@ -86,7 +86,7 @@ def _exported_paths(
     others += [each.folder for each in inputs if isinstance(each, Study)]
     given = [os.fspath(each) for each in inputs if not isinstance(each, Study)]
     if are_picked:
-        return ExportedPaths(others=[*others, *given])
+        return ExportedPaths(others=[*others, *given], out=Path(out).expanduser().absolute())
     return ExportedPaths([*given, os.fspath(out)], others)
 
 

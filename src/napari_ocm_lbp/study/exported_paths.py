@@ -12,8 +12,13 @@ from napari_ocm_lbp.study.study import Study
 class ExportedPaths:
     """Rewrites a text so that it holds no absolute path that the user did not type."""
 
-    def __init__(self, typed: Iterable[str] = (), others: Iterable[str | Path] = ()) -> None:
-        """``typed`` paths keep their spelling. The ``others`` lose the folders that they share."""
+    def __init__(
+        self, typed: Iterable[str] = (), others: Iterable[str | Path] = (), out: Path | None = None
+    ) -> None:
+        """``typed`` paths keep their spelling. The ``others`` lose the folders that they share.
+
+        ``out`` is a folder of results, which errors may name. Outside theirs, it goes by its name.
+        """
         by_drive: dict[str, set[Path]] = {}
         for path in map(Path, others):
             if path.is_absolute():
@@ -23,6 +28,8 @@ class ExportedPaths:
             shared = Path(os.path.commonpath(folders))
             self._spellings[shared.as_posix().rstrip("/") + "/"] = ""
             self._spellings[str(shared).rstrip(os.sep) + os.sep] = ""
+        if out and not f"{out}{os.sep}".startswith(tuple(self._spellings)):
+            self._spellings[f"{out}{os.sep}"] = f"{out.name}{os.sep}"
         for text in typed:
             self._spellings[str(Path(text).expanduser().absolute())] = str(Path(text))
         longest_first = sorted(self._spellings, key=len, reverse=True)
