@@ -4,6 +4,7 @@ import os
 import shutil
 import threading
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -279,6 +280,26 @@ def open_files(monkeypatch):
     monkeypatch.setattr(os, "replace", replace_unless_open)
     monkeypatch.setattr(writing, "_WAITS", ())
     return names
+
+
+def test_a_virus_scanner_that_holds_each_new_file_for_a_moment_costs_nothing(
+    model, study, out, monkeypatch
+):
+    scanned = set()
+
+    def refuse_once(real, source, target):
+        if writing.DRAFT_PREFIX in str(source) and source not in scanned:
+            scanned.add(source)
+            raise PermissionError(errno.EACCES, "Access is denied")
+        real(source, target)
+
+    monkeypatch.setattr(os, "replace", partial(refuse_once, os.replace))
+    monkeypatch.setattr(os, "rename", partial(refuse_once, os.rename))
+    monkeypatch.setattr(writing, "_WAITS", (0,))
+    for threshold in (0.5, 0.7):  # New folders, and then new files in them.
+        rows = ocm.predict_many(model, study, out, threshold=threshold).rows
+        assert not any(row.error or row.reused for row in rows)
+    assert scanned
 
 
 def test_an_open_table_costs_no_result(model, study, out, open_files, monkeypatch):

@@ -55,7 +55,7 @@ def publishing(folder: Path, drafts: Path | None = None, ledger: str = LEDGER) -
                 _merge(draft, folder, written, ledger)
             else:
                 _write_ledger(draft, written, ledger)
-                draft.rename(folder)
+                move(draft, folder, in_use=draft)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
@@ -86,7 +86,7 @@ def withdraw(folder: Path, ledger: str = LEDGER) -> None:
                 moved[file] = place
         except BaseException:
             for file, place in moved.items():
-                place.replace(file)
+                move(place, file, in_use=place)
             raise
         finally:
             shutil.rmtree(trash, ignore_errors=True)
@@ -113,7 +113,7 @@ def _merge(draft: Path, folder: Path, written: dict[str, str], ledger: str) -> N
     _write_ledger(draft, written, ledger)
     withdraw(folder, ledger)
     for name in (ledger, *written):
-        (draft / name).replace(folder / name)
+        move(draft / name, folder / name, in_use=draft / name)
 
 
 def _write_ledger(folder: Path, files: dict[str, str], ledger: str) -> None:
