@@ -7,8 +7,8 @@ from tests.workbench.conftest import _own_drafts, folder, painted_study  # noqa:
 @pytest.fixture(autouse=True)
 def _no_warm_up(monkeypatch):
     """Its thread would run into what a test has patched."""
-    monkeypatch.setattr("napari_ocm_lbp.plugin.dock.warm_up", lambda: None)
-    monkeypatch.setattr("napari_ocm_lbp.plugin.dock.start_compilers", lambda: None)
+    for name in ("warm_up", "start_compilers", "start_shapes_compiler"):
+        monkeypatch.setattr(f"napari_ocm_lbp.plugin.dock.{name}", lambda: None)
 
 
 @pytest.fixture

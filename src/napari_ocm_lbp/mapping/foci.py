@@ -26,7 +26,8 @@ def focus_score(log_odds: Array, areas: Array, min_focus: float) -> float | None
     known = np.flatnonzero(~np.isnan(values))
     order = known[np.argsort(-values[known])]
     parents, sizes = np.full(values.size, -1), areas.astype(np.float64).ravel()
-    last = _flood(order, *log_odds.shape, parents, sizes, float(min_focus))
+    height, width = log_odds.shape
+    last = _flood(order, height, width, parents, sizes, float(min_focus))
     return None if last < 0 else float(values[order[last]])
 
 

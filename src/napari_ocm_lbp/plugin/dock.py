@@ -22,6 +22,7 @@ from napari_ocm_lbp.plugin.panels.status import Status
 from napari_ocm_lbp.plugin.panels.study import StudyPanel
 from napari_ocm_lbp.plugin.panels.train_widget import TrainWidget
 from napari_ocm_lbp.plugin.panels.video import VideoPanel
+from napari_ocm_lbp.plugin.shapes_warm_up import start_shapes_compiler
 from napari_ocm_lbp.study.file_names import ROWS
 from napari_ocm_lbp.study.pairing import REGION_SUFFIXES
 from napari_ocm_lbp.workbench.guidance import next_step
@@ -91,6 +92,7 @@ class Dock(Panel):
         map_layers.warm_up()
         skip_old_objects(bench.viewer, self)
         warm_up()
+        start_shapes_compiler()
         self.follow()
 
     def sizeHint(self) -> QSize:  # noqa: N802

@@ -11,6 +11,7 @@ from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.files.annotation import EXCLUDE, Region
 from napari_ocm_lbp.plugin.layer_set import LayerSet, bind_keys
 from napari_ocm_lbp.plugin.placement import Placement
+from napari_ocm_lbp.plugin.shapes_warm_up import rehearse_shapes
 from napari_ocm_lbp.workbench.frame_text import captions
 from napari_ocm_lbp.workbench.marking import CONFIDENCES
 from napari_ocm_lbp.workbench.outlines import Outline, outlines_of, redrawn
@@ -165,7 +166,7 @@ class RegionLayer(QObject):
     def _compile(self) -> None:
         def work() -> None:
             try:
-                _compile_shapes()
+                rehearse_shapes()
             finally:  # A failure is reported once, and not tried for ever.
                 RegionLayer._is_compiled = True
 
@@ -281,13 +282,3 @@ class RegionLayer(QObject):
 def _has_stale_colors(layer: Any) -> bool:
     """napari keeps the colors of a shape that was given up, and then fills all others white."""
     return bool(len(layer.face_color) != layer.nshapes)
-
-
-def _compile_shapes() -> None:
-    """napari compiles for seconds at its first Shapes layer, so make one on a thread."""
-    from napari.layers import Shapes
-
-    corners = np.array([[0, 0], [0, 9], [9, 9], [9, 0], [5, 5]], float)
-    layer = Shapes(ndim=2)
-    layer.add([corners, corners, corners[:4]], shape_type=["polygon", "path", "ellipse"])
-    layer.selected_data = {0, 1}

@@ -22,11 +22,17 @@ _compilers: list[Thread] = []
 
 
 @cache
+def is_first_start() -> bool:
+    """Whether the kernels were still to be compiled when this was first asked."""
+    return is_missing_on_disk(scan_strips)
+
+
+@cache
 def start_compilers() -> None:
     """Start those processes, if there is anything for them to do. This needs no window."""
-    if is_missing_on_disk(scan_strips):
+    if is_first_start():
         for part in rehearsal.PARTS:
-            compiler = Thread(target=_compile_apart, args=(part,), daemon=True)
+            compiler = Thread(target=compile_apart, args=(rehearsal.__name__, part), daemon=True)
             compiler.start()
             _compilers.append(compiler)
 
@@ -43,9 +49,10 @@ def warm_up() -> None:
     Thread(target=_load, name="OCM LBP warm-up").start()
 
 
-def _compile_apart(part: str) -> None:
+def compile_apart(module: str, *arguments: str) -> None:
+    """Run a module as a program, and wait for its end."""
     # -P keeps Python files in the user's folder from being imported.
-    command = [sys.executable, "-P", "-m", rehearsal.__name__, part]
+    command = [sys.executable, "-P", "-m", module, *arguments]
     with suppress(OSError, subprocess.TimeoutExpired):
         subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_LONGEST_COMPILATION
