@@ -96,6 +96,20 @@ def test_a_dropped_model_waits_for_an_image(user, folder, tmp_path):
     assert not user.session.study.rows
 
 
+@pytest.mark.parametrize("menu_first", [True, False])
+def test_the_menu_and_a_dropped_study_open_the_same_dock(user, folder, menu_first):
+    window = user.viewer.window
+    (ours,) = (each.menu() for each in window.plugins_menu.actions() if each.text() == "OCM LBP")
+    steps = [
+        next(each for each in ours.actions() if "Workbench" in each.text()).trigger,
+        lambda: user.viewer.open(folder / "study.csv", plugin="napari-ocm-lbp"),
+    ]
+    for step in steps if menu_first else reversed(steps):
+        step()
+        user.settle()
+    assert len(window.dock_widgets) == 1
+
+
 def test_a_closed_dock_leaves_no_dead_callback_and_strokes_are_still_saved(working, folder):
     working.viewer.window.remove_dock_widget(working.dock)
     working.dock.deleteLater()

@@ -28,7 +28,9 @@ from napari_ocm_lbp.study.pairing import REGION_SUFFIXES
 from napari_ocm_lbp.workbench.guidance import next_step
 from napari_ocm_lbp.workbench.warm_up import start_compilers, warm_up
 
-PLUGIN, TITLE = "napari-ocm-lbp", "Workbench"
+PLUGIN = "napari-ocm-lbp"
+TITLE = "Workbench (OCM LBP)"
+"""As napari's menu names the dock. By this name the menu knows that it is open already."""
 WIDTH = 330
 _ANNOTATE = 1
 
@@ -188,9 +190,14 @@ class Dock(Panel):
 
 def show_dock(viewer: Any) -> Dock:
     """Open the dock, or bring it back."""
-    frame, dock = viewer.window.add_plugin_dock_widget(PLUGIN, TITLE)
+    docked = viewer.window.dock_widgets.values()
+    dock = next((widget for widget in docked if isinstance(widget, Dock)), None)
+    if dock is None:
+        dock = Dock(viewer)
+        viewer.window.add_dock_widget(dock, name=TITLE)
+    frame = dock.parentWidget()
+    assert frame is not None
     frame.show()
-    assert isinstance(dock, Dock)
     return dock
 
 
