@@ -43,7 +43,9 @@ def test_controls_show_what_is_in_use(user, folder, monkeypatch):
     user.click(dock.features.windows.heading)
     monkeypatch.setattr(limits, "CELLS", 1000)
     before, block = session.study.settings, dock.features.block.native
+    block.activateWindow()
     block.setFocus()
+    user.qtbot.waitUntil(block.hasFocus)
     block.selectAll()
     QTest.keyClicks(block, "37")
     QTest.keyClick(block, Qt.Key.Key_Return)

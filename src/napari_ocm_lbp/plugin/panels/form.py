@@ -59,6 +59,9 @@ class Form(Container):  # type: ignore[type-arg]
             narrow(widget.native)
         if isinstance(widget.native, QAbstractSpinBox):
             widget.native.setKeyboardTracking(False)
+            # Once entered, it is no longer being typed in, so a refused value is put back.
+            editor: Any = widget.native.lineEdit()
+            widget.changed.connect(lambda: editor.setModified(False))
         if isinstance(widget.native, QAbstractSpinBox | QComboBox):
             WheelGuard(widget.native)
         widget.tooltip = tip and as_tip(tip)
