@@ -54,13 +54,16 @@ class User:
             self.settle()
 
     def choose(self, button, text):
-        """Open a button's menu, and click the entry that holds ``text``."""
+        """Open a button's menu, and pick the entry that holds ``text``."""
         assert button.isVisible()
         assert button.isEnabled()
         menu = button.menu()
         menu.popup(button.mapToGlobal(QPoint()))
         entry = next(each for each in menu.actions() if text in each.text())
-        self.click(menu, menu.actionGeometry(entry).center())
+        # By key, as a menu on Windows ignores a simulated click.
+        menu.setActiveAction(entry)
+        QTest.keyClick(menu, Qt.Key.Key_Return)
+        self.settle()
 
     def step(self, number):
         bar = self.dock.tabs.tabBar()
