@@ -83,6 +83,17 @@ def test_an_exclusion_recounts_only_its_surroundings_and_hides_its_cells(path, c
     assert np.flatnonzero(np.isnan(found[:, 0])).tolist() == [2 * 11 + 4]
 
 
+@pytest.mark.parametrize(("rows", "entries"), [(5, 1), (40, 2)])
+def test_only_a_large_exclusion_has_its_small_cells_cached(path, rows, entries):
+    labels = np.zeros((52, 53), np.uint8)
+    labels[10 : 10 + rows, 20:27] = EXCLUDED
+    excluded = Mask(labels, (), (10, 10))
+    for mask in (excluded, None, excluded):
+        expected = features(pixels(), mask, cell=10)
+        np.testing.assert_array_equal(features(path, mask, cell=10), expected)
+    assert len(list(cache.cache_folder().iterdir())) == entries
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_damaged_entry_is_recomputed(path, seed):
     expected = features(path)

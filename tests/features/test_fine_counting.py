@@ -40,10 +40,10 @@ def test_recounting_around_an_exclusion_equals_counting_anew():
     valid = np.ones(source.shape, bool)
     valid[40:56, 24:48] = False
     masked, whole = Source(source.pixels, (valid,)), Grid.whole(source.shape)
-    before, _ = count_fine(source, FEATURES, 8, 8, whole)
+    before, after = (count_fine(source, FEATURES, 8, 8, whole)[0] for _ in range(2))
     changed = np.zeros(before.valid.shape, bool)
     changed[5:7, 3:6] = True
-    after = recount_fine(before, masked, FEATURES, 8, 8, changed)
+    recount_fine(after, masked, FEATURES, 8, 8, changed)
     expected, _ = count_fine(masked, FEATURES, 8, 8, whole)
     assert not np.array_equal(before.patterns, after.patterns)
     for ours, theirs in zip(after.arrays(), expected.arrays(), strict=True):

@@ -94,15 +94,13 @@ def count_fine(
 
 def recount_fine(
     values: CellValues, source: Source, features: Features, cell: int, step: int, changed: Array
-) -> CellValues:
-    """Bring values up to date after pixels changed in the cells where ``changed``."""
-    updated = CellValues(*(array.copy() for array in values.arrays()))
+) -> None:
+    """Bring values up to date, in place, after pixels changed in the cells where ``changed``."""
     cells = Grid.whole(source.shape).in_cells(step)
     for box in track(cells.boxes_around(changed, reach_of(features).margin), "Counting patterns"):
         part, _ = count_fine(source, features, cell, step, cells.part(*box))
-        for whole, array in zip(updated.arrays(), part.arrays(), strict=True):
+        for whole, array in zip(values.arrays(), part.arrays(), strict=True):
             whole[box] = array
-    return updated
 
 
 def _whole_cells(tile: Tile, step: int) -> Tile | None:

@@ -28,6 +28,8 @@ from napari_ocm_lbp.properties import cached_property
 FEWEST_REGION_PIXELS = 256
 _WORTH_CACHING = 250_000
 """Fewer pixels are counted sooner than their counts are read from disk."""
+_QUICK_SHARE = 0.05
+"""So much of an image is recounted sooner than all its small cells are written to disk."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,12 +178,11 @@ class PreparedImage:
 
     def _count_grid(self, features: Features) -> Counts:
         grid = self.windows.grid
-        if self.excluded is None or self._key is None or not all(f.is_local for f in features):
+        if not self._can_recount(features):
             return count(self.source, features, grid)
         # So a stroke of the Exclude brush costs only the pixels around it.
         whole = replace(self, excluded=None, extraction=replace(self.extraction, features=features))
-        changed = coverage(self.excluded, [EXCLUDED], grid)[..., 0] > 0
-        return recount(whole.counts, self.source, grid, changed)
+        return recount(whole.counts, self.source, grid, self._touched_by_exclusion(grid))
 
     @property
     def _counts_in_one_pass(self) -> bool:
@@ -191,7 +192,7 @@ class PreparedImage:
     @cached_property
     def _fine_pass(self) -> tuple[CellValues, Counts]:
         features = self._tile_families
-        if self._key is None:
+        if self._key is None or self._is_quick_to_recount:
             return self._count_fine()
 
         def compute() -> dict[str, Array]:
@@ -208,15 +209,31 @@ class PreparedImage:
         features, cell, grid = self._tile_families, self.extraction.cell, self.windows.grid
         assert cell is not None
         step = self.extraction.map_cells(self.image.shape).stride
-        if self.excluded is None or self._key is None or not all(f.is_local for f in features):
+        if not self._can_recount(features):
             return count_fine(self.source, features, cell, step, grid)
         values, counts = replace(self, excluded=None)._fine_pass
-        in_cells, in_blocks = (
-            coverage(self.excluded, [EXCLUDED], each)[..., 0] > 0
-            for each in (grid.in_cells(step), grid)
-        )
-        values = recount_fine(values, self.source, features, cell, step, in_cells)
-        return values, recount(counts, self.source, grid, in_blocks)
+        in_cells = self._touched_by_exclusion(grid.in_cells(step))
+        recount_fine(values, self.source, features, cell, step, in_cells)
+        return values, recount(counts, self.source, grid, self._touched_by_exclusion(grid))
+
+    def _can_recount(self, features: Features) -> bool:
+        """Whether an exclusion needs only the pixels around it, besides the cached counts."""
+        is_local = all(family.is_local for family in features)
+        return self.excluded is not None and self._key is not None and is_local
+
+    @property
+    def _is_quick_to_recount(self) -> bool:
+        """If so, it is not cached. Each Exclude stroke would push another image out."""
+        if not self._can_recount(self._tile_families):
+            return False
+        grid = self.windows.grid
+        changed = self._touched_by_exclusion(grid)
+        entries = sum(changed[box].size for box in grid.boxes_around(changed, 0))
+        return bool(entries <= _QUICK_SHARE * changed.size)
+
+    def _touched_by_exclusion(self, grid: Grid) -> Array:
+        assert self.excluded is not None
+        return np.asarray(coverage(self.excluded, [EXCLUDED], grid)[..., 0] > 0)
 
     def _cached(self, what: object, grid: Grid, compute: Callable[[Features], Counts]) -> Counts:
         if self._key is None:
