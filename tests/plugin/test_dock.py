@@ -84,6 +84,18 @@ def test_layers_may_be_deleted_or_renamed_mid_run(working):
     assert not len(layers)
 
 
+def test_choosing_a_class_redraws_the_map_only_if_a_layer_was_deleted(working):
+    layers, brush, redrawn = working.viewer.layers, working.open_dock().bench.brush, []
+    working.session.annotate(strokes([SMOOTH, FINE]))
+    working.settle()
+    layers["Tissue"].events.data.connect(redrawn.append)
+    brush.choose(FINE)
+    assert not redrawn
+    layers.remove("Tissue")
+    brush.choose(SMOOTH)
+    assert "Tissue" in layers
+
+
 def test_a_dropped_model_waits_for_an_image(user, folder, tmp_path):
     trained(folder).save(tmp_path / "m.ocmlbp")
     user.viewer.open(tmp_path / "m.ocmlbp", plugin="napari-ocm-lbp")

@@ -318,6 +318,7 @@ class Bench(QObject):
 
     def _removed(self, event: Any) -> None:
         self._is_removing = False
+        self.scene.has_lost_layers |= not self.layers.is_changing
         if not self.layers.is_changing and not len(self.viewer.layers) and self.session.view:
             self.session.close_view()
         self._layers_changed(event)

@@ -45,6 +45,8 @@ class Scene:
         self.overlay: str | None = TISSUE
         self.tissue_style = map_layers.TissueStyle()
         self.shows_left_out = True
+        self.has_lost_layers = False
+        """Whether the user has deleted any since ``restore``."""
         self._mode: tuple[str, bool] | None = "ocm", False
         self._left_out: object = None
         self._picture: Picture | None = None
@@ -161,8 +163,10 @@ class Scene:
 
     def restore(self) -> None:
         """Draw again whatever the user has deleted."""
-        self._maps = self._foci = self._left_out = None
-        self.measures.restore()
+        if self.has_lost_layers:
+            self._maps = self._foci = self._left_out = None
+            self.measures.restore()
+        self.has_lost_layers = False
         if self._layer not in self._viewer.layers:
             self._picture = None
 
