@@ -5,7 +5,7 @@ import pytest
 
 from napari_ocm_lbp.errors import Cancelled
 from napari_ocm_lbp.progress import reporting_to, track_stream
-from napari_ocm_lbp.workers import computing_on, map_on_threads, thread_count
+from napari_ocm_lbp.workers import computing_on, map_images, map_on_threads, thread_count
 
 
 def test_results_keep_their_order_and_nested_work_stays_on_its_thread():
@@ -43,3 +43,23 @@ def test_abandoned_results_can_be_closed_from_one_of_their_own_threads():
     next(results)
     taken.set()
     assert closed.wait(10)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "in_pairs", "threads", "at_once"),
+    [(10**8, True, 4, 2), (10**8, False, 4, 1), (10**9, True, 4, 1), (10**8, True, 1, 1)],
+)
+def test_large_images_overlap_only_in_pairs_and_keep_all_threads(
+    pixels, in_pairs, threads, at_once
+):
+    together, workers = threading.Barrier(at_once, timeout=10), set()
+
+    def work(number):
+        together.wait()
+        workers.add(threading.get_ident())
+        return number, thread_count()
+
+    with computing_on(threads):
+        results = list(map_images(work, range(6), lambda _: pixels, in_pairs=in_pairs))
+    assert results == [(number, threads) for number in range(6)]
+    assert len(workers) == at_once

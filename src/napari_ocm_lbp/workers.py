@@ -17,6 +17,8 @@ R = TypeVar("R")
 
 SMALL_IMAGE = 4_000_000
 """In pixels."""
+_LARGEST_PAIRED = 150_000_000
+"""In pixels. Two such images take about a gigabyte while they are described."""
 _MOST_FEEDERS = 32
 """Each holds a small image, and all share one interpreter."""
 
@@ -99,24 +101,42 @@ def map_images(
     items: Iterable[T],
     pixels_of: Callable[[T], int],
     read: Callable[[T], Any] = lambda item: item,
+    *,
+    in_pairs: bool = False,
 ) -> Generator[R]:
     """Yield ``function(read(item))`` in order, by the one rule for what runs in parallel.
 
     Small images get a thread each, with enough under way to keep a cluster busy. Large ones take
     turns and share out their tiles, so that memory holds one at a time while the next is read.
+    ``in_pairs`` lets two of a specimen's size overlap, for work with long steps on one thread.
     """
-    for is_small, same in groupby(items, lambda item: pixels_of(item) <= SMALL_IMAGE):
-        if is_small:
+
+    def whole(item: T) -> R:
+        return function(read(item))
+
+    def size_of(item: T) -> str:
+        if (pixels := pixels_of(item)) <= SMALL_IMAGE:
+            return "small"
+        is_paired = in_pairs and pixels <= _LARGEST_PAIRED and thread_count() > 1
+        return "paired" if is_paired else "large"
+
+    for size, same in groupby(items, size_of):
+        if size == "small":
             threads = max(thread_count(), min(2 * cluster_threads(), _MOST_FEEDERS))
-            yield from _map_on(threads, lambda item: function(read(item)), list(same))
+            yield from _map_on(threads, whole, list(same))
+        elif size == "paired":
+            yield from _map_ahead(whole, list(same), at_once=2)
         else:
-            yield from map(function, _map_ahead(read, list(same)))
+            yield from map(function, _map_ahead(read, list(same), at_once=1))
 
 
-def _map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Yield the results in order, and work on the next item while the caller uses this one."""
+def _map_ahead(function: Callable[[T], R], items: Iterable[T], at_once: int) -> Iterator[R]:
+    """Yield the results in order, and work on the next items while the caller uses this one.
+
+    Each may share out its own work among all the threads.
+    """
     context = copy_context()
-    return _pooled(1, lambda item: context.copy().run(function, item), items, ahead=1)
+    return _pooled(at_once, lambda item: context.copy().run(function, item), items, at_once)
 
 
 def map_anywhere(

@@ -242,7 +242,11 @@ class SampleStore:
         self._samples = {key: self._samples[key] for key in keys.values() if key in self._samples}
         unknown = [part for part, key in keys.items() if key not in self._samples]
         new = choose(unknown)
-        results = map_images(sample, new, lambda part: _pixels(part, survey.files[part].header))
+        # The live loop is for one thread at a time, and a network needs the memory itself.
+        in_pairs = self._is_strict and not network_in(extraction.features)
+        results = map_images(
+            sample, new, lambda part: _pixels(part, survey.files[part].header), in_pairs=in_pairs
+        )
         tracked = track_stream(results, "Describing images", len(new))
         for result, part in zip(tracked, new, strict=True):
             self._samples[keys[part]] = result
