@@ -10,10 +10,13 @@ import tifffile
 from scipy.ndimage import gaussian_filter
 
 import napari_ocm_lbp as ocm
+from napari_ocm_lbp.batch.records import Findings
 from napari_ocm_lbp.errors import InputError
 from napari_ocm_lbp.features import extraction
 from napari_ocm_lbp.files.annotation import EXCLUDED, Mask
 from napari_ocm_lbp.files.geojson import read_geojson
+from napari_ocm_lbp.files.image import Image
+from napari_ocm_lbp.samples.markup import Markup
 from napari_ocm_lbp.samples.store import SampleStore, collect_samples, with_settings
 from napari_ocm_lbp.study.classes import TissueClass
 from napari_ocm_lbp.study.rows import Row
@@ -95,6 +98,19 @@ def test_a_stroke_removes_a_false_focus_and_the_verdict_says_so(fine):
     assert (tissue.verdict, tissue.foci.max()) == ("benign", 0)
     assert "Without the strokes, it is malignant" in tissue.corrections_note
     assert fine.predict(image, annotation=STROKES).corrections_note is None
+
+
+def test_a_volume_says_so_too_unless_another_slice_has_a_focus(fine):
+    pixels = [scan(layout(), 9), scan(layout(FOCUS), 9), scan(layout(FOCUS), 10)]
+    stack = Image.from_array(np.stack(pixels), is_color=False)
+    markup = Markup.of(strokes(stroma=np.s_[147:152, 150:270]), stack.shape)
+    two, three = (
+        fine.predict_volume(stack, planes=range(count), markup_of={1: markup}.get)
+        for count in (2, 3)
+    )
+    assert (two.verdict, three.verdict, three.corrections_note) == ("benign", "malignant", None)
+    assert "Without the strokes, it is malignant" in two.corrections_note
+    assert two.corrections_note in Findings.of_volume(two).notes
 
 
 def test_validation_does_not_see_the_strokes(fine, painted):

@@ -79,7 +79,7 @@ class Findings:
             volume.reason,
             volume.evidence,
             max(shares, key=shares.__getitem__) if any(shares.values()) else None,
-            volume.notes,
+            tuple(filter(None, (volume.corrections_note, *volume.notes))),
             fmean(each.unfamiliar_share for each in volume.slices),
             len(volume.focus_table) if volume.has_verdict else None,
             shares=shares,

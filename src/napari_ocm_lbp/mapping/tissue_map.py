@@ -69,14 +69,18 @@ class TissueMap(CellMap, Judged, Measured):
         return focus_evidence(self)
 
     @cached_property
+    def uncorrected_evidence(self) -> Evidence | None:
+        """What the image would show without its own strokes."""
+        if self.grades is not None or (scores := self.cell_scores().uncorrected) is None:
+            return self.evidence
+        return replace(self, cell_scores=Deferred(lambda: scores)).evidence
+
+    @property
     def corrections_note(self) -> str | None:
         """Says so, if the verdict rests on the image's own strokes."""
-        if self.grades is not None or (scores := self.cell_scores().uncorrected) is None:
+        if (plain := self.uncorrected_evidence) is None:
             return None
-        verdict = replace(self, cell_scores=Deferred(lambda: scores)).verdict
-        if verdict == self.verdict:
-            return None
-        return f"This verdict rests on your corrections. Without the strokes, it is {verdict}."
+        return verdicts.corrections_note(self.verdict, plain.verdict(self.threshold_log_odds))
 
     def with_threshold(self, threshold: float) -> "TissueMap":
         """The same map, with the foci and the verdict at another tumor probability."""

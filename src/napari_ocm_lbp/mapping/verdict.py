@@ -72,6 +72,13 @@ class Judged:
         return None
 
 
+def corrections_note(verdict: Verdict | None, uncorrected: Verdict | None) -> str | None:
+    """Says so, if a verdict would be another without the image's own strokes."""
+    if uncorrected == verdict:
+        return None
+    return f"This verdict rests on your corrections. Without the strokes, it is {uncorrected}."
+
+
 def specimen_evidence(images: Iterable[Evidence]) -> Evidence:
     """The highest score of a specimen's images. One image in doubt rules out ``benign``."""
     images = list(images) or [Evidence(None, "It has no image to judge.")]

@@ -24,6 +24,7 @@ from napari_ocm_lbp.mapping.verdict import (
     Evidence,
     Judged,
     Verdict,
+    corrections_note,
     shares_of_tissue,
     specimen_evidence,
 )
@@ -49,6 +50,7 @@ class SliceResult:
     excluded: Mask | None
     doubt: str | None
     may_be_air: bool
+    uncorrected_evidence: Evidence | None
 
 
 class VolumeMap(Judged, Measured):
@@ -87,6 +89,7 @@ class VolumeMap(Judged, Measured):
         self.length_unit, self.area_unit = first.length_unit, first.area_unit
         self.geometry = replace(first.geometry, slices=planes, z_step_um=stack.z_step_um)
         self.knows_background = first.knows_background
+        self.corrections_note = self._note_on_corrections()
         self._doubt_strands()
 
     def __repr__(self) -> str:
@@ -206,6 +209,19 @@ class VolumeMap(Judged, Measured):
     def measurements(self) -> Measurements:
         return Measurements(self._section, self.geometry, self.knows_background)
 
+    def _note_on_corrections(self) -> str | None:
+        """Strands are left out on both sides, as the uncorrected maps are not kept."""
+        if not self.has_verdict:
+            return None
+        own, plain = (
+            specimen_evidence(filter(None, found)).verdict(self.threshold_log_odds)
+            for found in (
+                [each.evidence for each in self.slices],
+                [each.uncorrected_evidence for each in self.slices],
+            )
+        )
+        return corrections_note(own, plain)
+
     def _doubt_strands(self) -> None:
         """Only where no slice has a focus, for a strand may be the cap of one."""
         found = specimen_evidence(each.evidence for each in self.slices if each.evidence)
@@ -230,7 +246,9 @@ class VolumeMap(Judged, Measured):
         leads = tissue.leads[tissue.is_tissue]
         uncertainty = float(np.mean(leads < 1)) if leads.size else 0.0
         kept = tissue.areas, tissue.unfamiliar_share, uncertainty, scores.strokes, tissue.excluded
-        return SliceResult(number, evidence, *kept, tissue.doubt, tissue.may_be_air)
+        return SliceResult(
+            number, evidence, *kept, tissue.doubt, tissue.may_be_air, tissue.uncorrected_evidence
+        )
 
     def _load(self, number: int, *names: str) -> list[Array]:
         with np.load(self._folder / f"{number}.npz") as arrays:

@@ -68,7 +68,7 @@ def write_overview(
     margin = "" if tissue.grades else margin_sentence(judged)
     remarks = [
         line
-        for remark in filter(None, (judged.reason, margin, tissue.corrections_note, *judged.notes))
+        for remark in filter(None, (judged.reason, margin, judged.corrections_note, *judged.notes))
         for line in textwrap.wrap(remark, width // 7)
     ]
     legend = _legend(tissue)

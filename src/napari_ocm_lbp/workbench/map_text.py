@@ -110,6 +110,8 @@ def volume_text(volume: VolumeMap, volumes: Mapping[VolumeMap, str]) -> tuple[st
     if volume.verdict is None:
         return "No verdict", f"{slices}: mapped."
     basis = [volume.reason or score_sentence(volume.score, volume.threshold)]
+    if volume.corrections_note:
+        basis.append(volume.corrections_note)
     for other, specimen in volumes.items():
         if other is not volume:
             whose = "the same specimen" if specimen == volumes[volume] else specimen
