@@ -16,7 +16,9 @@ from napari_ocm_lbp.files.writing import replacing
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 ANNOTATE, RESULTS = 1, 3
-CARCINOMA = 2
+CARCINOMA, LOBULE = 2, 3
+CORRECTIONS = [((1165, 915), (1205, 1050)), ((1570, 490), (1565, 660))]
+"""Where the first specimen's map takes a lobule for tumor: the ends of two strokes, as (y, x)."""
 
 
 def let_draw(milliseconds: int) -> None:
@@ -51,6 +53,13 @@ def tumor_center(tissue: Any) -> Any:
     return tissue.data_to_world(np.median(np.argwhere(tissue.data == CARCINOMA), axis=0))
 
 
+def correct_the_lobules(strokes: Any) -> None:
+    with strokes.block_history():
+        for start, end in CORRECTIONS:
+            for point in np.linspace(start, end, 30):
+                strokes.paint(point, LOBULE)
+
+
 def photograph_steps(dock: Any, scratch: Path) -> None:
     from napari_ocm_lbp.batch.demo import make_demo
 
@@ -61,6 +70,7 @@ def photograph_steps(dock: Any, scratch: Path) -> None:
     viewer.fit_to_view()
     photograph(dock, dock, "ocm-study.png")
 
+    correct_the_lobules(viewer.layers["Annotations"])
     dock.tabs.setCurrentIndex(RESULTS)
     photograph(dock, window, "ocm-workbench.jpg")
 
