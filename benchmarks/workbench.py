@@ -1,6 +1,6 @@
 """Time the dock in a real window: on Linux without a display, run it under ``xvfb-run``.
 
-The kernels are compiled anew and the cache of counts is empty. The 46 synthetic specimens take
+A first start has no machine code, and the cache of counts is empty. The 46 synthetic specimens take
 4 GB; ``--data`` keeps them for the next time, and is only read.
 """
 
@@ -10,6 +10,9 @@ import shutil
 import statistics
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -87,17 +90,50 @@ class Window:
         self.freeze, self._beat = max(self.freeze, now - self._beat), now
 
 
-def measure(data: Path, scratch: Path):
+def first_map(sample: str, folder: Path, code: Path):
+    """In a new process: the seconds until the dock is open, then to the map; the longest freeze."""
+    use_folders(folder, code)
     window = Window()
     start = time.perf_counter()
     window.open_dock()
-    yield "Dock opens", f"{time.perf_counter() - start:.2f} s"
-    session, dock = window.session, window.dock
+    opening = time.perf_counter() - start
     window.longest_freeze()
-    seconds = window.timed(dock.study.sample.click, lambda: session.tissue)
-    yield "Sample to first map, compiling included", f"1 click, {seconds:.1f} s"
-    window.timed(dock.update)
-    yield "Longest freeze while compiling", f"{window.longest_freeze():.2f} s"
+    session = window.session
+    choice = {"nbi": sample == "NBI", "volume": sample == "volume"}
+    seconds = window.timed(lambda: session.open_sample(**choice), lambda: session.tissue)
+    window.timed(window.dock.update)
+    freeze = window.longest_freeze()
+    window.viewer.close()
+    wait_for_helpers()
+    return opening, seconds, freeze
+
+
+def wait_for_helpers():
+    """The processes that compile, which would otherwise slow the next measurement."""
+    while children := psutil.Process().children():
+        psutil.wait_procs(children)
+        time.sleep(0.1)
+
+
+def measure_starts(scratch: Path):
+    for sample in ("OCM", "volume", "NBI"):
+        code = scratch / f"{sample}-code"
+        first, later = (apart(first_map, sample, scratch / f"{sample}{k}", code) for k in (1, 2))
+        if sample == "OCM":
+            yield "Dock opens", f"{later[0]:.2f} s"
+        yield (
+            f"{sample} sample to its first map: first start; later starts",
+            f"{first[1]:.1f} s; {later[1]:.1f} s",
+        )
+        yield "Longest freeze meanwhile", f"{first[2]:.2f} s; {later[2]:.2f} s"
+
+
+def measure(data: Path, scratch: Path):
+    use_folders(scratch, scratch / "OCM-code")
+    window = Window()
+    window.open_dock()
+    session, dock = window.session, window.dock
+    window.timed(dock.study.sample.click)
 
     from napari_ocm_lbp import Study
     from napari_ocm_lbp.study.editing import save_as
@@ -151,27 +187,31 @@ def main():
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        for variable in ("OCM_LBP_CACHE", "OCM_LBP_DRAFTS", "NUMBA_CACHE_DIR", "NAPARI_CONFIG"):
-            os.environ[variable] = str(scratch / variable) + ".yaml" * ("CONFIG" in variable)
         data = data or scratch / "data"
         if not (data / "study.csv").exists():
-            write_specimens(data)
+            apart(write_specimens, data)
         rows = []
-        for row in measure(data, scratch):
+        for row in chain(measure_starts(scratch), measure(data, scratch)):
             print(*row, sep=": ", flush=True)
             rows.append(row)
     publish("workbench", ["Work", "Measured"], rows)
 
 
+def use_folders(folder: Path, code: Path):
+    """Keep all that the dock and napari store in ``folder``, and the machine code in ``code``."""
+    os.environ["OCM_LBP_CACHE"] = str(folder / "cache")
+    os.environ["OCM_LBP_DRAFTS"] = str(folder / "drafts")
+    os.environ["NAPARI_CONFIG"] = str(folder / "napari.yaml")
+    os.environ["NUMBA_CACHE_DIR"] = str(code)
+
+
+def apart(function, *arguments):
+    """Call it in another process, so that each starts as a user's does."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
 def write_specimens(folder):
-    """In another process, so that this one starts as a user's does."""
-    from concurrent.futures import ProcessPoolExecutor
-
-    with ProcessPoolExecutor(1) as pool:
-        pool.submit(_write, folder).result()
-
-
-def _write(folder):
     from napari_ocm_lbp.synthetic.studies import write_ocm_study
 
     write_ocm_study(folder, SPECIMENS, SIDE, compression="zlib")
