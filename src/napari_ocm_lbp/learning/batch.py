@@ -18,6 +18,7 @@ class ClassStatistics:
 
     rows: Array
     covariance: Array
+    """float32, like the product that ``Pool.within`` adds it to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,4 +102,4 @@ def _moments(points: Array, shares: Array) -> tuple[Array, Array]:
     mean = shares @ points
     points -= mean
     points *= np.sqrt(shares)[:, None]
-    return mean, points.T @ points
+    return mean, (points.T @ points).astype(np.float32)

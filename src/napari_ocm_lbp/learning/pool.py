@@ -138,7 +138,8 @@ class Pool:
         if len(summarized):
             inner = np.zeros_like(self.statistics[0][1].covariance)
             for point in summarized:
-                inner += shares[point] * self.statistics[self.statistics_index[point]][1].covariance
+                own = self.statistics[self.statistics_index[point]][1].covariance
+                inner += np.float32(shares[point]) * own
             covariance += inner[np.ix_(self.columns, self.columns)]
         return covariance
 

@@ -164,12 +164,24 @@ def specimen_batch(images: Sequence[ImageSamples], seed: int) -> Batch:
     rng = np.random.default_rng([seed, zlib.crc32(specimen.encode())])
     for label in np.unique(labels[dense]):
         chosen[rng.permutation(np.flatnonzero(dense & (labels == label)))[DENSE_SAMPLES:]] = False
-    parts = np.split(chosen, np.cumsum([len(image.labels) for image in images])[:-1])
-    features = [image.vectors[image.index[part]] for image, part in zip(images, parts, strict=True)]
     weights = np.concatenate([image.weights for image in images])
     return Batch(
-        np.concatenate(features), labels[chosen], specimen, weights[chosen], images[0].rooted
+        _chosen_features(images, chosen),
+        labels[chosen],
+        specimen,
+        weights[chosen],
+        images[0].rooted,
     )
+
+
+def _chosen_features(images: Sequence[ImageSamples], chosen: Array) -> Array:
+    """Not a copy, if they are all that one image holds. The dock keeps both for each specimen."""
+    first, *others = images
+    if not others and np.array_equal(first.index[chosen], np.arange(len(first.vectors))):
+        return first.vectors
+    parts = np.split(chosen, np.cumsum([len(image.labels) for image in images])[:-1])
+    pairs = zip(images, parts, strict=True)
+    return np.concatenate([image.vectors[image.index[part]] for image, part in pairs])
 
 
 def find_duplicates(samples: StudySamples) -> list[list[ImageSamples]]:
