@@ -79,7 +79,9 @@ def test_only_fetching_downloads_and_only_once(hub, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [("silent", "does not answer. Connect"), ("cut", "cut off.*try again")]
+    ("fault", "message"),
+    # Older releases of huggingface-hub take a server that hangs up for a download that is cut off.
+    [("silent", "does not answer. Connect|cut off.*try again"), ("cut", "cut off.*try again")],
 )
 def test_a_failed_download_is_one_line_and_can_be_repeated(hub, fault, message):
     hub.fault = fault

@@ -18,7 +18,7 @@ from napari_ocm_lbp.features.cache import cache_folder
 from napari_ocm_lbp.files.writing import write_text
 from napari_ocm_lbp.progress import advance, in_this_context
 
-LIBRARIES = {"torch": "2.13", "transformers": "5", "huggingface-hub": "1.2"}
+LIBRARIES = {"torch": "2.13", "transformers": "5.2", "huggingface-hub": "1.3"}
 """What the extra ``deep`` installs, and the oldest versions that will do."""
 
 CONFIG, NORMALIZATION, TENSORS = "config.json", "preprocessor_config.json", "model.safetensors"
