@@ -1,4 +1,4 @@
-"""What a run of ``ocm-lbp`` costs, start-up included."""
+"""What a run of ``ocm-lbp`` costs, start-up and its worker processes included."""
 
 import os
 import subprocess
@@ -20,12 +20,16 @@ class Cost:
 def measure(*words, cache):
     """Run the command in a new process, with its counts cached in the folder ``cache``."""
     command, start = [sys.executable, "-m", "napari_ocm_lbp", *words], time.perf_counter()
-    environment, peak, cpu = os.environ | {"OCM_LBP_CACHE": str(cache)}, 0, 0.0
+    environment, peak, cpu = os.environ | {"OCM_LBP_CACHE": str(cache)}, 0, {}
     process = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+    family, polls = [process], 0
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
-        time.sleep(0.02)
+            if (polls := polls + 1) % 20 == 0:  # The search is slow enough to disturb the run.
+                family = [process, *process.children()]
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+            cpu |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
+        time.sleep(0.05)
     if process.returncode:
         sys.exit(f"ocm-lbp {' '.join(map(str, words))} failed.")
-    return Cost(time.perf_counter() - start, cpu, peak / 1e6)
+    return Cost(time.perf_counter() - start, sum(cpu.values()), peak / 1e6)
