@@ -91,6 +91,8 @@ class Pool:
         """Keep these of the pool's columns."""
         if not len(columns) or columns.min() < 0 or columns.max() >= len(self.columns):
             raise InputError(f"Choose one or more columns from 0 to {len(self.columns) - 1}.")
+        if np.array_equal(columns, np.arange(len(self.columns))):
+            return self
         return replace(
             self,
             points=self.points.take(columns, 1),

@@ -163,7 +163,7 @@ class CellMap:
         score = verdicts.tumor_lead if self.scores_by_lead else verdicts.tumor_log_odds
         return score(self.log_probabilities, self.tissue_classes) + (self.focus_offset or 0)
 
-    @property
+    @cached_property
     def tumor_probability(self) -> Array | None:
         """(rows, cols); None for a model that knows no tumor class."""
         if not self.has_verdict:

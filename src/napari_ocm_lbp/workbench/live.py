@@ -163,8 +163,9 @@ def fit(samples: StudySamples, batches: tuple[Batch, ...]) -> Model | None:
 
 
 def judged(tissue: TissueMap) -> TissueMap:
-    """The map with its foci and verdict worked out, so that the window need not wait for them."""
+    """The map with all that the dock shows worked out, so that the window need not wait."""
     _ = tissue.focus_table, tissue.evidence, tissue.corrections_note
+    _ = tissue.tumor_probability, tissue.areas
     return tissue
 
 
