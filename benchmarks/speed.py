@@ -40,10 +40,10 @@ for features in ("integrated", "lbp(8,5)+sblbp(8,7)", "rblbp(8,64,2)"):
 """
 
 
-def seconds(work, repeats=3):
-    """The best of a few runs, the first of which may compile."""
+def seconds(work):
+    """The best of three runs, the first of which may compile. The peer gets as many as we do."""
     times = []
-    for _ in range(repeats):
+    for _ in range(3):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -61,7 +61,7 @@ def theirs(images, points=8, radii=RADII, method="uniform"):
                 codes = local_binary_pattern(image, points, radius, method)
                 np.bincount(codes.astype(np.intp).ravel())
 
-    return seconds(work, repeats=1)
+    return seconds(work)
 
 
 def speedup(work, own, other, pixels):
@@ -89,14 +89,11 @@ def print_depths(seed):
 
 
 def by_depth(seed):
-    """Numba chooses its instructions when it starts, so each CPU takes a process."""
+    """Numba chooses its instructions when it starts, so holding it to AVX2 takes a process."""
     command = [sys.executable, __file__, "--seed", str(seed), "--print-depths"]
-    runs = [
-        json.loads(subprocess.check_output(command, env=os.environ | cpu)) for cpu in (AVX2, {})
-    ]
+    times = json.loads(subprocess.check_output(command, env=os.environ | AVX2))
     for name, image in depths(seed).items():
-        narrow, native = (speedup(name, *run[name], image.size) for run in runs)
-        yield *narrow, native[1], native[3]
+        yield speedup(name, *times[name], image.size)
 
 
 def other_work(seed):
@@ -169,13 +166,12 @@ def main():
         return
     tables = [options.table] if options.table else TABLES
     image = make_specimen((4000, 4000), options.seed).pixels
-    peer = "scikit-image, ns/px", "Speed-up"
+    columns = "Ours, ns/px", "scikit-image, ns/px", "Speed-up"
     if "speed" in tables:
-        header = "Pixels", "AVX2, ns/px", *peer, "AVX-512, ns/px", "Speed-up"
-        publish("speed", header, by_depth(options.seed))
+        publish("speed", ("Pixels", *columns), by_depth(options.seed))
     if "operators" in tables:
         rows = [*other_work(options.seed), *single_operators(image[1500:2000])]
-        publish("operators", ("Work", "Ours, ns/px", *peer), rows)
+        publish("operators", ("Work", *columns), rows)
     if "scaling" in tables:
         publish("scaling", ("Work", "Measured"), against_ourselves(image))
 
