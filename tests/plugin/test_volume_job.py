@@ -48,7 +48,7 @@ def test_a_volume_is_mapped_measured_and_exported(user, dock, tmp_path):
 
     viewer.fit_to_view()
     user.click(panel.area.draw)
-    user.drag((100, 100), (100, 400), (300, 400), (300, 100))
+    user.drag((100, 100), (100, 400), (300, 400), (300, 100), lost_moves=1)
     inside = session.tissue.areas_in(user.bench.scene.measures.corners)
     assert sum(inside.values()) == pytest.approx(0.06 * np.prod(volume.geometry.spacing_um), 0.03)
     assert panel.area.text.text().startswith("Inside: ")

@@ -127,6 +127,28 @@ def test_every_tool_paints_and_is_saved(user, folder):
     assert (saved(200, 70), saved(200, 320)) == (FINE, SMOOTH)
 
 
+@pytest.mark.parametrize("lost_moves", [1, 2])
+def test_a_stroke_ends_where_the_button_is_released(user, folder, lost_moves):
+    dock, session = user.open_dock(), user.session
+    session.open_study(folder)
+    user.settle()
+    user.step(2)
+
+    def saved():
+        study = Study.open(folder)
+        return study.annotation(study.rows[0], (400, 400)).labels[50, 150:251]
+
+    path = (50, 150), (50, 200), (50, 250)
+    user.press("3")
+    user.drag(*path, lost_moves=lost_moves)
+    assert (saved() == 3).all()
+    user.click(dock.annotate.tools["erase"])
+    user.drag(*path, lost_moves=lost_moves)
+    assert not saved().any()
+    user.click(dock.annotate.undo)
+    assert (saved() == 3).all()
+
+
 def test_three_pairs_of_clicks_align_the_slide(user, folder, tmp_path):
     dock, panel = user.open_dock(), user.dock.annotate.histology
     user.session.open_study(folder)

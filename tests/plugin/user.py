@@ -87,12 +87,15 @@ class User:
     def hover(self, y, x):
         self._mouse(QEvent.Type.MouseMove, self.on_canvas(y, x), NO_BUTTON, NO_BUTTON)
 
-    def drag(self, *pixels, half=0, settle=True):
-        """Through pixels (y, x) of the image; one alone is a click. ``half`` 1 is the H&E side."""
+    def drag(self, *pixels, half=0, settle=True, lost_moves=0):
+        """Through pixels (y, x) of the image; one alone is a click. ``half`` 1 is the H&E side.
+
+        A busy window never hears of the last ``lost_moves``.
+        """
         points = [self.on_canvas(y, x, half) for y, x in pixels]
         self._mouse(QEvent.Type.MouseMove, points[0], NO_BUTTON, NO_BUTTON)
         self._mouse(QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT)
-        for point in points[1:]:
+        for point in points[1 : len(points) - lost_moves]:
             self._mouse(QEvent.Type.MouseMove, point, NO_BUTTON, LEFT)
         self._mouse(QEvent.Type.MouseButtonRelease, points[-1], LEFT, NO_BUTTON)
         if settle:

@@ -1,5 +1,6 @@
 """The annotation layer: its classes, tools and keys, and handing its strokes to the session."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -31,6 +32,7 @@ TOOLS = {
 }
 """Each tool's mode in napari."""
 _HELP = "Keys 1 to 9 pick a class and 0 picks Exclude. Hold the space bar to move."
+_LEFT_BUTTON = 1
 _LARGEST_OUTLINED = 1_000_000
 """In pixels. napari is slow to outline a larger mask."""
 _LARGEST_FILL = 0.5
@@ -227,9 +229,11 @@ class Brush:
         """A redraw in the middle of a stroke is not its end."""
         self._is_pressed = True
         try:
-            yield
-            while event.type == "mouse_move":
+            while event.type != "mouse_release":
+                last = event.position
                 yield
+            if event.button == _LEFT_BUTTON and self._layers.viewer.dims.ndisplay == 2:
+                _finish_stroke(layer, last, event.position)
         finally:
             self._is_pressed = False
             self._soon.start()
@@ -246,6 +250,16 @@ class Brush:
             tools = {each: tool for tool, each in TOOLS.items()}
             self.tool = tools.get(mode, self.tool)
             self._changed()
+
+
+def _finish_stroke(layer: Any, last: Any, released: Any) -> None:
+    """Paint from the last move to the release. A busy window drops the moves between them."""
+    if layer.cursor == "circle":  # The brush or the eraser, unless it is being resized.
+        start, end = layer.world_to_data(last), layer.world_to_data(released)
+        label = layer.selected_label if layer.mode == TOOLS["brush"] else 0
+        steps = math.ceil(4 * math.dist(start, end) / layer.brush_size)
+        for point in np.linspace(end, start, steps, endpoint=False):
+            layer.paint(point, label)
 
 
 def _stroke_color(color: str) -> str:

@@ -89,13 +89,15 @@ class MeasureLayers:
     def draw(self, place: Placement, plane: int, event: Any) -> Iterator[None]:
         """Follow one drag of the mouse, as a napari callback does."""
         corners = [place.to_pixel(event.position)]
-        yield
-        while event.type == "mouse_move":
-            corners.append(place.to_pixel(event.position))
+        while event.type != "mouse_release":
+            yield
+            # The release counts too, as a busy window drops the last moves.
+            if np.array_equal(corner := place.to_pixel(event.position), corners[-1]):
+                continue
+            corners.append(corner)
             ring = np.clip(corners, 0, [place.shape[axis] for axis in place.yx])
             edges = np.stack([ring, np.roll(ring, -1, axis=0) - ring], axis=1)
             map_layers.show_lines(self._layers, AREA, place, edges, plane, map_layers.GUIDE_COLOR)
-            yield
         self._stop_drawing()
         self.corners = np.array(corners) if len(corners) > 2 else None
 
