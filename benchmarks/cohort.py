@@ -14,12 +14,12 @@ import numpy as np
 import PIL.Image
 import tifffile
 from commands import Cost, measure
+from specimens import SIDE, write_cohort
 from tables import publish
 
 import napari_ocm_lbp as ocm
-from napari_ocm_lbp.synthetic.studies import write_ocm_study
 
-SIDE, HUGE_SIDE, TILE = 10_000, 40_000, 512
+HUGE_SIDE, TILE = 40_000, 512
 CASES = ("one", "huge", "cohort", "patches")
 
 
@@ -58,8 +58,7 @@ def write_patches(specimen: Path, folder: Path) -> None:
 
 
 def run(data: Path, scratch: Path, cases: list[str], features: str | None) -> None:
-    if not (data / "study.csv").exists():
-        write_ocm_study(data, 46, SIDE, compression="zlib")
+    write_cohort(data)
     study = ocm.Study.open(data)
     few, first = replace(study, rows=study.rows[:4]), study.path_of(study.rows[0].image)
     model, small_model = scratch / "model.ocmlbp", scratch / "small.ocmlbp"

@@ -10,9 +10,8 @@ import tempfile
 from pathlib import Path
 
 from commands import measure
+from specimens import write_cohort
 from tables import publish
-
-from napari_ocm_lbp.synthetic.studies import write_ocm_study
 
 WAN = "--features integrated --block 500 --stride 500 --test-block 400 --test-stride 400"
 RUNS = {
@@ -31,8 +30,7 @@ def main():
     arguments, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as scratch:
         study = arguments.data or Path(scratch, "study")
-        if not (study / "study.csv").exists():
-            write_ocm_study(study, 46, 10_000, malignant=19, compression="zlib")
+        write_cohort(study)
         for name in arguments.runs:
             (title, options), out = RUNS[name], Path(arguments.out or scratch, name)
             cost = measure("evaluate", study, "--out", out, *options.split(), cache=scratch)

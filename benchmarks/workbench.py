@@ -17,9 +17,8 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from specimens import write_cohort
 from tables import publish
-
-SPECIMENS, SIDE = 46, 10_000
 
 
 class Window:
@@ -122,7 +121,7 @@ def measure_starts(scratch: Path):
         if sample == "OCM":
             yield "Dock opens", f"{later[0]:.2f} s"
         yield (
-            f"{sample} sample to its first map: first start; later starts",
+            f"From a click on the {sample} sample to its map: first start; later starts",
             f"{first[1]:.1f} s; {later[1]:.1f} s",
         )
         yield "Longest freeze meanwhile", f"{first[2]:.2f} s; {later[2]:.2f} s"
@@ -188,8 +187,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         data = data or scratch / "data"
-        if not (data / "study.csv").exists():
-            apart(write_specimens, data)
+        apart(write_cohort, data)
         rows = []
         for row in chain(measure_starts(scratch), measure(data, scratch)):
             print(*row, sep=": ", flush=True)
@@ -209,12 +207,6 @@ def apart(function, *arguments):
     """Call it in another process, so that each starts as a user's does."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
-
-
-def write_specimens(folder):
-    from napari_ocm_lbp.synthetic.studies import write_ocm_study
-
-    write_ocm_study(folder, SPECIMENS, SIDE, compression="zlib")
 
 
 if __name__ == "__main__":
