@@ -149,6 +149,18 @@ def test_a_stroke_ends_where_the_button_is_released(user, folder, lost_moves):
     assert (saved() == 3).all()
 
 
+def test_a_pan_paints_nothing_if_the_space_bar_is_let_go_first(user, folder):
+    user.open_dock()
+    user.session.open_study(folder)
+    user.settle()
+    user.step(2)
+    user.press("3")
+    digest, center = user.session.document.digest, user.viewer.scene.camera.center
+    user.pan((50, 150), (50, 250))
+    assert user.viewer.scene.camera.center != center
+    assert user.session.document.digest == digest
+
+
 def test_three_pairs_of_clicks_align_the_slide(user, folder, tmp_path):
     dock, panel = user.open_dock(), user.dock.annotate.histology
     user.session.open_study(folder)

@@ -101,6 +101,17 @@ class User:
         if settle:
             self.settle()
 
+    def pan(self, start, end):
+        """Drag with the space bar held, and let go of it just before the button."""
+        start, end = self.on_canvas(*start), self.on_canvas(*end)
+        self._mouse(QEvent.Type.MouseMove, start, NO_BUTTON, NO_BUTTON)
+        QTest.keyPress(self.canvas, Qt.Key.Key_Space)
+        self._mouse(QEvent.Type.MouseButtonPress, start, LEFT, LEFT)
+        self._mouse(QEvent.Type.MouseMove, end, NO_BUTTON, LEFT)
+        QTest.keyRelease(self.canvas, Qt.Key.Key_Space)
+        self._mouse(QEvent.Type.MouseButtonRelease, end, LEFT, NO_BUTTON)
+        self.settle()
+
     def double_click(self, y, x):
         self._mouse(QEvent.Type.MouseButtonDblClick, self.on_canvas(y, x), LEFT, LEFT)
         self._mouse(QEvent.Type.MouseButtonRelease, self.on_canvas(y, x), LEFT, NO_BUTTON)

@@ -16,7 +16,7 @@ from napari_ocm_lbp.plugin.layer_set import SAMPLE, SOURCE, LayerSet, unwrapped
 from napari_ocm_lbp.plugin.map_layers import exported_map_layers
 from napari_ocm_lbp.plugin.napari_internals import guard_layer_removal, slice_in_background
 from napari_ocm_lbp.plugin.placement import Placement, from_layer
-from napari_ocm_lbp.plugin.region_layer import CLICK_PIXELS, RegionLayer
+from napari_ocm_lbp.plugin.region_layer import CLICK_PIXELS, LEFT_BUTTON, RegionLayer
 from napari_ocm_lbp.plugin.scene import Scene
 from napari_ocm_lbp.progress import reporting_to
 from napari_ocm_lbp.study.rows import Row
@@ -274,7 +274,7 @@ class Bench(QObject):
         yield
         while event.type == "mouse_move":
             yield
-        if button == 1 and np.abs(np.array(event.pos) - start).max() < CLICK_PIXELS:
+        if button == LEFT_BUTTON and np.abs(np.array(event.pos) - start).max() < CLICK_PIXELS:
             self.attempt(self._clicked, position)
 
     def _clicked(self, world: Any) -> None:

@@ -17,6 +17,7 @@ from napari_ocm_lbp.plugin.layer_set import LayerSet, bind_keys
 from napari_ocm_lbp.plugin.map_layers import name_labels
 from napari_ocm_lbp.plugin.napari_internals import discard_unfinished_polygon
 from napari_ocm_lbp.plugin.placement import Placement
+from napari_ocm_lbp.plugin.region_layer import LEFT_BUTTON
 from napari_ocm_lbp.workbench.cells import Box
 from napari_ocm_lbp.workbench.session import Session
 
@@ -32,7 +33,8 @@ TOOLS = {
 }
 """Each tool's mode in napari."""
 _HELP = "Keys 1 to 9 pick a class and 0 picks Exclude. Hold the space bar to move."
-_LEFT_BUTTON = 1
+_DABS_PER_BRUSH = 4
+"""Along a stroke, for each width of the brush, as in napari's own strokes."""
 _LARGEST_OUTLINED = 1_000_000
 """In pixels. napari is slow to outline a larger mask."""
 _LARGEST_FILL = 0.5
@@ -228,15 +230,21 @@ class Brush:
     def _dragged(self, layer: Any, event: Any) -> Iterator[None]:
         """A redraw in the middle of a stroke is not its end."""
         self._is_pressed = True
+        # The space bar changes the tool, and may be pressed or let go during a drag.
+        began_as_stroke = event.button == LEFT_BUTTON and self._is_brushing(layer)
         try:
             while event.type != "mouse_release":
                 last = event.position
                 yield
-            if event.button == _LEFT_BUTTON and self._layers.viewer.dims.ndisplay == 2:
+            if began_as_stroke and self._is_brushing(layer):
                 _finish_stroke(layer, last, event.position)
         finally:
             self._is_pressed = False
             self._soon.start()
+
+    def _is_brushing(self, layer: Any) -> bool:
+        """napari's cursor is a circle for the brush and the eraser, unless they are resized."""
+        return bool(layer.cursor == "circle" and self._layers.viewer.dims.ndisplay == 2)
 
     def _label_changed(self, event: Any) -> None:
         if not self._layers.is_changing and event.source.selected_label not in (0, self.value):
@@ -254,12 +262,11 @@ class Brush:
 
 def _finish_stroke(layer: Any, last: Any, released: Any) -> None:
     """Paint from the last move to the release. A busy window drops the moves between them."""
-    if layer.cursor == "circle":  # The brush or the eraser, unless it is being resized.
-        start, end = layer.world_to_data(last), layer.world_to_data(released)
-        label = layer.selected_label if layer.mode == TOOLS["brush"] else 0
-        steps = math.ceil(4 * math.dist(start, end) / layer.brush_size)
-        for point in np.linspace(end, start, steps, endpoint=False):
-            layer.paint(point, label)
+    start, end = layer.world_to_data(last), layer.world_to_data(released)
+    label = layer.selected_label if layer.mode == TOOLS["brush"] else 0
+    dabs = math.ceil(_DABS_PER_BRUSH * math.dist(start, end) / layer.brush_size)
+    for point in np.linspace(start, end, dabs + 1)[1:]:  # napari has painted the start.
+        layer.paint(point, label)
 
 
 def _stroke_color(color: str) -> str:

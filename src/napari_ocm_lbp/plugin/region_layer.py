@@ -30,6 +30,7 @@ TOOLS = {
 """Each tool's mode in napari."""
 _HELP = "1 to 9: class. 0: Exclude. H, M, L: confidence. N, B: next, back. Space: move."
 _UNCLASSIFIED, _EXCLUDED = "white", "#9aa0a6"
+LEFT_BUTTON = 1
 CLICK_PIXELS = 4
 """A press and a release that are nearer than this on screen are a click, and no drag."""
 
