@@ -7,8 +7,8 @@ SPECIMENS, MALIGNANT, SIDE = 46, 19, 10_000
 
 
 def write_cohort(folder: Path) -> None:
-    """Unless the folder has a study already."""
-    # The dock's benchmark times the package's first import.
+    """Write the specimens, unless the folder has a study already."""
+    # Imported only here, because the dock's benchmark must start without the package loaded.
     from napari_ocm_lbp.synthetic.studies import write_ocm_study
 
     if not (folder / "study.csv").exists():
